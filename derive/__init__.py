@@ -1,0 +1,55 @@
+"""Step-by-step, verified derivations for the probability and statistics of machine learning."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from derive.api.verbs import (
+    cdf,
+    cross_entropy,
+    density,
+    entropy,
+    kl,
+    mean,
+    mgf,
+    mode,
+    moment,
+    probability,
+    quantile,
+    variance,
+)
+from derive.core.errors import CannotDerive, InputError
+
+if TYPE_CHECKING:
+    from derive.api.derivation import Derivation, Step
+    from derive.api.verification import Verification
+
+__all__ = [
+    "CannotDerive",
+    "Derivation",
+    "InputError",
+    "Step",
+    "Verification",
+    "cdf",
+    "cross_entropy",
+    "density",
+    "entropy",
+    "kl",
+    "mean",
+    "mgf",
+    "mode",
+    "moment",
+    "probability",
+    "quantile",
+    "variance",
+]
+
+# These need SymPy, which is imported only when the first question is asked.
+_LAZY = {"Derivation": "derivation", "Step": "derivation", "Verification": "verification"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module 'derive' has no attribute {name!r}")
+    return getattr(import_module(f"derive.api.{_LAZY[name]}"), name)

@@ -1,0 +1,84 @@
+"""Crossing between our nodes and plain SymPy, for results going out and expressions coming in."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import sympy
+from sympy import Basic, S, Symbol
+
+from derive.core import logic, nodes
+from derive.core.errors import InputError
+from derive.core.exact import Unexpanded, map_args, release
+from derive.notation.printing import Latex
+
+_RELATIONS = {"<": sympy.Lt, "<=": sympy.Le, ">": sympy.Gt, ">=": sympy.Ge, "=": sympy.Eq, "!=": sympy.Ne}
+_OUTWARD: dict[type, Any] = {
+    nodes.Absolute: sympy.Abs,
+    nodes.Maximum: sympy.Max,
+    nodes.Minimum: sympy.Min,
+    nodes.Phi: lambda z: (1 + sympy.erf(z / sympy.sqrt(2))) / 2,
+    nodes.PhiInverse: lambda level: sympy.sqrt(2) * sympy.erfinv(2 * level - 1),
+    nodes.LowerGamma: lambda *args: sympy.lowergamma(*args, evaluate=False),
+    nodes.UpperGamma: lambda *args: sympy.uppergamma(*args, evaluate=False),
+    nodes.IncompleteBeta: lambda a, b, z: sympy.betainc_regularized(a, b, 0, z),
+    nodes.Integral: lambda body, *limits: sympy.Integral(body, limits),
+    nodes.Sum: lambda body, *limits: sympy.Sum(body, limits),
+    nodes.Indicator: lambda condition: sympy.Piecewise((1, condition), (0, True)),
+    nodes.Cases: lambda *parts: sympy.Piecewise(*zip(parts[::2], parts[1::2], strict=True)),
+    logic.AllOf: sympy.And,
+    logic.AnyOf: sympy.Or,
+    logic.IsInteger: lambda value: sympy.Eq(sympy.floor(value), value),
+}
+
+
+def to_sympy(expression: Basic, symbols: dict[Symbol, Symbol]) -> Any:
+    """With SymPy's own node wherever it has one, and the caller's own symbols."""
+
+    def convert(node: Basic) -> Any:
+        if isinstance(node, Unexpanded):
+            return sympy.UnevaluatedExpr(node.args[0])
+        if isinstance(node, logic.Compare):
+            return sympy.And(*(_RELATIONS[sign](convert(a), convert(b)) for a, sign, b in node.links))
+        if type(node) in _OUTWARD:
+            return _OUTWARD[type(node)](*map(convert, node.args))
+        return symbols.get(node, node) if node.is_Symbol else map_args(node, convert)
+
+    return convert(release(expression))
+
+
+def as_text(expression: Basic) -> str:
+    """A SymPy expression in the notation that the reader reads, so that it takes the same path as text."""
+    return Latex()(_inward(expression))
+
+
+def assumptions_of(symbol: Symbol) -> list[str]:
+    """What a SymPy symbol says about itself, as declarations."""
+    name = as_text(symbol)
+    signs = {"positive": "> 0", "negative": "< 0", "nonnegative": ">= 0", "nonpositive": "<= 0"}
+    ranges = [f"{name} {bound}" for sign, bound in signs.items() if symbol.assumptions0.get(sign)]
+    return ranges[:1] + [f"{name} in Z"] * bool(symbol.is_integer)
+
+
+def _inward(node: Basic) -> Any:
+    if node.is_Symbol:
+        if not (node.name.isascii() and node.name.replace("_", "").isalnum() and node.name[0].isalpha()):
+            raise InputError(f"the symbol {node.name!r} needs a name of letters and digits")
+        return Symbol("lambda" if node.name == "lamda" else node.name)
+    if node.is_Float:
+        return sympy.Rational(str(float(node)))
+    if node.is_Atom or node is S.true:
+        if not (node.is_Rational or node in (S.Pi, S.Exp1, S.Infinity, S.NegativeInfinity, S.true)):
+            raise InputError(f"{node} is not part of the notation")
+        return node
+    args = [_inward(part) for arg in node.args for part in (arg.args if isinstance(node, sympy.Piecewise) else (arg,))]
+    if node.is_Relational:
+        return logic.Compare(args[0], node.rel_op.replace("==", "="), args[1])
+    if isinstance(node, sympy.core.function.AppliedUndef):
+        return nodes.Applied(_inward(Symbol(node.name)), *args)
+    ours = {theirs: own for own, theirs in _OUTWARD.items()} | {sympy.Piecewise: nodes.Cases}
+    if type(node) in ours:
+        return ours[type(node)](*args)
+    if not (node.is_Add or node.is_Mul or node.is_Pow or node.is_Function):
+        raise InputError(f"a SymPy {type(node).__name__} is not part of the notation")
+    return node.func(*args)

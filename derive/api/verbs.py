@@ -1,0 +1,125 @@
+"""The verbs, each declared once. The command builds its sub-commands and their help from these functions.
+
+Nothing heavy is imported here, so that `import derive` and `derive --help` are instant.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+
+from derive.core.limits import DEADLINE_SECONDS
+
+if TYPE_CHECKING:
+    from sympy import Basic
+
+    from derive.api.derivation import Derivation
+
+Formula: TypeAlias = "str | float | Basic | Derivation"
+Given: TypeAlias = "str | Basic | Sequence[str | Basic] | None"
+Verb = TypeVar("Verb", bound=Callable[..., "Derivation"])
+
+# Each verb, with example arguments for the command.
+VERBS: dict[Callable[..., Derivation], tuple[str, ...]] = {}
+
+
+def _verb(*examples: str) -> Callable[[Verb], Verb]:
+    def register(function: Verb) -> Verb:
+        VERBS[function] = examples
+        return function
+
+    return register
+
+
+def _ask(verb: str, subjects: list[Formula], given: Given, deadline: float, **options: Any) -> Derivation:
+    from derive.api.asking import ask
+
+    flags = {"central": bool(options.pop("central"))} if "central" in options else {}
+    return ask(verb, subjects, given, deadline, flags, **options)
+
+
+@_verb('"Gamma(alpha, beta)"', '"X^2 + 1" --given "X ~ Poisson(lambda)"', '"f(x) = c x^2 (1 - x), 0 < x < 1"')
+def mean(subject: Formula, *, given: Given = None, deadline: float = DEADLINE_SECONDS) -> Derivation:
+    """The mean of a distribution, or of a function of a declared random variable."""
+    return _ask("mean", [subject], given, deadline)
+
+
+@_verb('"Binomial(n, p)"', '"f(x) = theta x^(theta - 1), 0 < x < 1" --given "theta > 0"')
+def variance(subject: Formula, *, given: Given = None, deadline: float = DEADLINE_SECONDS) -> Derivation:
+    """The variance of a distribution, or of a function of a declared random variable."""
+    return _ask("variance", [subject], given, deadline)
+
+
+@_verb('"Gamma(alpha, beta)" --order 3', '"Normal(mu, sigma^2)" --order 4 --central')
+def moment(
+    subject: Formula,
+    order: Formula = 3,
+    central: bool = False,
+    *,
+    given: Given = None,
+    deadline: float = DEADLINE_SECONDS,
+) -> Derivation:
+    """A raw or central moment."""
+    return _ask("moment", [subject], given, deadline, order=order, central=central)
+
+
+@_verb('"Poisson(lambda)"', '"Normal(mu, sigma^2)" --format latex')
+def mgf(subject: Formula, *, given: Given = None, deadline: float = DEADLINE_SECONDS) -> Derivation:
+    """The moment generating function, and where it is finite."""
+    return _ask("mgf", [subject], given, deadline)
+
+
+@_verb('"Beta(alpha, beta)" --format python', '"f(x) = c e^{-2x}, x > 0"')
+def density(subject: Formula, *, given: Given = None, deadline: float = DEADLINE_SECONDS) -> Derivation:
+    """The density or mass function, with the steps that show it sums to one."""
+    return _ask("density", [subject], given, deadline)
+
+
+@_verb('"Exponential(lambda)"', '"{1: 0.2, 2: 0.5, 4: 0.3}"')
+def cdf(subject: Formula, *, given: Given = None, deadline: float = DEADLINE_SECONDS) -> Derivation:
+    """The cumulative distribution function."""
+    return _ask("cdf", [subject], given, deadline)
+
+
+@_verb('"8 < X < 12" --given "X ~ Normal(10, 4)"', '"X > 5 | X > 2" --given "X ~ Geometric(p)"')
+def probability(event: Formula, *, given: Given = None, deadline: float = DEADLINE_SECONDS) -> Derivation:
+    """The probability of an event in a declared random variable."""
+    return _ask("probability", [event], given, deadline)
+
+
+@_verb('"Exponential(lambda)" --level 1/2', '"Normal(100, sd=15)" --level 0.975')
+def quantile(
+    subject: Formula, level: Formula = "1/2", *, given: Given = None, deadline: float = DEADLINE_SECONDS
+) -> Derivation:
+    """The least value at which the cdf reaches a level; by default the median."""
+    return _ask("quantile", [subject], given, deadline, level=level)
+
+
+@_verb('"Beta(alpha, beta)"', '"Binomial(10, 0.3)"')
+def mode(subject: Formula, *, given: Given = None, deadline: float = DEADLINE_SECONDS) -> Derivation:
+    """Where the density is greatest."""
+    return _ask("mode", [subject], given, deadline)
+
+
+@_verb('"Normal(mu, sigma^2)"', '"{a: 1/2, b: 1/4, c: 1/4}" --base 2')
+def entropy(
+    subject: Formula, base: Formula | None = None, *, given: Given = None, deadline: float = DEADLINE_SECONDS
+) -> Derivation:
+    """The entropy, in nats unless a base is given."""
+    return _ask("entropy", [subject], given, deadline, base=base)
+
+
+@_verb('"Bernoulli(p)" "Bernoulli(q)"')
+def cross_entropy(
+    p: Formula, q: Formula, base: Formula | None = None, *, given: Given = None, deadline: float = DEADLINE_SECONDS
+) -> Derivation:
+    """The cross-entropy of q relative to p, in nats unless a base is given."""
+    return _ask("cross_entropy", [p, q], given, deadline, base=base)
+
+
+@_verb('"Normal(mu_1, sigma_1^2)" "Normal(mu_2, sigma_2^2)" --format latex', '"Poisson(2)" "Poisson(3)" --base 2')
+def kl(
+    p: Formula, q: Formula, base: Formula | None = None, *, given: Given = None, deadline: float = DEADLINE_SECONDS
+) -> Derivation:
+    """The Kullback-Leibler divergence from q to p, E_p[log p - log q], in nats unless a base is given."""
+    return _ask("kl", [p, q], given, deadline, base=base)

@@ -1,0 +1,65 @@
+"""The report that `Derivation.verify` returns."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass
+
+from derive.notation.printing import text
+from derive.numeric.evaluator import Evaluator, Point
+from derive.numeric.result_check import SAMPLE_SIZE, ResultCheck
+from derive.numeric.step_check import RowCheck
+
+
+@dataclass(frozen=True)
+class Verification:
+    """Numeric evidence, not proof. `steps` has one entry for each of the derivation's steps."""
+
+    steps: tuple[RowCheck, ...] = ()
+    results: tuple[ResultCheck, ...] = ()
+    # Why no sample was compared, or why the checks could not be finished.
+    remark: str = ""
+
+    @property
+    def failed(self) -> bool:
+        return any(step.verdict == "fails" for step in self.steps) or not all(result.ok for result in self.results)
+
+    @property
+    def ok(self) -> bool:
+        """Whether everything was checked, and nothing failed."""
+        return not self.failed and bool(self.results) and all(step.verdict != "unchecked" for step in self.steps)
+
+    @property
+    def sampling(self) -> ResultCheck | None:
+        return next((result for result in self.results if result.method == "sampling"), None)
+
+    def __str__(self) -> str:
+        for number, step in enumerate(self.steps, 1):
+            if step.verdict == "fails":
+                before, after = step.values
+                return f"Verification FAILED: step {number} turns {before:.10g} into {after:.10g}{_at(step.point)}."
+        for result in self.results:
+            if not result.ok:
+                return f"Verification FAILED: {_comparison(result)}."
+        counts = Counter(step.verdict for step in self.steps)
+        if not self.ok:
+            what = f"{counts['unchecked']} of {len(self.steps)} steps" if counts["unchecked"] else "the result"
+            return f"Not verified: {what} could not be evaluated" + (f" ({self.remark})." if not self.results else ".")
+        steps = f"{counts['holds']} step{' holds' if counts['holds'] == 1 else 's hold'}; " if counts["holds"] else ""
+        excuse = "" if self.sampling else f" (not sampled: {self.remark})"
+        return f"Verified numerically: {steps}{_comparison(self.sampling or self.results[0])}{excuse}."
+
+    __repr__ = __str__
+
+
+def _at(point: Point) -> str:
+    values = ", ".join(f"{text(symbol)} = {float(Evaluator(point).value(symbol)):g}" for symbol in point)
+    return f" at {values}" if values else ""
+
+
+def _comparison(check: ResultCheck) -> str:
+    claim = f"{check.quantity or 'the result'} is {check.claimed:.6g}{_at(check.point)}"
+    if check.method == "definition":
+        return f"{claim}, and the definition gives {check.estimate:.6g}"
+    error = f" ± {check.error:.2g}" if check.error else ""
+    return f"{claim}, and {SAMPLE_SIZE:,} draws give {check.estimate:.6g}{error}"

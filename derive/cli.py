@@ -1,0 +1,114 @@
+"""The `derive` command."""
+
+from __future__ import annotations
+
+import argparse
+import inspect
+import io
+import os
+import shutil
+import sys
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from derive.api.verbs import VERBS
+from derive.core.errors import CannotDerive, InputError
+
+if TYPE_CHECKING:
+    from derive.api.derivation import Derivation
+
+SUCCESS, FAILED, BAD_INPUT, UNFINISHED, INTERRUPTED = 0, 1, 2, 3, 130
+
+_ARGUMENTS: dict[str, dict[str, Any]] = {
+    "subject": {"help": "a family, a typed density, a table, or a formula in a declared random variable"},
+    "event": {"help": "a comparison such as 1 < X < 3, optionally followed by | and a condition"},
+    "p": {"help": "the distribution that the mean is taken under"},
+    "q": {"help": "the distribution that it is compared with"},
+    "order": {"help": "the order of the moment (default: %(default)s)"},
+    "central": {"help": "take the moment about the mean", "action": "store_true"},
+    "level": {"help": "a number or a symbol between 0 and 1 (default: %(default)s)"},
+    "base": {"help": "the base of the logarithm; 2 gives bits"},
+    "given": {"help": 'a declaration, such as "theta > 0" or "X ~ Poisson(2)"; repeatable', "action": "append"},
+    "deadline": {"help": "give up after this many seconds (default: %(default)g)", "type": float},
+}
+# How each format writes the verification line, so that the output stays a valid file of its kind.
+_REMARKS = {"text": "{}", "latex": "% {}", "markdown": "\n{}", "python": "\n# {}"}
+_EXIT_CODES = "exit codes: 0 success, 1 a verification failed, 2 bad input, 3 underived or unchecked"
+
+
+def _examples(verb: Callable[..., Derivation], count: int | None = None) -> str:
+    return "\n".join(f"  derive {verb.__name__.replace('_', '-')} {example}" for example in VERBS[verb][:count])
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="derive",
+        description="Step-by-step, verified derivations. Formulas may be plain text or LaTeX.",
+        epilog="examples:\n" + "\n".join(_examples(verb, 1) for verb in VERBS) + f"\n\n{_EXIT_CODES}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    commands = parser.add_subparsers(title="verbs", metavar="VERB", required=True)
+    for verb in VERBS:
+        command = commands.add_parser(
+            verb.__name__.replace("_", "-"),
+            help=verb.__doc__,
+            description=verb.__doc__,
+            epilog=f"examples:\n{_examples(verb)}",
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+        command.set_defaults(verb=verb)
+        for name, parameter in inspect.signature(verb).parameters.items():
+            if parameter.default is parameter.empty:
+                command.add_argument(name, **_ARGUMENTS[name])
+            else:
+                command.add_argument(f"--{name}", default=parameter.default, **_ARGUMENTS[name])
+        command.add_argument("--format", choices=[*_REMARKS, "json"], default="text", help="(default: %(default)s)")
+        command.add_argument("--no-verify", action="store_true", help="skip the numeric check of the steps and result")
+    return parser
+
+
+def _protected(argument: str) -> str:
+    """A formula such as -X^2 is not an option."""
+    return (
+        f" {argument}" if argument.startswith("-") and not argument.startswith("--") and argument != "-h" else argument
+    )
+
+
+def _answer(arguments: dict[str, Any]) -> int:
+    verb, form, skip = arguments.pop("verb"), arguments.pop("format"), arguments.pop("no_verify")
+    derivation: Derivation = verb(**arguments)
+    report = None if skip else derivation.verify(deadline=arguments["deadline"])
+    if form == "json":
+        print(derivation.json(report))
+    else:
+        print(
+            derivation.text(shutil.get_terminal_size((100, 0)).columns)
+            if form == "text"
+            else getattr(derivation, form)()
+        )
+        if report is not None:
+            print(_REMARKS[form].format(report))
+    return SUCCESS if report is None or report.ok else FAILED if report.failed else UNFINISHED
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace")
+    words = list(sys.argv[1:] if argv is None else argv)
+    arguments = vars(_parser().parse_args([_protected(word) for word in words] or ["--help"]))
+    try:
+        code = _answer(arguments)
+        sys.stdout.flush()
+    except InputError as error:
+        print(f"derive: {error}", file=sys.stderr)
+        return BAD_INPUT
+    except CannotDerive as error:
+        print(*error.steps, f"derive: cannot derive this: {error}", sep="\n", file=sys.stderr)
+        return UNFINISHED
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return SUCCESS
+    return code

@@ -1,0 +1,162 @@
+"""Expressions as NumPy source, with terms and factors in the order that the derivation shows them."""
+
+from __future__ import annotations
+
+import keyword
+from collections.abc import Collection
+from functools import reduce
+
+from sympy import Basic, Expr, S, Symbol
+
+from derive.codegen.stable import Scaled
+from derive.core.errors import CannotDerive
+from derive.core.logic import AllOf, AnyOf, Compare, IsInteger
+from derive.core.nodes import Applied, Binder, Cases, Integral, Least, LeastInteger
+from derive.notation import layout
+
+# The generated function's own variable, which no symbol of the user's can be.
+VALUE = Symbol("#value")
+_RESERVED = ("np", "special", "math", "runtime", "value", "float")
+_CONSTANTS = {
+    S.Pi: "np.pi",
+    S.Exp1: "np.e",
+    S.EulerGamma: "np.euler_gamma",
+    S.Infinity: "np.inf",
+    S.NegativeInfinity: "-np.inf",
+    S.NaN: "np.nan",
+    S.true: "True",
+}
+_TEMPLATES = {
+    **{name: f"np.{name}({{}})" for name in ("exp", "log", "sin", "cos", "tan", "sinh", "cosh", "tanh", "floor")},
+    **{f"a{name}": f"np.arc{name}({{}})" for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
+    **{name: f"special.{name}({{}})" for name in ("gamma", "beta", "erf", "zeta", "polygamma", "factorial")},
+    "ceiling": "np.ceil({})",
+    "cot": "np.reciprocal(np.tan({}))",
+    "sec": "np.reciprocal(np.cos({}))",
+    "csc": "np.reciprocal(np.sin({}))",
+    "binomial": "special.binom({})",
+    "Absolute": "np.abs({})",
+    "Factors": "({})",
+    "Indicator": "np.where({}, 1.0, 0.0)",
+    "Phi": "special.ndtr({})",
+    "PhiInverse": "special.ndtri({})",
+    "IncompleteBeta": "special.betainc({})",
+}
+_LARGEST_EXACT = 2**53
+
+
+def identifier(symbol: Symbol) -> str:
+    if symbol == VALUE:
+        return "value"
+    name = str(symbol.name)
+    return name + "_" * (keyword.iskeyword(name) or name in _RESERVED)
+
+
+class Python:
+    def __init__(self, variables: Collection[Symbol] = ()) -> None:
+        self.variables = variables
+
+    def __call__(self, expression: Basic) -> str:
+        if expression.is_Symbol:
+            return identifier(expression)
+        if expression.is_Rational:
+            is_exact = max(abs(expression.p), expression.q) < _LARGEST_EXACT
+            return str(expression) if is_exact else repr(float(expression)).replace("inf", "np.inf")
+        if expression in _CONSTANTS:
+            return _CONSTANTS[expression]
+        if expression.is_Add:
+            return self._sum(expression)
+        if expression.is_Mul or expression.is_Pow:
+            return self._product(expression)
+        if isinstance(expression, Compare | AllOf | AnyOf | IsInteger):
+            return self._condition(expression)
+        return self._binder(expression) if isinstance(expression, Binder) else self._call(expression)
+
+    def _sum(self, total: Expr) -> str:
+        signed = (
+            f"- {self._factor(-term) if (-term).is_Add else self(-term)}"
+            if layout.is_negative(term)
+            else f"+ {self(term)}"
+            for term in layout.ordered_terms(total, self.variables)
+        )
+        written = " ".join(signed)
+        return written[2:] if written[0] == "+" else "-" + written[2:]
+
+    def _factor(self, expression: Expr) -> str:
+        is_compound = expression.is_Add or expression.is_Mul or expression.is_Pow
+        shown = self(expression)
+        return f"({shown})" if is_compound or (expression.is_Number and not shown.isdigit()) else shown
+
+    def _power(self, base: Expr, exponent: Expr) -> str:
+        if base is S.Exp1 and exponent != 1:
+            return f"np.exp({self(exponent)})"
+        if exponent == S.Half:
+            return f"np.sqrt({self(base)})"
+        # Python's own numbers raise on overflow, and turn complex under a root.
+        if base.is_number and exponent.is_number and exponent != 1:
+            return f"np.float_power({self(base)}, {self(exponent)})"
+        return self._factor(base) if exponent == 1 else f"{self._factor(base)}**{self._factor(exponent)}"
+
+    def _product(self, product: Expr) -> str:
+        coefficient = product.as_coeff_Mul(rational=True)[0]
+        if max(abs(coefficient.p), coefficient.q) >= _LARGEST_EXACT:
+            return f"{self(coefficient)} * {self._factor(product / coefficient)}"
+        parts = layout.arranged(product, self.variables)
+        above, below, after = (
+            [self._power(*power) for power in side] for side in (parts.above, parts.below, parts.after)
+        )
+        if above or not after:
+            top, after = " * ".join(above) or "1", after
+        else:
+            top, after = " * ".join(after), []
+        bottom = "" if not below else f" / {below[0]}" if len(below) == 1 else f" / ({' * '.join(below)})"
+        return "-" * parts.negative + " * ".join([top + bottom, *after])
+
+    def _condition(self, condition: Basic) -> str:
+        if isinstance(condition, IsInteger):
+            value = self(condition.args[0])
+            return f"np.floor({value}) == {value}"
+        if isinstance(condition, Compare):
+            parts = [
+                f"{self(left)} {'==' if sign == '=' else sign} {self(right)}" for left, sign, right in condition.links
+            ]
+        else:
+            parts = [self(part) for part in condition.args]
+        joint = " | " if isinstance(condition, AnyOf) else " & "
+        return parts[0] if len(parts) == 1 else joint.join(f"({part})" for part in parts)
+
+    def _binder(self, node: Binder) -> str:
+        parameters = [identifier(symbol) for symbol in sorted(node.body.free_symbols - {node.variable}, key=str)]
+        body = Python([node.variable])(node.body)
+        function = f"lambda {', '.join([identifier(node.variable), *parameters])}: {body}"
+        name = (
+            "least_integer"
+            if isinstance(node, LeastInteger)
+            else "least"
+            if isinstance(node, Least)
+            else "integral"
+            if isinstance(node, Integral)
+            else "series"
+        )
+        return f"runtime.{name}({', '.join([function, *map(self, node.args[2:]), *parameters])})"
+
+    def _call(self, call: Expr) -> str:
+        if isinstance(call, Applied):
+            name, *arguments = call.args
+            suffix = ", dtype=float" * (name.name == "np.asarray")
+            return f"{name.name}({', '.join(map(self, arguments))}{suffix})"
+        if isinstance(call, Cases):
+            *branches, (last, final) = call.branches
+            branches, default = (branches, self(last)) if final is S.true else (call.branches, "np.nan")
+            if len(branches) == 1:
+                return f"np.where({self(branches[0][1])}, {self(branches[0][0])}, {default})"
+            values, tests = (", ".join(map(self, column)) for column in zip(*branches, strict=True))
+            return f"np.select([{tests}], [{values}], {default})"
+        arguments, kind = [self(arg) for arg in call.args], type(call).__name__
+        if isinstance(call, Scaled):
+            return f"({', '.join(arguments)})"
+        if kind in ("Maximum", "Minimum"):
+            return reduce(lambda first, second: f"np.{kind.lower()}({first}, {second})", arguments)
+        if kind not in _TEMPLATES:
+            raise CannotDerive(f"there is no NumPy form for {kind}")
+        return _TEMPLATES[kind].format(", ".join(arguments))

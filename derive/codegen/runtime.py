@@ -1,0 +1,60 @@
+"""What generated code calls where a result has no closed form. Each broadcasts over its numeric arguments."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from derive.numeric import quadrature
+
+_WORST_ERROR = 1e-5
+
+
+def _broadcast(compute: Callable[..., float], *arguments: Any) -> Any:
+    def guarded(*values: float) -> float:
+        try:
+            return math.nan if any(map(math.isnan, values)) else compute(*map(np.float64, values))
+        except quadrature.Unevaluable:
+            return math.nan
+
+    return np.vectorize(guarded, otypes=[float])(*arguments)
+
+
+def _total(method: Callable[..., quadrature.Total], term: Callable[..., Any], *arguments: Any) -> Any:
+    def compute(low: float, high: float, *parameters: float) -> float:
+        total = method(lambda anchor, offset: term(anchor + offset, *parameters), float(low), float(high))
+        if total.error > _WORST_ERROR * max(abs(total.value), 1):
+            return math.nan
+        return float(total)
+
+    return _broadcast(compute, *arguments)
+
+
+def series(term: Callable[..., Any], low: Any, high: Any, *parameters: Any) -> Any:
+    """The sum of factor · exp(log_weight) over the integers, where term(k, *parameters) gives that pair."""
+    return _total(quadrature.add_up, term, low, high, *parameters)
+
+
+def integral(term: Callable[..., Any], low: Any, high: Any, *parameters: Any) -> Any:
+    """The integral of factor · exp(log_weight), where term(x, *parameters) gives that pair."""
+    return _total(quadrature.integrate, term, low, high, *parameters)
+
+
+def _least(is_integer: bool, curve: Callable[..., Any], *arguments: Any) -> Any:
+    def compute(low: float, high: float, level: float, *parameters: float) -> float:
+        return quadrature.least(lambda x: curve(np.float64(x), *parameters), level, low, high, is_integer)
+
+    return _broadcast(compute, *arguments)
+
+
+def least(curve: Callable[..., Any], low: Any, high: Any, level: Any, *parameters: Any) -> Any:
+    """The least x in the range at which the increasing curve(x, *parameters) reaches the level."""
+    return _least(False, curve, low, high, level, *parameters)
+
+
+def least_integer(curve: Callable[..., Any], low: Any, high: Any, level: Any, *parameters: Any) -> Any:
+    """`least` among the integers."""
+    return _least(True, curve, low, high, level, *parameters)

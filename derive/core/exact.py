@@ -1,0 +1,95 @@
+"""Building and substituting with exact numbers, without ever computing a gigantic one."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from sympy import Add, Basic, Expr, Mul, Pow, Symbol, beta, binomial, factorial, gamma, harmonic, polygamma, zeta
+
+from derive.core.limits import EXACT_DIGITS
+from derive.core.nodes import Binder, Factors, Node, Quotient, Terms
+
+_FACTORIAL_LIKE = (gamma, factorial, beta, binomial, polygamma, harmonic, zeta)
+_LARGEST_FACTORIAL = 400
+
+
+class Unexpanded(Node):
+    """An exact number, such as 2^(10^9), that has too many digits to write out."""
+
+
+def digits(number: Expr) -> float:
+    return math.log10(max(abs(number.p), number.q))
+
+
+def is_gigantic(function: Any, args: tuple[Expr, ...]) -> bool:
+    if function is Pow:
+        base, exponent = args
+        if not exponent.is_Rational or abs(exponent.p) <= exponent.q:
+            return False
+        size = sum(digits(part) for factor in Mul.make_args(base) if (part := factor.as_base_exp()[0]).is_Rational)
+        return size > 0 and bool(abs(exponent) > EXACT_DIGITS / size)
+    if function is binomial and args[1].is_Integer and 0 <= args[1] <= 20:
+        return False
+    if function in _FACTORIAL_LIKE and all(arg.is_Rational for arg in args):
+        return any(abs(arg) > _LARGEST_FACTORIAL for arg in args)
+    return False
+
+
+def build(function: Any, *args: Expr) -> Expr:
+    """function(*args), evaluated unless its value is gigantic."""
+    if is_gigantic(function, args):
+        return Unexpanded(function(*args, evaluate=False))
+    if function is beta and all(arg.is_Integer and arg > 0 for arg in args):
+        return gamma(args[0]) * gamma(args[1]) / gamma(args[0] + args[1])
+    return function(*args)
+
+
+def map_args(expression: Basic, transform: Callable[[Any], Any]) -> Any:
+    """The expression with each argument transformed; the same object if none changes."""
+    if not expression.args or isinstance(expression, Unexpanded):
+        return expression
+    args = [transform(arg) for arg in expression.args]
+    if all(new is old for new, old in zip(args, expression.args, strict=True)):
+        return expression
+    return build(expression.func, *args)
+
+
+def substitute(expression: Basic, values: Mapping[Any, Any]) -> Any:
+    """Replace whole subexpressions, leaving bound variables alone."""
+    if expression in values:
+        return values[expression]
+    if isinstance(expression, Binder) and expression.variable in values:
+        inside = {key: value for key, value in values.items() if key != expression.variable}
+        outside = (substitute(arg, values) for arg in expression.args[2:])
+        return expression.func(substitute(expression.body, inside), expression.variable, *outside)
+    return map_args(expression, lambda arg: substitute(arg, values))
+
+
+def show_substituted(expression: Basic, values: Mapping[Any, Any]) -> Any:
+    """Like `substitute`, with each value left standing where it was put: 3·(1/2)², not 3/4."""
+    held = {key: value if value.is_Symbol else Factors(value) for key, value in values.items()}
+    return substitute(expression, held)
+
+
+def release(expression: Basic) -> Any:
+    """The ordinary SymPy form of something that was arranged for display."""
+    if isinstance(expression, Factors):
+        return Mul(*map(release, expression.args))
+    if isinstance(expression, Terms):
+        return Add(*map(release, expression.args))
+    if isinstance(expression, Quotient):
+        return release(expression.args[0]) / release(expression.args[1])
+    if isinstance(expression, _FACTORIAL_LIKE):
+        return build(expression.func, *map(release, expression.args))
+    return map_args(expression, release)
+
+
+def fresh_symbol(names: str, taken: set[Symbol]) -> Symbol:
+    """The first of the space-separated names that is not taken, or else the first with a subscript."""
+    used = {symbol.name for symbol in taken}
+    options = names.split()
+    stem = options[0].partition("_")[0]
+    options += [f"{stem}_{index}" for index in range(1, len(used) + 2)]
+    return Symbol(next(name for name in options if name not in used))

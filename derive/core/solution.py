@@ -1,0 +1,109 @@
+"""The plain records of a worked solution."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from sympy import Basic, Expr, S, Symbol, sympify
+
+from derive.core.law import Law
+
+
+@dataclass(frozen=True, init=False)
+class Prose:
+    """Words with mathematics in them: each {} in the template stands for an expression."""
+
+    template: str
+    formulas: tuple[Basic, ...]
+
+    def __init__(self, template: str, *formulas: Any) -> None:
+        object.__setattr__(self, "template", template)
+        object.__setattr__(self, "formulas", tuple(sympify(formula, strict=True) for formula in formulas))
+
+    def __add__(self, other: Prose | str) -> Prose:
+        other = Prose(other) if isinstance(other, str) else other
+        return Prose(self.template + other.template, *self.formulas, *other.formulas)
+
+    @classmethod
+    def listing(cls, items: list[Any]) -> Prose:
+        """a, b and c."""
+        listed = cls("")
+        for index, item in enumerate(items):
+            listed += "" if index == 0 else " and " if index == len(items) - 1 else ", "
+            listed += item if isinstance(item, Prose) else cls("{}", item)
+        return listed
+
+
+@dataclass(frozen=True)
+class Row:
+    expression: Basic
+    reason: Prose
+
+
+@dataclass(frozen=True)
+class Chain:
+    """subject = row = row ..., or, with no subject, equations or inequalities that each follow from the last."""
+
+    subject: Expr | None
+    rows: tuple[Row, ...]
+    # What is assumed in this chain alone.
+    case: Basic = S.true
+    # The unknown that a chain of equations solves for.
+    unknown: Symbol | None = None
+
+
+@dataclass(frozen=True)
+class Condition:
+    """Something that the result needs, and the answer's value where it fails."""
+
+    relation: Basic
+    otherwise: Expr = S.NaN
+
+
+@dataclass(frozen=True)
+class Target:
+    """What the result claims to be, stated from the question alone so that it can be checked independently.
+
+    average: the mean of `statistic`.  central: the mean of (statistic − its mean)^`detail`.
+    share: the mean of `statistic` where `detail` holds.  quantile: at the level `detail`.
+    density: the law's density, at the variable `detail`.  mode: where that density is greatest.
+    """
+
+    kind: Literal["average", "central", "share", "quantile", "density", "mode"]
+    statistic: Expr = S.Zero
+    detail: Basic = S.true
+
+
+@dataclass(frozen=True)
+class Solution:
+    title: str
+    # The laws in play; the first is the one that expectations are taken under.
+    laws: tuple[Law, ...]
+    blocks: tuple[Law | Prose | Chain, ...]
+    subject: Expr
+    result: Expr
+    target: Target
+    # Where the question makes sense, as declared or implied by a family.
+    domain: tuple[Basic, ...] = ()
+    declared: tuple[Basic, ...] = ()
+    conditions: tuple[Condition, ...] = ()
+    # Symbols with a known value: numbers kept as letters, and constants that were solved for.
+    values: Mapping[Symbol, Expr] = field(default_factory=dict)
+    # The result's own variable, such as x for a cdf or t for an MGF.
+    argument: Symbol | None = None
+    unit: str = ""
+
+    @property
+    def assumptions(self) -> tuple[Basic, ...]:
+        return (*self.domain, *(condition.relation for condition in self.conditions))
+
+    @property
+    def parameters(self) -> set[Symbol]:
+        """The symbols that need a value before the question has a numeric answer."""
+        formulas = [self.result, self.target.statistic, self.target.detail, *self.values.values()]
+        formulas += [condition.relation for condition in self.conditions]
+        symbols = {symbol for formula in formulas for symbol in formula.free_symbols}
+        symbols |= {symbol for law in self.laws for symbol in law.parameters}
+        return symbols - {law.random for law in self.laws} - self.values.keys()

@@ -1,0 +1,1 @@
+"""Text to expressions and declarations, and expressions back to text."""

@@ -1,0 +1,330 @@
+"""A syntax tree to an expression or a condition, given what has been declared."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from difflib import get_close_matches
+from fractions import Fraction
+
+from sympy import Add, Basic, Expr, Mul, Pow, S, Symbol, binomial, factorial, log, pi
+
+from derive.core.errors import InputError, Place
+from derive.core.exact import Unexpanded, build, substitute
+from derive.core.limits import EXACT_DIGITS
+from derive.core.logic import AllOf, AnyOf, Compare, all_of
+from derive.core.nodes import Cases, Indicator, contains
+from derive.core.scope import Scope
+from derive.distributions.catalogue import find_family, nearest_family
+from derive.notation.functions import builder
+from derive.notation.sets import membership
+from derive.notation.syntax import Syntax
+from derive.notation.vocabulary import FUNCTIONS, GREEK, TRIGONOMETRIC
+
+_CONSTANTS = {"e": S.Exp1, "pi": pi, "infinity": S.Infinity}
+_BRACKETS = ("(", "[", "{", "\\{")
+_SCRIPTED = ("power", "subscript", "postfix")
+_CONDITIONS = ("relation", "both", "either")
+
+
+def core_of(factor: Syntax) -> Syntax:
+    """A factor without its powers, subscripts and factorial signs."""
+    while factor.kind in _SCRIPTED:
+        factor = factor.parts[0]
+    return factor
+
+
+def unwrapped(node: Syntax) -> Syntax:
+    """Without the brackets that merely group it."""
+    while node.is_group("(", "{") and node.parts[1].kind != "list":
+        node = node.parts[1]
+    return node
+
+
+def name_of(node: Syntax) -> str | None:
+    """The name of a plain, subscripted or accented symbol."""
+    if node.kind == "NAME":
+        return node.value
+    if node.is_group("{"):
+        return name_of(node.parts[1])
+    if node.kind == "accent" and (stem := name_of(node.parts[1])):
+        return f"{stem}_{node.parts[0].value}"
+    if node.kind == "subscript" and (stem := name_of(node.parts[0])):
+        return _subscripted(stem, node.parts[2])
+    return None
+
+
+def _subscripted(stem: str, script: Syntax) -> str:
+    leaves = [leaf for leaf in script.walk() if not leaf.parts and leaf.kind not in ("OPEN", "CLOSE", "COMMA")]
+    if not all(leaf.value.isalnum() for leaf in leaves):
+        raise script.error("a subscript here must be letters or digits")
+    return f"{stem}_{''.join(leaf.value for leaf in leaves)}"
+
+
+class Reader:
+    def __init__(self, scope: Scope, bound: Sequence[Symbol] = ()) -> None:
+        self.scope = scope
+        # Names that stand for themselves here, whatever they mean outside.
+        self.bound = set(bound)
+
+    def expression(self, node: Syntax) -> Expr:
+        value = self._value(node)
+        if value is S.NaN or value is S.ComplexInfinity or (value.is_number and value.is_extended_real is False):
+            raise node.error("this has no real value")
+        if isinstance(value, Unexpanded) and not value.args[0].is_Function:
+            raise node.error(f"this number has more than {EXACT_DIGITS:,} digits")
+        return value
+
+    def condition(self, node: Syntax) -> Basic:
+        node = unwrapped(node)
+        if node.kind == "list":
+            return all_of([self.condition(item) for item in node.items])
+        if node.kind in ("both", "either"):
+            return (AllOf if node.kind == "both" else AnyOf)(*map(self.condition, node.operands))
+        if node.kind != "relation":
+            raise node.error("a comparison is needed here, such as X > 1")
+        if node.operators == ["in"]:
+            return membership(self.expression(node.parts[0]), node.parts[2], self.expression)
+        for sign in node.parts[1::2]:
+            if sign.value in ("in", "propto"):
+                raise sign.error("this sign cannot be part of a comparison")
+        return Compare(*(part.value if part.kind == "RELATION" else self.expression(part) for part in node.parts))
+
+    def _value(self, node: Syntax) -> Expr:
+        match node.kind:
+            case "NUMBER":
+                return _number(node)
+            case "NAME" | "accent":
+                return self._named(name_of(node), node)
+            case "sum":
+                return self._sum(node)
+            case "term":
+                return self._term(node)
+            case "run":
+                return Mul(*self._factors(node.parts))
+            case "group":
+                return self._group(node)
+            case "fraction" if node.parts[0].value == "frac":
+                return self.expression(node.parts[1]) / self._divisor(node.parts[2])
+            case "fraction" | "choose":
+                top = node.parts[1 if node.kind == "fraction" else 0]
+                return build(binomial, self.expression(top), self.expression(node.parts[2]))
+            case "power" | "subscript" | "postfix":
+                return self._scripted(node, self.expression)
+        raise node.error("a formula is needed here")
+
+    def _named(self, name: str | None, node: Syntax) -> Expr:
+        if name is None:
+            raise node.error("only a letter can take a subscript or an accent")
+        if name in FUNCTIONS or name == "indicator":
+            raise node.error(f"{name} needs an argument")
+        symbol = Symbol(name)
+        if symbol in self.bound:
+            return symbol
+        if name in _CONSTANTS and not self.scope.is_declared(symbol):
+            return _CONSTANTS[name]
+        return self.scope.definitions.get(symbol, symbol)
+
+    def _sum(self, node: Syntax) -> Expr:
+        terms, sign = [], "+"
+        for part in node.parts:
+            if part.kind == "SIGN":
+                sign = part.value
+            else:
+                terms.append(self.expression(part) if sign == "+" else -self.expression(part))
+        return Add(*terms)
+
+    def _term(self, node: Syntax) -> Expr:
+        factors = []
+        for operator, operand in zip(["*", *node.operators], node.operands, strict=True):
+            if operator == "/":
+                self._refuse_trailing_factors(node, operand)
+                factors.append(1 / self._divisor(operand))
+            else:
+                factors += self._factors(operand.parts) if operand.kind == "run" else [self.expression(operand)]
+        return Mul(*factors)
+
+    def _divisor(self, node: Syntax) -> Expr:
+        divisor = self.expression(node)
+        if divisor is S.Zero:
+            raise node.error("division by zero")
+        return divisor
+
+    def _refuse_trailing_factors(self, term: Syntax, divisor: Syntax) -> None:
+        run = divisor.parts[1] if divisor.kind == "sum" else divisor
+        if run.kind == "run" and (used := self._next_factor(run.parts)[1]) < len(run.parts):
+            top = term.place.text[term.place.start : divisor.place.start].rstrip("/ ")
+            first, rest = run.parts[0].through(run.parts[used - 1]).excerpt, run.parts[used].through(run).excerpt
+            raise _ambiguous(term.through(divisor), f"({top}/{first}) {rest}", f"{top}/({first} {rest})")
+
+    def _group(self, node: Syntax) -> Expr:
+        opening, inner, closing = node.parts
+        if opening.value == "cases":
+            return Cases.of([self._branch(row) for row in node.items])
+        if opening.value != closing.value:
+            raise closing.error("this bracket closes nothing of its kind")
+        if opening.value in _BRACKETS:
+            return self.expression(inner)
+        return self._apply("abs" if opening.value == "|" else opening.value, [self.expression(inner)], node.place)
+
+    def _branch(self, row: Syntax) -> tuple[Expr, Basic]:
+        if row.kind not in ("guarded", "otherwise"):
+            raise row.error("each case needs a value and a condition")
+        return self.expression(row.parts[0]), self.condition(row.parts[2]) if row.kind == "guarded" else S.true
+
+    def _scripted(self, node: Syntax, read_base: Callable[[Syntax], Expr]) -> Expr:
+        base = node.parts[0]
+        if node.kind == "power":
+            return build(Pow, read_base(base), self.expression(node.parts[2]))
+        if node.kind == "postfix":
+            if base.kind == "postfix":
+                raise node.error("write (n!)! for a repeated factorial; the double factorial is not supported")
+            return build(factorial, read_base(base)) if node.parts[1].value == "!" else read_base(base) / 100
+        if base.kind != "power" or not (stem := name_of(base.parts[0])):
+            return self._named(name_of(node), node)
+        exponent, index = base.parts[2], node.parts[2].place.excerpt
+        if exponent.kind == "NAME":
+            raised = exponent.place.excerpt
+            raise _ambiguous(node.place, f"{stem}_{index}^{raised}", f"{stem}^{{{raised}_{index}}}")
+        return build(Pow, self._named(_subscripted(stem, node.parts[2]), node), self.expression(exponent))
+
+    def _factors(self, run: Sequence[Syntax]) -> list[Expr]:
+        factors = []
+        while run:
+            factor, used = self._next_factor(run)
+            if used < len(run):
+                _refuse_unclear_neighbours(run[used - 1], run[used])
+            factors.append(factor)
+            run = run[used:]
+        return factors
+
+    def _next_factor(self, run: Sequence[Syntax]) -> tuple[Expr, int]:
+        """The first factor of a run, and how many of the run's parts it takes."""
+        head = run[0]
+        if len(run) == 1:
+            return self.expression(head), 1
+        if head.is_name("sqrt") and run[1].is_group("[") and len(run) > 2:
+            return self._scripted_call(run[2], self.expression(core_of(run[2])) ** (1 / self._divisor(run[1]))), 3
+        if (event := self._indicated(run)) is not None:
+            return Indicator(self.condition(event[0])), event[1]
+        bracket = core_of(run[1])
+        if bracket.is_group(*_BRACKETS):
+            name = self._called(head, bracket)
+            if name is None:
+                return self.expression(head), 1
+            call = self._call(name, head, list(map(self.expression, bracket.items)), head.through(bracket))
+            return self._scripted_call(run[1], call), 2
+        name = core_of(head).value
+        if name not in FUNCTIONS:
+            return self.expression(head), 1
+        argument, used = self._bare_argument(name, run)
+        return self._call(name, head, [argument], head.through(run[used - 1])), used
+
+    def _scripted_call(self, node: Syntax, call: Expr) -> Expr:
+        """f(x)^2: the scripts on the bracket belong to the whole call."""
+        return self._scripted(node, lambda base: self._scripted_call(base, call)) if node.kind in _SCRIPTED else call
+
+    def _indicated(self, run: Sequence[Syntax]) -> tuple[Syntax, int] | None:
+        if core_of(run[0]).value not in ("indicator", "I", "1"):
+            return None
+        used, holder = (1, run[0].parts[2]) if run[0].kind == "subscript" else (2, run[1])
+        while holder.is_group(*_BRACKETS):
+            holder = holder.parts[1]
+        return (holder, used) if holder.kind in _CONDITIONS else None
+
+    def _bare_argument(self, name: str, run: Sequence[Syntax]) -> tuple[Expr, int]:
+        argument, used = self._next_factor(run[1:])
+        used += 1
+        while used < len(run) and core_of(run[used]).value not in FUNCTIONS:
+            if name not in TRIGONOMETRIC or not argument.is_number:
+                function, first = run[0].place.excerpt, run[1].through(run[used - 1]).excerpt
+                rest = run[used].through(run[-1]).excerpt
+                raise _ambiguous(run[0].through(run[-1]), f"{function}({first}) {rest}", f"{function}({first} {rest})")
+            argument *= self.expression(run[used])
+            used += 1
+        return argument, used
+
+    def _called(self, head: Syntax, bracket: Syntax) -> str | None:
+        """The function that `head` names before this bracket, or None if the two are a product."""
+        core, count = core_of(head), len(bracket.items)
+        if core.kind != "NAME":
+            return None
+        if (name := name_of(head) or core.value) in self.scope.functions:
+            return name
+        if core.value in FUNCTIONS:
+            return core.value
+        if head is not core or bracket.is_group("{") or Symbol(name) in self.bound:
+            return None
+        is_number = self.scope.is_declared(Symbol(name)) or Symbol(name) in self.scope.symbols
+        touches = head.place.end == bracket.place.start
+        if builder(name, count) and (count > 1 or not is_number):
+            return name
+        if name == "sigma" and not is_number:
+            return "sigmoid"
+        if head.place.excerpt == "gamma" and touches and not is_number:
+            return "Gamma"
+        is_word = len(name.rstrip("0123456789")) > 2 and head.place.excerpt == name and name not in GREEK
+        if count > 1 or is_word or (touches and not is_number and bracket.items[0].kind in ("NAME", "NUMBER")):
+            raise _unknown_function(head)
+        return None
+
+    def _call(self, name: str, head: Syntax, arguments: list[Expr], place: Place) -> Expr:
+        if head.kind == "NAME" or name in self.scope.functions:
+            value = self._apply(name, arguments, place)
+            return value ** self.expression(head.parts[2]) if head.kind == "power" else value
+        if head.kind == "subscript" and name == "log":
+            return self._call(name, head.parts[0], arguments, place) / log(self.expression(head.parts[2]))
+        if head.kind != "power":
+            raise head.error(f"{name} cannot take this")
+        exponent = self.expression(head.parts[2])
+        if exponent == -1:
+            if f"arc{name}" not in TRIGONOMETRIC:
+                raise head.error(f"write 1/{name}(...) for the reciprocal, or name the inverse function")
+            return self._apply(f"arc{name}", arguments, place)
+        return self._call(name, head.parts[0], arguments, place) ** exponent
+
+    def _apply(self, name: str, arguments: list[Expr], place: Place) -> Expr:
+        if name in self.scope.functions:
+            parameters, body = self.scope.functions[name]
+            if len(parameters) == len(arguments):
+                return substitute(body, dict(zip(parameters, arguments, strict=True)))
+        elif make := builder(name, len(arguments)):
+            if any(contains(argument, Unexpanded) and argument.free_symbols == set() for argument in arguments):
+                raise InputError(f"this number has more than {EXACT_DIGITS:,} digits", place)
+            try:
+                return make(*arguments)
+            except ValueError as error:
+                raise InputError(str(error), place) from None
+        raise InputError(f"{name} does not take {len(arguments)} argument{'s' * (len(arguments) > 1)}", place)
+
+
+def _number(node: Syntax) -> Expr:
+    mantissa, _, exponent = node.value.lower().partition("e")
+    if len(mantissa) > EXACT_DIGITS or len(exponent) > 5 or abs(int(exponent or 0)) > EXACT_DIGITS:
+        raise node.error(f"this number has more than {EXACT_DIGITS:,} digits")
+    return S(Fraction(node.value))
+
+
+def _ambiguous(place: Place, first: str, second: str) -> InputError:
+    return InputError(f"this can be read in two ways: write {first} or {second}", place)
+
+
+def _refuse_unclear_neighbours(left: Syntax, right: Syntax) -> None:
+    if left.kind == "NUMBER" and core_of(right).kind == "NUMBER":
+        raise InputError("two numbers stand side by side; put an operator between them", left.through(right))
+    if left.kind != "power" or left.place.end != right.place.start:
+        return
+    base, _, exponent = left.parts
+    if exponent.kind == "sum" and exponent.parts[1].kind != "group" or (base.is_name("e") and exponent.kind != "group"):
+        stem, raised, rest = base.place.excerpt, exponent.place.excerpt, right.place.excerpt
+        raise _ambiguous(left.through(right), f"{stem}^({raised}) {rest}", f"{stem}^({raised} {rest})")
+
+
+def _unknown_function(head: Syntax) -> InputError:
+    name = head.value
+    if family := find_family(name):
+        return head.error(f"{family.name} is a distribution: declare X ~ {name}(...) and use X in the formula")
+    functions = get_close_matches(name, FUNCTIONS, n=1, cutoff=0.7)
+    family = nearest_family(name) if len(name) > 2 else None
+    nearest = functions[0] if functions else family.name if family else None
+    advice = f"did you mean {nearest}?" if nearest else "define it, or put * after it for a product"
+    return head.error(f"{name} is not a known family or function; {advice}")

@@ -1,0 +1,232 @@
+"""The order in which a textbook writes terms and factors. Every printer uses this, so display is solved once."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from math import lcm
+
+from sympy import Add, Expr, Mul, Pow, Rational, S, Symbol, binomial, exp, factorial, log
+
+from derive.core.algebra import base_and_exponent
+from derive.core.nodes import Binder, Expectation, Factors, Terms, Variance, depends, subexpressions
+from derive.notation.vocabulary import GREEK
+
+Variables = Collection[Symbol]
+# (base, exponent); kept apart because SymPy would evaluate the power again.
+Power = tuple[Expr, Expr]
+
+
+def is_negative(term: Expr) -> bool:
+    """Whether the term is written with a minus sign in front."""
+    if isinstance(term, Factors):
+        return len(term.args) > 1 and is_negative(term.args[0]) and not term.args[0].is_Add
+    lead = term.args[0] if term.is_Mul else term
+    return bool(lead.is_Number and lead is not S.NaN and lead < 0)
+
+
+def without_sign(term: Expr) -> Expr:
+    if isinstance(term, Factors):
+        lead = without_sign(term.args[0])
+        return (
+            Factors(*term.args[1:])
+            if lead == 1 and len(term.args) > 2
+            else term.args[1]
+            if lead == 1
+            else Factors(lead, *term.args[1:])
+        )
+    if term.is_Mul:
+        return Mul._from_args(term.args[1:] if term.args[0] == -1 else (-term.args[0], *term.args[1:]))
+    return -term
+
+
+def varies(expression: Expr, variables: Variables) -> bool:
+    return any(depends(expression, variable) for variable in variables)
+
+
+def _names(expression: Expr) -> list[tuple[bool, str]]:
+    """A sort key: μ before σ, α before β, and Greek before Latin."""
+    order = list(GREEK)
+    stems = (node.name.partition("_") for node in subexpressions(expression) if node.is_Symbol)
+    return sorted(
+        (stem not in GREEK, (f"{order.index(stem):02}" if stem in GREEK else stem) + index) for stem, _, index in stems
+    )
+
+
+def _degree(term: Expr, variables: Variables | None) -> float:
+    powers = map(base_and_exponent, Mul.make_args(term))
+    counted = [
+        (base, power) for base, power in powers if base.free_symbols and (variables is None or varies(base, variables))
+    ]
+    return float(sum(power if power.is_Rational else 1 for _, power in counted))
+
+
+def _is_plain(term: Expr) -> bool:
+    return all(
+        node.is_Atom or node.is_Mul or (node.is_Pow and node.exp.is_Integer and node.exp > 0)
+        for node in subexpressions(term)
+    )
+
+
+def ordered_terms(total: Expr, variables: Variables) -> list[Expr]:
+    """x − μ, 1 − p, α + 1, 1 + e^(−z), μt + σ²t²/2."""
+    if isinstance(total, Terms):
+        return list(total.args)
+
+    def key(term: Expr) -> tuple[object, ...]:
+        moving = varies(term, variables)
+        pending = any(isinstance(node, Binder) for node in subexpressions(term))
+        nested = moving and not _is_plain(term) and any(isinstance(node, exp) for node in subexpressions(term))
+        size = -_degree(term, variables) if moving else 0
+        return (
+            pending,
+            term.is_Rational,
+            not moving,
+            nested,
+            size,
+            is_negative(term),
+            not term.free_symbols,
+            _names(term),
+            -_degree(term, None),
+            str(term.func),
+        )
+
+    terms = sorted(total.args, key=key)
+    if len(terms) == 2 and terms[1] == 1 and not _is_plain(terms[0]) and not terms[0].has(log):
+        terms.reverse()
+    elif len(terms) == 2 and terms[1] == 1 and varies(terms[0], variables) and not terms[0].is_Symbol:
+        terms.reverse()
+    first_positive = next((term for term in terms if not is_negative(term)), terms[0])
+    if is_negative(terms[0]) and (len(terms) == 2 or not varies(terms[0], variables) or _is_plain(terms[0])):
+        terms.remove(first_positive)
+        terms.insert(0, first_positive)
+    return terms
+
+
+def common_factor(total: Expr) -> tuple[Expr, Expr] | None:
+    """Undo SymPy's habit of multiplying a number into a bracket: a/2 + b/2 is written (a + b)/2."""
+    if not total.is_Add:
+        return None
+    parts = [term.as_coeff_Mul(rational=True) for term in total.args]
+    sizes = {abs(coefficient) for coefficient, _ in parts}
+    if not all(_is_plain(rest) or len(sizes) == 1 for _, rest in parts):
+        return None
+    if len(sizes) == 1:
+        (factor,) = sizes
+    elif all(size.q > 1 for size in sizes) and (common := lcm(*(size.q for size in sizes))) in (s.q for s in sizes):
+        factor = (
+            Rational(1, common) if _degree(total.args[-1], None) <= 1 or len({size.q for size in sizes}) == 1 else S.One
+        )
+    else:
+        return None
+    if factor == 1 or (factor.is_Integer and not any(term.is_Number for term in total.args)):
+        return None
+    if all(coefficient < 0 for coefficient, _ in parts):
+        factor = -factor
+    return factor, Add(*(coefficient / factor * rest for coefficient, rest in parts))
+
+
+@dataclass
+class Product:
+    """−(above / below) · after."""
+
+    negative: bool = False
+    above: list[Power] = field(default_factory=list)
+    below: list[Power] = field(default_factory=list)
+    after: list[Power] = field(default_factory=list)
+
+
+def _rank(power: Power, variables: Variables) -> tuple[object, ...]:
+    base, exponent = power
+    moving = varies(base, variables) or varies(exponent, variables)
+    if isinstance(base, Binder | Terms | Factors | Expectation | Variance):
+        kind = 9
+    elif base is S.Exp1:
+        kind = 7
+    elif isinstance(base, log):
+        kind = 8
+    elif isinstance(base, binomial):
+        kind = 1
+    elif base.is_Rational and exponent == 1:
+        kind = 0
+    elif exponent == S.Half and not moving:
+        kind = 4
+    elif base.is_Atom:
+        kind = 2 if base.is_number else 3
+    else:
+        kind = 5 if base.is_Add or base.is_Mul else 6
+    leads = base.is_Symbol and moving and exponent.is_Integer
+    return (
+        kind >= 8,
+        moving,
+        not leads and moving,
+        kind,
+        _names(base),
+        len(base.args),
+        abs(base.as_coeff_Add()[0]) if base.is_Add else 0,
+    )
+
+
+def _goes_below(base: Expr, exponent: Expr, variables: Variables, has_exponential: bool) -> bool:
+    if base is S.Exp1 or not all(map(is_negative, Add.make_args(exponent))):
+        return False
+    return bool(exponent.is_Integer) or not (has_exponential and varies(base, variables) and not exponent.is_Rational)
+
+
+def arranged(product: Expr, variables: Variables) -> Product:
+    coefficient, rest = product.as_coeff_Mul(rational=True)
+    powers = [base_and_exponent(factor) for factor in Mul.make_args(rest) if factor != 1]
+    for index, (base, exponent) in enumerate(powers):
+        if exponent.is_Integer and abs(exponent) == 1 and (split := common_factor(base)):
+            coefficient *= split[0] ** exponent
+            powers[index] = (split[1], exponent)
+    has_exponential = any(base is S.Exp1 and varies(exponent, variables) for base, exponent in powers)
+    layout = Product(negative=bool(coefficient < 0))
+    coefficient, powers = _with_one_radical(abs(coefficient), powers, variables)
+    for base, exponent in powers:
+        if _goes_below(base, exponent, variables, has_exponential):
+            layout.below.append((base, -exponent))
+        else:
+            layout.above.append((base, exponent))
+    layout.above += [(S(coefficient.p), S.One)] * (coefficient.p != 1)
+    layout.below += [(S(coefficient.q), S.One)] * (coefficient.q != 1)
+    for side in (layout.above, layout.below):
+        side.sort(key=lambda power: _rank(power, variables))
+    if layout.below:
+        steady_below = not any(varies(part, variables) for power in layout.below for part in power)
+        bulky = steady_below and any(_is_bulky(power, variables) for power in layout.above)
+        layout.after = [power for power in layout.above if _stands_apart(power, bulky, variables)]
+        layout.above = [power for power in layout.above if power not in layout.after]
+    return layout
+
+
+def _is_bulky(power: Power, variables: Variables) -> bool:
+    base, exponent = power
+    return (varies(base, variables) or varies(exponent, variables)) and not (
+        exponent.is_Rational or isinstance(base, factorial)
+    )
+
+
+def _stands_apart(power: Power, bulky: bool, variables: Variables) -> bool:
+    base, exponent = power
+    tall = isinstance(base, log) and (varies(base, variables) or not base.args[0].is_Atom)
+    if tall or isinstance(base, Binder | Terms | Factors | Expectation | Variance):
+        return True
+    if base.is_Add and any(term.is_Mul and term.as_numer_denom()[1] != 1 for term in base.args) and exponent != S.Half:
+        return True
+    return bulky and (varies(base, variables) or varies(exponent, variables))
+
+
+def _with_one_radical(coefficient: Expr, powers: list[Power], variables: Variables) -> tuple[Expr, list[Power]]:
+    """√2/(2√π√v) is written 1/√(2πv)."""
+    radicals = [power for power in powers if power[1] in (S.Half, -S.Half) and not varies(power[0], variables)]
+    if len(radicals) < 2:
+        return coefficient, powers
+    inside = []
+    for base, exponent in radicals:
+        if base.is_Integer and coefficient.q % base.p == 0:
+            coefficient, exponent = coefficient * base, -exponent
+        inside.append((base, exponent))
+    outer = -S.Half if all(exponent < 0 for _, exponent in inside) else S.Half
+    radicand = Mul(*(Pow(base, exponent / outer) for base, exponent in inside))
+    return coefficient, [*(power for power in powers if power not in radicals), (radicand, outer)]

@@ -1,0 +1,172 @@
+"""Text to tokens. Splits runs of letters into names, and tells the three uses of a bar apart."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Iterator
+
+from lark import Token
+
+from derive.core.errors import InputError, Place
+from derive.core.limits import FORMULA_LENGTH, NESTING
+from derive.distributions.catalogue import FAMILIES, find_family
+from derive.notation.vocabulary import FONTS, FUNCTIONS, GREEK, IGNORED, KEYWORDS, SIGNS, SYNONYMS
+
+_TWO_WORD_FAMILIES = "|".join(
+    r"(?:'?s)?[-_ ]".join(words)
+    for family in FAMILIES
+    for name in (family.name, *family.aliases)
+    if len(words := re.findall("[A-Z][a-z]*", name)) == 2
+)
+_PATTERN = re.compile(
+    rf"""(?P<space>\s+|\\\s|[\ufeff\u200b]|\.\s*$(?<!\.\.))
+    |(?P<font>\\(?:{"|".join(FONTS)})\s*\{{(?P<styled>[^{{}}]*)\}})
+    |(?P<chi>(?:\\?chi\^(?:2|\{{2\}})|χ²|χ\^2)(?=\s*[(_]))
+    |(?P<family>(?i:{_TWO_WORD_FAMILIES})(?=\s*(?:[(\[]|$)))
+    |(?P<number>(?:[0-9]+(?:\.[0-9]+)?|\.[0-9]+)(?:[eE]-?[0-9]+(?![.0-9]))?)
+    |(?P<plus>[_^](?:\+(?![\w({{\\])|\{{\+\}}))
+    |(?P<raised>[⁺⁻]?[⁰¹²³⁴⁵⁶⁷⁸⁹]+)
+    |(?P<lowered>[₀-₉]+)
+    |(?P<word>[A-Za-z]+[0-9]*)
+    |(?P<sign>\\(?:begin|end)\{{\w+\}}|\\[A-Za-z]+|\\.|\.\.\.?|\*\*|[<>=!:]=|.)""",
+    re.VERBOSE | re.DOTALL,
+)
+_NAMES = frozenset(GREEK) | FUNCTIONS | SYNONYMS.keys()
+_LONGEST_PRODUCT = 3
+_PARTS = re.compile("|".join([*sorted((name for name in _NAMES if name.isascii()), key=len, reverse=True), "."]))
+_ENDS_OPERAND = ("NUMBER", "NAME", "CLOSE", "POSTFIX")
+
+
+def _token(kind: str, value: str, start: int, end: int) -> Token:
+    return Token(kind, value, start_pos=start, end_pos=end)
+
+
+def place_of(text: str, token: Token) -> Place:
+    return Place(text, token.start_pos or 0, token.end_pos or 0)
+
+
+def tokenize(text: str) -> list[Token]:
+    if len(text) > FORMULA_LENGTH:
+        raise InputError(f"the formula is longer than {FORMULA_LENGTH:,} characters")
+    tokens = _without_idle_separators(_split_fraction_digits(list(_scan(text, 0, len(text)))))
+    _pair_brackets(text, tokens)
+    return tokens
+
+
+def _scan(text: str, start: int, stop: int) -> Iterator[Token]:
+    for match in _PATTERN.finditer(text, start, stop):
+        kind, found, (start, end) = match.lastgroup, match.group(), match.span()
+        if kind == "font":
+            styled = match["styled"].strip()
+            if styled == "1" or (styled.isascii() and styled.isalpha() and styled not in SIGNS):
+                yield _token("NAME", "indicator" if styled == "1" else SYNONYMS.get(styled, styled), start, end)
+            else:
+                yield from _scan(text, *match.span("styled"))
+        elif kind in ("chi", "family"):
+            yield _token("NAME", "Chi2" if kind == "chi" else re.sub(r"'s|[-_ ]", "", found), start, end)
+        elif kind == "plus":  # as in R^+
+            yield from (_token("UNDER", "_", start, end), _token("NAME", "+", start, end))
+        elif kind == "number":
+            yield _token("NUMBER", found, start, end)
+        elif kind in ("raised", "lowered"):
+            plain = unicodedata.normalize("NFKC", found)
+            parts = [("SIGN", SIGNS[plain[0]][1])] * (not plain[0].isdigit()) + [("NUMBER", plain.lstrip("+−"))]
+            for part in [("CARET", "^") if kind == "raised" else ("UNDER", "_"), ("OPEN", "{"), *parts, ("CLOSE", "{")]:
+                yield _token(*part, start, end)
+        elif kind == "word":
+            yield from _words(text, found, start)
+        elif kind == "sign" and found not in IGNORED:
+            yield _sign(text, found, start, end)
+
+
+def _sign(text: str, found: str, start: int, end: int) -> Token:
+    name = found.removeprefix("\\") if found[1:].isalpha() else found
+    if found in SIGNS or name in SIGNS:
+        return _token(*(SIGNS.get(found) or SIGNS[name]), start, end)
+    if name in _NAMES or (found in (r"\R", r"\Z", r"\N", r"\E")):
+        return _token("NAME", SYNONYMS.get(name, name), start, end)
+    what = "command" if found[1:].isalpha() else "sign"
+    raise InputError(f"the {what} {found!r} is not part of the notation".replace("\\\\", "\\"), Place(text, start, end))
+
+
+def _words(text: str, word: str, start: int) -> Iterator[Token]:
+    end = start + len(word)
+    is_called = text[end : end + 1] == "("
+    if word in SIGNS:
+        yield _token(*SIGNS[word], start, end)
+        return
+    letters = word.rstrip("0123456789")
+    parts = _PARTS.findall(letters)
+    single = sum(len(part) == 1 for part in parts)
+    is_product = len(letters) <= _LONGEST_PRODUCT - is_called or (single <= 1 and len(parts) <= _LONGEST_PRODUCT)
+    is_subscript = text[start - 1 : start] == "_" and start > 0
+    if word in _NAMES or word in KEYWORDS or (is_called and find_family(word)) or not is_product or is_subscript:
+        parts = [word]
+    else:
+        parts[-1] += word[len(letters) :]
+    for part in parts:
+        yield _token("NAME", SYNONYMS.get(part, part), start, start + len(part))
+        start += len(part)
+
+
+def _split_fraction_digits(tokens: list[Token]) -> list[Token]:
+    r"""TeX gives \frac12 one digit for each argument."""
+    result: list[Token] = []
+    for token in tokens:
+        while token.type == "NUMBER" and len(token) > 1 and token[:2].isdigit() and _awaits_argument(result):
+            start = token.start_pos or 0
+            result.append(_token("NUMBER", token[0], start, start + 1))
+            token = _token("NUMBER", token[1:], start + 1, token.end_pos or 0)
+        result.append(token)
+    return result
+
+
+def _awaits_argument(before: list[Token]) -> bool:
+    kinds = [token.type for token in before[-2:]]
+    return kinds[-1:] == ["FRACTION"] or kinds == ["FRACTION", "NUMBER"]
+
+
+def _without_idle_separators(tokens: list[Token]) -> list[Token]:
+    r"""Drop the punctuation around "if" and "otherwise", as in `2x, & \text{if } x < 1, \\`."""
+    kept: list[Token] = []
+    for token in tokens:
+        ends_row = token.value in ("\\\\", "cases") and token.type != "OPEN"
+        if token.type in ("FOR", "OTHERWISE") or ends_row:
+            while kept and kept[-1].type in ("COMMA", "FOR"):
+                kept.pop()
+        if not (token.type == "AND" and kept and kept[-1].type == "COMMA"):
+            kept.append(token)
+    return kept
+
+
+def _pair_brackets(text: str, tokens: list[Token]) -> None:
+    """Check the nesting, and turn each bar into an opening, a closing or "given"."""
+    opened: list[Token] = []
+    for index, token in enumerate(tokens):
+        if token.type == "BAR":
+            follows_operand = index > 0 and tokens[index - 1].type in _ENDS_OPERAND
+            if follows_operand and opened and opened[-1].value == "|":
+                token.type = "CLOSE"
+            else:
+                token.type = "GIVEN" if follows_operand and _later_bars(tokens, index) % 2 == 0 else "OPEN"
+        if token.type == "OPEN":
+            opened.append(token)
+            if len(opened) > NESTING:
+                raise InputError(f"brackets are nested more than {NESTING} deep", place_of(text, token))
+        elif token.type == "CLOSE":
+            if not opened or (opened[-1].value != token.value and {opened[-1].value, token.value} != {"(", "["}):
+                raise InputError("this bracket closes nothing of its kind", place_of(text, token))
+            opened.pop()
+    if opened:
+        raise InputError("this bracket is never closed", place_of(text, opened[-1]))
+
+
+def _later_bars(tokens: list[Token], index: int) -> int:
+    depth = count = 0
+    for token in tokens[index + 1 :]:
+        depth += (token.type == "OPEN") - (token.type == "CLOSE")
+        if depth < 0:
+            break
+        count += depth == 0 and token.type == "BAR"
+    return count

@@ -1,0 +1,209 @@
+"""The two dialects of the printer: LaTeX for amsmath and amssymb, and one line of Unicode."""
+
+from __future__ import annotations
+
+import re
+
+from sympy import Basic, Expr
+
+from derive.notation.printer import Printer
+from derive.notation.vocabulary import GREEK
+
+# name → (LaTeX, text)
+_MARKS = {
+    "minus": ("-", "−"),
+    "dot": (r"\cdot", "·"),
+    "times": (r"\times", "×"),
+    "thin": (r"\,", " "),
+    "infinity": (r"\infty", "∞"),
+    "undefined": (r"\text{undefined}", "undefined"),
+    "otherwise": (r"\text{otherwise}", "otherwise"),
+    "and": (r" \text{ and } ", " and "),
+    "or": (r" \text{ or } ", " or "),
+    "indicator": (r"\mathbf{1}", "1"),
+    "against": (r"\,\|\,", "‖"),
+    "given": (r"\mid", "|"),
+    "E": (r"\mathbb{E}", "E"),
+    "integral": (r"\int", "∫"),
+    "sum": (r"\sum", "Σ"),
+    "partial": (r"\partial", "∂"),
+    "in": (r"\in", "∈"),
+    "integers": (r"\mathbb{Z}", "ℤ"),
+    "dots": (r"\ldots", "…"),
+    "=": ("=", "="),
+    "<": ("<", "<"),
+    ">": (">", ">"),
+    "<=": (r"\le", "≤"),
+    ">=": (r"\ge", "≥"),
+    "!=": (r"\ne", "≠"),
+    "~": (r"\sim", "~"),
+    "to": (r"\to", "→"),
+    "approx": (r"\approx", "≈"),
+    "implies": (r"\Rightarrow", "⇒"),
+}
+# opening → (LaTeX pair, text pair)
+_FENCES = {
+    "(": (("(", ")"), "()"),
+    "[": (("[", "]"), "[]"),
+    "bar": (("[", "]"), "[]"),
+    "{": ((r"\{", r"\}"), "{}"),
+    "|": (("|", "|"), "||"),
+    "floor": ((r"\lfloor ", r"\rfloor "), "⌊⌋"),
+    "ceil": ((r"\lceil ", r"\rceil "), "⌈⌉"),
+}
+_LATEX_FUNCTIONS = re.compile(r"log|exp|max|min|(arc)?(sin|cos|tan)|sinh|cosh|tanh|sec|csc|cot")
+_TALL = re.compile(r"\\(frac|int|sum|binom|left|begin)")
+_LONGEST_EXPONENT = 34
+
+
+class Latex(Printer):
+    _in_script = False
+
+    def mark(self, name: str) -> str:
+        return _MARKS[name][0]
+
+    def letter(self, stem: str, index: str = "", accent: str = "") -> str:
+        shown = _latex_word(stem)
+        shown = rf"\{accent}{{{shown}}}" if accent else shown
+        return f"{shown}_{{{_latex_word(index)}}}" if index else shown
+
+    def fence(self, inner: str, opening: str = "(") -> str:
+        left, right = _FENCES[opening][0]
+        if _TALL.search(inner):
+            return rf"\left{left}{inner}\right{right}"
+        return rf"\Big{left}{inner}\Big{right}" if opening == "bar" else f"{left}{inner}{right}"
+
+    def call(self, name: str, *arguments: Basic) -> str:
+        return super().call(name, *arguments).replace(rf"{name}\left(", rf"{name}\!\left(", 1)
+
+    def juxtapose(self, factors: list[str]) -> str:
+        joined = factors[0]
+        for factor in factors[1:]:
+            touching = factor[0].isdigit() or (factor.startswith(r"\frac") and joined[-1].isdigit())
+            spaced = re.match(r"\\(Gamma|psi|Phi|mathbb)|B[(\\]", factor) or joined.endswith("!")
+            joined += r" \cdot " if touching and not joined.endswith(r"\cdot") else r"\," if spaced else " "
+            joined += factor
+        return joined
+
+    def fraction_is_clear(self) -> bool:
+        return not self._in_script
+
+    def fraction(self, above: list[str], below: list[str]) -> str:
+        top, bottom = self.juxtapose(above), self.juxtapose(below)
+        if self._in_script:
+            return f"{top}/{bottom if len(below) == 1 else self.fence(bottom)}"
+        return rf"\frac{{{top}}}{{{bottom}}}"
+
+    def raised(self, base: str, exponent: Expr) -> str:
+        if base == "e" and not self._in_script and _is_long(exponent, self):
+            return self.call(r"\exp", exponent)
+        outside, self._in_script = self._in_script, True
+        shown = self(exponent)
+        self._in_script = outside
+        return f"{base}^{{{shown}}}"
+
+    def root(self, radicand: Expr) -> str:
+        return rf"\sqrt{{{self(radicand)}}}"
+
+    def function_name(self, name: str) -> str:
+        return f"\\{name}" if _LATEX_FUNCTIONS.fullmatch(name) else rf"\operatorname{{{name}}}"
+
+    def limits(self, sign: str, below: str, above: str = "") -> str:
+        return f"{sign}_{{{below}}}" + (f"^{{{above}}}" if above else "")
+
+    def choose(self, top: str, bottom: str) -> str:
+        return rf"\binom{{{top}}}{{{bottom}}}"
+
+    def cases(self, rows: list[tuple[str, str]]) -> str:
+        body = r" \\ ".join(f"{value} & {condition}" for value, condition in rows)
+        return rf"\begin{{cases}} {body} \end{{cases}}"
+
+
+def _latex_word(word: str) -> str:
+    if word in GREEK:
+        return f"\\{word}"
+    return word if len(word) <= 2 or word.isdigit() else rf"\mathrm{{{word}}}"
+
+
+def _is_long(exponent: Expr, printer: Printer) -> bool:
+    shown = Text(printer.variables)(exponent)
+    return len(shown) > _LONGEST_EXPONENT or (len(shown) > 12 and "/" in shown)
+
+
+_SUPERSCRIPTS = str.maketrans("0123456789−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
+_SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
+_ACCENTS = {"": "", "hat": "\u0302", "bar": "\u0304", "tilde": "\u0303"}
+_SHORT = re.compile(r"[^\W\d_][₀-₉]*[⁰¹²³⁴-⁹]*")
+
+
+class Text(Printer):
+    def mark(self, name: str) -> str:
+        return _MARKS[name][1]
+
+    def letter(self, stem: str, index: str = "", accent: str = "") -> str:
+        shown = GREEK.get(stem, stem) + _ACCENTS[accent]
+        return (
+            shown + index.translate(_SUBSCRIPTS)
+            if index.isdigit() or not index
+            else f"{shown}_{GREEK.get(index, index)}"
+        )
+
+    def fence(self, inner: str, opening: str = "(") -> str:
+        left, right = _FENCES[opening][1]
+        return f"{left}{inner}{right}"
+
+    def juxtapose(self, factors: list[str]) -> str:
+        joined = factors[0]
+        for before, factor in zip(factors, factors[1:], strict=False):
+            simple = (
+                before.isdigit()
+                or before == "∂"
+                or _SHORT.fullmatch(before)
+                or (before[0] == "(" and before[-1] == ")")
+            )
+            if factor[0].isdigit() and before != "·":
+                joined += " · "
+            elif not (simple and (_SHORT.fullmatch(factor) or factor[0] in "(√")) or "·" in (before, factor):
+                joined += " "
+            joined += factor
+        return joined
+
+    def fraction_is_clear(self) -> bool:
+        return False
+
+    def fraction(self, above: list[str], below: list[str]) -> str:
+        bottom = self.juxtapose(below)
+        bare = len(below) == 1 and not bottom.startswith("log ")
+        top = self.juxtapose(above)
+        return f"{f'({top})' if above[-1].startswith('log ') else top}/{bottom if bare else self.fence(bottom)}"
+
+    def raised(self, base: str, exponent: Expr) -> str:
+        shown = self(exponent)
+        if re.fullmatch("−?[0-9]+", shown):
+            return base + shown.translate(_SUPERSCRIPTS)
+        return f"{base}^{_script(shown)}"
+
+    def root(self, radicand: Expr) -> str:
+        return "√" + (self(radicand) if radicand.is_Atom and self.is_atom(radicand) else self.fence(self(radicand)))
+
+    def function_name(self, name: str) -> str:
+        return name
+
+    def limits(self, sign: str, below: str, above: str = "") -> str:
+        lower = below.translate(_SUBSCRIPTS) if below.isdigit() else f"_{_script(below)}"
+        upper = above.translate(_SUPERSCRIPTS) if above.isdigit() or not above else f"^{_script(above)}"
+        return sign + lower + upper
+
+    def choose(self, top: str, bottom: str) -> str:
+        return f"C({top}, {bottom})"
+
+    def cases(self, rows: list[tuple[str, str]]) -> str:
+        return "{" + ";  ".join(f"{value}{' ' if when == 'otherwise' else ' if '}{when}" for value, when in rows) + "}"
+
+
+def _script(shown: str) -> str:
+    return shown if len(shown) == 1 else f"({re.sub(' ([+−]) ', lambda sign: sign[1], shown)})"
+
+
+def text(expression: Basic) -> str:
+    return Text()(expression)

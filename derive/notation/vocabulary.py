@@ -1,0 +1,123 @@
+"""The words and signs that the reader knows."""
+
+from __future__ import annotations
+
+GREEK = dict(
+    zip(
+        "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon phi chi "  # noqa: SIM905
+        "psi omega Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega ell".split(),
+        "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩℓ",
+        strict=True,
+    )
+)
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+def _spellings(table: dict[str, str]) -> dict[str, str]:
+    return {spelling: meaning for meaning, spellings in table.items() for spelling in spellings.split()}
+
+
+TRIGONOMETRIC = _words(
+    "sin cos tan sec csc cot sinh cosh tanh arcsin arccos arctan arcsec arccsc arccot arsinh arcosh artanh"
+)
+# Functions that are not particular to probability, and that latex2sympy2 reads for us.
+GENERAL_FUNCTIONS = TRIGONOMETRIC | _words("floor ceil gcd lcm")
+FUNCTIONS = GENERAL_FUNCTIONS | _words("log log2 log10 exp sqrt abs max min erf sech factorial binomial sigmoid Var")
+KEYWORDS = _words("sd scale precision rate shape mean variance")
+
+SYNONYMS = {letter: name for name, letter in GREEK.items()} | _spellings(
+    {
+        "log": "ln",
+        "sqrt": "√",
+        "abs": "Abs",
+        "max": "Max",
+        "min": "Min",
+        "ceil": "ceiling",
+        "binomial": "binom comb",
+        "Var": "var",
+        "P": "Pr ℙ",
+        "E": "𝔼",
+        "arcsin": "asin",
+        "arccos": "acos",
+        "arctan": "atan",
+        "arsinh": "asinh arcsinh",
+        "arcosh": "acosh arccosh",
+        "artanh": "atanh arctanh",
+        "epsilon": "varepsilon ϵ",
+        "phi": "varphi ϕ",
+        "theta": "vartheta ϑ",
+        "mu": "µ",
+        "infinity": "infty inf oo ∞",
+        "R": "ℝ",
+        "Z": "ℤ",
+        "N": "ℕ",
+        "sd": "std",
+    }
+)
+
+# Spelling → (terminal, value). A word is listed without its backslash and works with or without one.
+SIGNS: dict[str, tuple[str, str]] = {
+    spelling: (terminal, value)
+    for terminal, table in {
+        "SIGN": {"+": "+", "-": "- − –"},
+        "OPERATOR": {"*": "* cdot times · × ⋅", "/": "/ div ÷"},
+        "CARET": {"^": "^ **"},
+        "UNDER": {"_": "_"},
+        "POSTFIX": {"!": "!", "%": r"% \%"},
+        "COMMA": {",": ", ; where with", "\\\\": "\\\\"},
+        "COLON": {":": ":"},
+        "TILDE": {"~": "~ sim ∼"},
+        "GIVEN": {"|": "mid given ∣"},
+        "RELATION": {
+            "=": "= == :=",
+            "<": r"< \lt",
+            ">": r"> \gt",
+            "<=": r"<= \le leq leqslant ≤ ⩽",
+            ">=": r">= \ge geq geqslant ≥ ⩾",
+            "!=": r"!= \ne neq ≠",
+            "in": "in ∈",
+            "propto": "propto ∝",
+        },
+        "DOTS": {"...": "... .. … ldots dots cdots dotsc"},
+        "AND": {"and": "and land wedge cap ∧ ∩"},
+        "OR": {"or": "or lor vee cup ∨ ∪"},
+        "FOR": {"for": "for if when", "&": "&"},
+        "OTHERWISE": {"otherwise": "otherwise else elsewhere"},
+        "KIND": {"integer": "integer", "positive": "positive", "real": "real", "later": "random independent iid"},
+        "CHOOSE": {"choose": "choose"},
+        "FRACTION": {"frac": r"\frac \dfrac \tfrac", "binom": r"\binom \dbinom \tbinom"},
+        "ACCENT": {"hat": r"\hat \widehat", "bar": r"\bar \overline", "tilde": r"\tilde \widetilde"},
+        "BAR": {"|": r"| \vert"},
+        "OPEN": {
+            "(": "(",
+            "[": r"[ \lbrack",
+            "{": "{",
+            "\\{": r"\{ \lbrace",
+            "|": r"\lvert",
+            "floor": r"\lfloor ⌊",
+            "ceil": r"\lceil ⌈",
+            "cases": r"\begin{cases} \begin{dcases}",
+        },
+        "CLOSE": {
+            "(": ")",
+            "[": r"] \rbrack",
+            "{": "}",
+            "\\{": r"\} \rbrace",
+            "|": r"\rvert",
+            "floor": r"\rfloor ⌋",
+            "ceil": r"\rceil ⌉",
+            "cases": r"\end{cases} \end{dcases}",
+        },
+    }.items()
+    for spelling, value in _spellings(table).items()
+}
+
+# Commands that only change the spacing or the size of what follows.
+IGNORED = _words(
+    r"\, \; \: \! \quad \qquad \displaystyle \textstyle \left \right \middle \big \Big \bigg \Bigg \bigl \bigr "
+    r"\Bigl \Bigr \biggl \biggr \limits \( \) \[ \] $"
+)
+FONTS = _words("text textrm mbox mathrm operatorname mathcal mathbb mathbf mathit mathsf mathds boldsymbol bm")

@@ -1,0 +1,1 @@
+"""Numeric evaluation and sampling. Shares no rule with the engine that it checks."""

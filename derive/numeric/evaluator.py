@@ -1,0 +1,304 @@
+"""The value of any expression at a point, from definitions alone.
+
+Arithmetic is in arbitrary precision. Integrals and sums go fast in floats unless the evaluator is `careful`.
+"""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import mpmath
+import numpy as np
+from sympy import Basic, Expr, S, Symbol
+
+from derive.core.exact import substitute
+from derive.core.law import Law
+from derive.core.logic import AllOf, Compare, IsInteger
+from derive.core.nodes import (
+    Applied,
+    Binder,
+    Expectation,
+    Factors,
+    Indicator,
+    Integral,
+    LeastInteger,
+    Terms,
+    Variance,
+    subexpressions,
+)
+from derive.numeric import quadrature
+from derive.numeric.arrays import COMPARISONS, ArrayFunction
+from derive.numeric.quadrature import Scaled, Unevaluable
+
+Number = Any
+Point = Mapping[Symbol, Any]
+_MOST_CAREFUL_TERMS = 3000
+_RENAMED = {"ceiling": "ceil", "Absolute": "fabs", "Phi": "ncdf", "polygamma": "psi"}
+_CONSTANTS = {
+    S.Pi: "pi",
+    S.Exp1: "e",
+    S.EulerGamma: "euler",
+    S.Infinity: "inf",
+    S.NegativeInfinity: "ninf",
+    S.NaN: "nan",
+    S.ComplexInfinity: "nan",
+}
+_local = threading.local()
+
+
+def context(digits: int) -> Any:
+    """mpmath's own context is shared with the user's program and its other threads."""
+    contexts = _local.__dict__.setdefault("contexts", {})
+    if digits not in contexts:
+        contexts[digits] = mpmath.MPContext()
+    contexts[digits].dps = digits
+    return contexts[digits]
+
+
+@dataclass
+class Evaluator:
+    point: Point
+    # Expectations are taken under the law of the variable that they mention.
+    laws: Sequence[Law] = ()
+    digits: int = 30
+    careful: bool = False
+    # (value, error) of each integral and sum so far.
+    totals: dict[Basic, tuple[Number, Number]] = field(default_factory=dict)
+    used: set[Basic] = field(default_factory=set)
+
+    def __post_init__(self) -> None:
+        self.mp = context(self.digits)
+
+    def _at(self, variable: Symbol, value: Number) -> Evaluator:
+        return replace(self, point={**self.point, variable: value}, totals={}, used=set())
+
+    def estimate(self, expression: Expr) -> tuple[Number, Number]:
+        """(value, error). The error is what the value moves by when each total, or the precision, does."""
+        self.used.clear()
+        value = self.value(expression)
+        if not self.mp.isfinite(value):
+            return value, 0
+        variants = [replace(self, digits=2 * self.digits, totals=dict(self.totals), used=set())]
+        variants += [
+            replace(self, totals=self.totals | {node: (sum(self.totals[node]), 0)}, used=set()) for node in self.used
+        ]
+        return value, sum(abs(variant.value(expression) - value) for variant in variants)
+
+    def value(self, expression: Basic) -> Number:
+        try:
+            value = self._value(expression)
+        except (ZeroDivisionError, ValueError, OverflowError, mpmath.libmp.NoConvergence) as error:
+            raise Unevaluable("it has no value there") from error
+        return value
+
+    def _value(self, expression: Basic) -> Number:
+        mp = self.mp
+        if expression.is_Rational:
+            return mp.mpf(expression.p) / expression.q
+        if expression.is_Symbol:
+            if expression not in self.point:
+                raise Unevaluable(f"{expression} has no value")
+            known = self.point[expression]
+            return self._value(known) if isinstance(known, Basic) else mp.mpf(known)
+        if expression.is_Atom:
+            return +getattr(mp, _CONSTANTS[expression])
+        name = type(expression).__name__
+        if method := getattr(self, f"_{name}", None):
+            value = method(expression)
+        elif function := self._function(name):
+            value = function(*map(self._value, expression.args))
+        else:
+            raise Unevaluable(f"{name} has no numeric meaning")
+        if isinstance(value, mp.mpc):
+            raise Unevaluable("it is not real there")
+        return value
+
+    def _function(self, name: str) -> Callable[..., Number] | None:
+        mp = self.mp
+        own: dict[str, Callable[..., Number]] = {
+            "Add": lambda *terms: mp.fsum(terms),
+            "Terms": lambda *terms: mp.fsum(terms),
+            "Quotient": lambda top, bottom: top / bottom,
+            "Pow": mp.power,
+            "Unexpanded": lambda value: value,
+            "exp": lambda z: mp.exp(z if mp.mag(z) < 4000 else z * mp.inf),
+            "Maximum": max,
+            "Minimum": min,
+            "floor": lambda z: mp.floor(self._snapped(z)),
+            "ceiling": lambda z: mp.ceil(self._snapped(z)),
+            "PhiInverse": lambda level: mp.sqrt(2) * mp.erfinv(2 * level - 1),
+            "LowerGamma": lambda s, z: mp.gammainc(s, 0, z),
+            "UpperGamma": mp.gammainc,
+            "IncompleteBeta": lambda a, b, z: mp.betainc(a, b, 0, z, regularized=True),
+        }
+        return own.get(name) or getattr(mp, _RENAMED.get(name, name), None)
+
+    def _snapped(self, value: Number) -> Number:
+        """The integer that a value misses only by rounding."""
+        whole = self.mp.nint(value)
+        return whole if abs(value - whole) <= abs(whole) * 1000 * self.mp.eps else value
+
+    def _Mul(self, product: Expr) -> Number:
+        factors = [self._value(factor) for factor in product.args]
+        return self.mp.zero if 0 in factors and isinstance(product, Factors) else self.mp.fprod(factors)
+
+    _Factors = _Mul
+
+    def holds(self, condition: Basic) -> bool:
+        if condition is S.true:
+            return True
+        if isinstance(condition, IsInteger):
+            return bool(self.mp.isint(self._snapped(self.value(condition.args[0]))))
+        if isinstance(condition, Compare):
+            return all(COMPARISONS[sign](self._gap(left, right), 0) for left, sign, right in condition.links)
+        return (all if isinstance(condition, AllOf) else any)(map(self.holds, condition.args))
+
+    def _gap(self, left: Expr, right: Expr) -> Number:
+        first, second = self.value(left), self.value(right)
+        is_close = self.mp.isfinite(first) and abs(first - second) <= abs(first) * 1000 * self.mp.eps
+        return 0 if first == second or is_close else first - second
+
+    def _Indicator(self, node: Expr) -> Number:
+        return self.mp.mpf(self.holds(node.args[0]))
+
+    def _Cases(self, node: Any) -> Number:
+        return self._value(next((value for value, condition in node.branches if self.holds(condition)), S.NaN))
+
+    def _law_of(self, expression: Basic) -> Law:
+        return next((law for law in self.laws if law.random in expression.free_symbols), self.laws[0])
+
+    def spelled_out(self, expression: Basic, under: Law | None = None) -> Any:
+        """With each named density replaced by its formula. A law of the other kind has no mass under this one."""
+        densities = {law.name: law for law in self.laws}
+        calls = [node for node in subexpressions(expression) if isinstance(node, Applied) and node.args[0] in densities]
+        formulas = {
+            call: law.density_at(call.args[1]) if under is None or under.discrete == law.discrete else Factors(0)
+            for call in calls
+            for law in [densities[call.args[0]]]
+        }
+        return substitute(expression, formulas) if formulas else expression
+
+    def _Applied(self, node: Expr) -> Number:
+        if (formula := self.spelled_out(node)) is node:
+            raise Unevaluable(f"{node.args[0]} is not defined")
+        return self._value(formula)
+
+    def _Expectation(self, node: Expr) -> Number:
+        law = self._law_of(node)
+        inner = [part for part in subexpressions(node.args[0]) if isinstance(part, Expectation | Variance)]
+        names = {part: Symbol(f"#{index}") for index, part in enumerate(inner)}
+        if names:
+            known = {name: self._value(part) for part, name in names.items()}
+            outer = replace(self, point={**self.point, **known}, totals={}, used=set())
+            value, error = outer.estimate(Expectation(substitute(node.args[0], names)))
+            return self._recorded(node, lambda: (value, error))
+        x = Symbol("#x")
+        statistic = substitute(self.spelled_out(node.args[0], law), {law.random: x})
+        law = law.substituted({law.variable: x})
+        return self._value(Terms(*(law.total(Factors(piece.density, statistic), piece.span) for piece in law.pieces)))
+
+    def _Variance(self, node: Expr) -> Number:
+        return self.central_moment(node.args[0], S(2))
+
+    def central_moment(self, statistic: Expr, order: Expr) -> Number:
+        centre = self._value(Expectation(statistic))
+        if not self.mp.isfinite(centre):
+            return abs(centre) if order.is_even else self.mp.nan
+        return self._value(Expectation((statistic - Expectation(statistic)) ** order))
+
+    def _Probability(self, node: Expr) -> Number:
+        chance = self._value(Expectation(Indicator(AllOf(*node.args))))
+        return chance / self._value(Expectation(Indicator(node.args[1]))) if len(node.args) > 1 else chance
+
+    def _recorded(self, node: Basic, compute: Callable[[], tuple[Number, Number]]) -> Number:
+        if node not in self.totals:
+            self.totals[node] = compute()
+        self.used.add(node)
+        return self.mp.mpf(self.totals[node][0])
+
+    def _Integral(self, node: Binder) -> Number:
+        return self._recorded(node, lambda: self._total(node))
+
+    _Sum = _Integral
+
+    def arrays(self, x: Symbol) -> ArrayFunction:
+        return ArrayFunction(x, self._scaled)
+
+    def _scaled(self, constant: Basic) -> Scaled:
+        value = self._value(constant)
+        if value == 0 or not self.mp.isfinite(value) or abs(self.mp.mag(value)) < 300:
+            return np.float64(value), 0.0
+        return float(self.mp.sign(value)), float(self.mp.log(abs(value)))
+
+    @np.errstate(all="ignore")
+    def _total(self, node: Binder) -> tuple[Number, Number]:
+        mp, x, body = self.mp, node.variable, self.spelled_out(node.body)
+        ends = [self._value(node.low), self._value(node.high)]
+        low, high = map(float, ends)
+        is_integral = isinstance(node, Integral)
+        if not is_integral and (low == high or (self.careful and high - low < _MOST_CAREFUL_TERMS)):
+            return mp.fsum(self._at(x, ends[0] + step)._term(body) for step in range(round(high - low) + 1)), 0
+        arrays = self.arrays(x)
+        function = arrays.compile(body)
+        if is_integral:
+            if low > high:
+                raise Unevaluable("the limits are in the wrong order")
+            parts = quadrature.segments(function, low, high, arrays.breaks(body, low, high))
+            total = sum(parts.values(), quadrature.Total())
+            if self.careful and np.isfinite(total.value) and len(parts) < 8:
+                cuts = [ends[0], *(segment.low for segment in list(parts)[1:]), ends[1]]
+                value, error = mp.quad(lambda at: self._at(x, at)._term(body, at_end=0), cuts, error=True, maxdegree=6)
+                if error < total.error * mp.exp(total.scale) and error < abs(value) * 1e-13:
+                    return value, error + abs(value) * 1e-13
+        else:
+            total = quadrature.add_up(function, low, high)
+        if not np.isfinite(total.value):
+            return mp.mpf(total.value), 0
+        return total.value * mp.exp(total.scale), total.error * mp.exp(total.scale)
+
+    def _term(self, body: Expr, at_end: int | None = None) -> Number:
+        """A term whose weight is 0 counts as 0, whatever the rest of it is."""
+        if isinstance(body, Factors) and self._value(body.args[0]) == 0:
+            return self.mp.zero
+        try:
+            return self._value(body)
+        except ZeroDivisionError:
+            return self.mp.inf if at_end is None else self.mp.zero
+
+    def _Bracket(self, node: Binder) -> Number:
+        return self._limit(node, node.high, -1) - self._limit(node, node.low, 1)
+
+    def _limit(self, node: Binder, end: Expr, side: int) -> Number:
+        """The value a very short way from the end; the way shortens with the precision, which shows the error."""
+        reach = 10 * self.digits
+        near = replace(self, digits=reach + self.digits, totals={}, used=set())
+        at, step = near._value(end), near.mp.mpf(10) ** reach
+        return self.mp.mpf(
+            near._at(node.variable, at + side / step if near.mp.isfinite(at) else -side * step)._value(node.body)
+        )
+
+    def _DerivativeAt(self, node: Binder) -> Number:
+        """A central difference, at a precision that leaves its digits intact."""
+        order = int(node.args[3])
+        fine = replace(self, digits=self.digits * (order + 2), totals={}, used=set())
+        at, step = fine._value(node.args[2]), fine.mp.mpf(10) ** -self.digits
+        values = (fine._at(node.variable, at + (order - 2 * k) * step / 2)._value(node.body) for k in range(order + 1))
+        difference = fine.mp.fsum((-1) ** k * fine.mp.binomial(order, k) * value for k, value in enumerate(values))
+        return self.mp.mpf(difference / step**order)
+
+    def _Least(self, node: Binder) -> Number:
+        level, is_integer = self._value(node.args[4]), isinstance(node, LeastInteger)
+        low, high = float(self._value(node.low)), float(self._value(node.high))
+
+        def search() -> tuple[Number, Number]:
+            found = quadrature.least(
+                lambda at: self._at(node.variable, at)._value(node.body), level, low, high, is_integer
+            )
+            return found, 0 if is_integer else abs(found) * 1e-10 + 1e-300
+
+        return self._recorded(node, search)
+
+    _LeastInteger = _Least

@@ -1,0 +1,224 @@
+"""Integrals and sums in floating point, with an estimate of the error.
+
+A function's value is a pair (m, e) that stands for m·exp(e), so that neither a far tail nor a sharp peak
+underflows. Its argument is (anchor, offset), so that 1 − x stays exact beside an end of the range.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cache
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[np.float64]
+Scaled = tuple[Any, Any]
+Function = Callable[[Any, Array], Scaled]
+
+_STEPS_PER_UNIT = 32
+_REACH = 6
+_TOLERANCE = 1e-11
+_MOST_SPLITS = 40
+_BLOCK = 4096
+_FARTHEST_TERM = 1e11
+
+
+class Unevaluable(Exception):
+    """No trustworthy value could be found at this point."""
+
+
+@dataclass(frozen=True)
+class Total:
+    """(value ± error) · exp(scale)"""
+
+    value: float = 0.0
+    error: float = 0.0
+    scale: float = -math.inf
+
+    def __add__(self, other: Total) -> Total:
+        scale = max(self.scale, other.scale)
+        parts = [(part, math.exp(part.scale - scale) if part.scale < scale else 1.0) for part in (self, other)]
+        value = sum(part.value * weight if math.isfinite(part.value) else part.value for part, weight in parts)
+        return Total(value, sum(part.error * weight for part, weight in parts), scale)
+
+    def __float__(self) -> float:
+        return float(self.value * np.exp(self.scale)) if math.isfinite(self.value) else self.value
+
+
+@cache
+def _nodes(is_finite: bool, steps: int) -> tuple[Array, Array]:
+    """Double-exponential nodes on (0, 1), as offsets from the nearer end, or on (0, ∞); and their log-weights."""
+    t = np.arange(-_REACH * steps, _REACH * steps + 1) / steps
+    u, log_stretch = np.pi / 2 * np.sinh(t), np.log(np.pi / 2 * np.cosh(t) / steps)
+    if not is_finite:
+        return np.exp(u), u + log_stretch
+    offsets = np.where(t <= 0, 1, -1) / (1 + np.exp(2 * np.abs(u)))
+    return offsets, log_stretch + math.log(2) - 2 * np.logaddexp(u, -u)
+
+
+@dataclass(frozen=True)
+class Segment:
+    low: float
+    high: float
+
+    def sample(self, function: Function, steps: int = _STEPS_PER_UNIT) -> tuple[Array, Array, Array, Array]:
+        """(x, the sign there, log |f|, the log-weight), from the finite end outwards if the other is infinite."""
+        is_finite = math.isfinite(self.high - self.low)
+        offsets, log_weights = _nodes(is_finite, steps)
+        if is_finite:
+            anchor: Any = np.where(offsets > 0, self.low, self.high)
+            offsets, log_weights = offsets * (self.high - self.low), log_weights + math.log(self.high - self.low)
+        else:
+            anchor, offsets = (self.low, offsets) if math.isfinite(self.low) else (self.high, -offsets)
+        return anchor + offsets, *_signs_and_logs(function, anchor, offsets), log_weights
+
+
+def _signs_and_logs(function: Function, anchor: Any, offsets: Array) -> tuple[Array, Array]:
+    mantissa, exponent = (np.broadcast_to(part, offsets.shape) for part in function(anchor, offsets))
+    # A weight of exactly 0 wins over any factor, as in 0 · log 0.
+    logs = np.where((exponent == -np.inf) | (mantissa == 0), -np.inf, np.log(np.abs(mantissa)) + exponent)
+    return np.where(logs == -np.inf, 0.0, np.sign(mantissa)), logs
+
+
+def _estimate(function: Function, segment: Segment) -> tuple[Total, float | None]:
+    """The integral over one segment, and where to split it if that is not yet accurate."""
+    x, signs, logs, log_weights = segment.sample(function)
+    core = slice(len(x) // 2 - 2 * _STEPS_PER_UNIT, len(x) // 2 + 2 * _STEPS_PER_UNIT)
+    if np.isnan(logs[core]).any():
+        raise Unevaluable("the integrand is not real")
+    if (logs[core] == np.inf).any():
+        return Total(float(np.sum(signs[core][logs[core] == np.inf] * np.inf)), 0.0, 0.0), None
+    # Rounding can put the outermost nodes on a singularity.
+    usable = np.flatnonzero(logs < np.inf)
+    terms = np.where(logs < np.inf, logs + log_weights, -np.inf)
+    scale = float(terms.max())
+    if scale == -np.inf:
+        return Total(), None
+    growing = [end for end, way in ((usable[0], 1), (usable[-1], -1)) if terms[end] > terms[end + 16 * way] > -np.inf]
+    if growing:
+        return Total(float(np.sum(signs[growing] * np.inf)), 0.0, 0.0), None
+    values = np.nan_to_num(signs) * np.exp(terms - scale)
+    fine, size = float(values.sum()), float(np.abs(values).sum())
+    roughness = abs(fine - 2 * float(values[::2].sum()))
+    cut_off = 4 * _STEPS_PER_UNIT * float(np.abs(values[usable[[0, -1]]]).sum())
+    total = Total(fine, roughness + cut_off + 1e-14 * size * (10 + abs(scale)), scale)
+    if roughness <= max(_TOLERANCE * size, cut_off, 1e-15 * abs(scale) * size):
+        return total, None
+    top = int(np.clip(np.argmax(terms), 1, len(x) - 2))
+    peak = _zoom(function, float(x[top - 1]), float(x[top + 1]))
+    return total, peak if segment.low < peak < segment.high else None
+
+
+def _zoom(function: Function, first: float, second: float) -> float:
+    for _ in range(5):
+        grid = np.linspace(first, second, 65)
+        top = int(np.argmax(np.nan_to_num(_signs_and_logs(function, 0.0, grid)[1], nan=-np.inf)))
+        first, second = grid[max(top - 1, 0)], grid[min(top + 1, 64)]
+    return float(grid[top])
+
+
+@np.errstate(all="ignore")
+def segments(function: Function, low: float, high: float, breaks: Iterable[float] = ()) -> dict[Segment, Total]:
+    """The range cut at the breaks, and then at peaks until the whole is resolved."""
+    cuts = sorted({low, high, *(point for point in breaks if low < point < high)})
+    cuts = [low, 0.0, high] if cuts == [-math.inf, math.inf] else cuts
+    found = {segment: _estimate(function, segment) for segment in (Segment(*ends) for ends in pairwise(cuts))}
+    for _ in range(_MOST_SPLITS):
+        rough = {segment: (total, split) for segment, (total, split) in found.items() if split is not None}
+        if not rough:
+            break
+        worst = max(rough, key=lambda segment: rough[segment][0].scale + math.log(rough[segment][0].error))
+        del found[worst]
+        for half in (Segment(worst.low, rough[worst][1]), Segment(rough[worst][1], worst.high)):
+            found[half] = _estimate(function, half)
+    return {segment: found[segment][0] for segment in sorted(found, key=lambda segment: segment.low)}
+
+
+def integrate(function: Function, low: float, high: float, breaks: Iterable[float] = ()) -> Total:
+    if low > high:
+        raise Unevaluable("the limits are in the wrong order")
+    return sum(segments(function, low, high, breaks).values(), Total())
+
+
+def _terms(function: Function, low: float, high: float) -> Total:
+    signs, logs = _signs_and_logs(function, 0.0, np.arange(low, high + 1))
+    if np.isnan(logs).any():
+        raise Unevaluable("a term has no real value")
+    scale = float(logs.max(initial=-np.inf))
+    if not math.isfinite(scale):
+        return Total() if scale < 0 else Total(float(np.sum(signs[logs == np.inf] * np.inf)), 0.0, 0.0)
+    values = signs * np.exp(logs - scale)
+    return Total(float(values.sum()), _rounding(high, scale) * float(np.abs(values).sum()), scale)
+
+
+def _rounding(index: float, scale: float) -> float:
+    """A term's logarithm is a difference of numbers as large as log k!."""
+    return 1e-14 * (10 + abs(scale)) + 1e-14 * max(0.0, abs(index) - 2 * _BLOCK)
+
+
+@np.errstate(all="ignore")
+def add_up(function: Function, low: float, high: float) -> Total:
+    """The ends and the peak term by term, and the smooth stretches between them by Euler and Maclaurin."""
+    if high - low <= 4 * _BLOCK:
+        return _terms(function, low, high)
+    if low == -math.inf:
+        middle = min(high, 0.0)
+        mirrored = add_up(lambda anchor, offsets: function(-anchor, -offsets), -middle, math.inf)
+        return mirrored + add_up(function, middle + 1, high)
+    grid = np.unique(np.floor(low + np.geomspace(1, min(high - low, _FARTHEST_TERM), 400)))
+    signs, logs = _signs_and_logs(function, 0.0, grid)
+    weights = np.nan_to_num(logs + np.log(grid - low), nan=np.inf)
+    if high == math.inf and weights[-1] >= weights[-30] - 1e-2 and weights[-1] > -np.inf:
+        return Total(float(signs[-1] * np.inf), 0.0, 0.0)
+    top = int(np.clip(np.argmax(logs), 1, len(grid) - 2))
+    peak = math.floor(_zoom(function, grid[top - 1], grid[top + 1]))
+    mattering = np.flatnonzero(weights > weights.max() - 45)
+    last = max(grid[min(mattering[-1] + 1, len(grid) - 1)] if len(mattering) else low, peak + _BLOCK)
+    last = high if last >= grid[-1] and high < math.inf else min(last, high)
+    total, done = Total(), low - 1
+    for start, stop in ((low, low + _BLOCK), (peak - _BLOCK, peak + _BLOCK), (last - _BLOCK, last)):
+        start, stop = max(start, done + 1), min(stop, last)
+        total += _smooth_stretch(function, done + 1, start - 1) + _terms(function, start, stop)
+        done = max(done, stop)
+    if high == math.inf and last >= grid[-1]:
+        decay = (weights[-30] - weights[-1]) / math.log(grid[-1] / grid[-30])
+        total += Total(float(signs[-1] / decay), float(1e-2 / decay), float(weights[-1]))
+    return total
+
+
+def _smooth_stretch(function: Function, low: float, high: float) -> Total:
+    if high - low <= 4 * _BLOCK:
+        return _terms(function, low, high)
+    total = integrate(function, low - 0.5, high + 0.5)
+    for index, weight in ((low, 1), (low - 1, -1), (high + 1, -1), (high, 1)):
+        term = _terms(function, index, index)
+        total += Total(weight * term.value / 24, 0.0, term.scale)
+    return total
+
+
+def least(curve: Callable[[float], Any], level: Any, low: float, high: float, is_integer: bool) -> float:
+    """The least point of the range at which the increasing curve reaches the level."""
+
+    def reaches(at: float) -> bool:
+        # An exact tie, such as F(2) = 1/2, must not be lost to rounding.
+        return bool(curve(at) >= level * (1 - 1e-13 * is_integer))
+
+    if is_integer and low > -math.inf and reaches(low):
+        return low
+    start = low if low > -math.inf else min(high, 0.0)
+    step = 1.0
+    while low == -math.inf and math.isfinite(step):
+        low, step = (low if reaches(start - step) else start - step), step * 2
+    step = 1.0
+    while high == math.inf and math.isfinite(step):
+        high, step = (start + step if reaches(start + step) else high), step * 2
+    while True:
+        middle = math.floor((low + high) / 2) if is_integer and math.isfinite(low + high) else (low + high) / 2
+        if not low < middle < high:
+            return high
+        low, high = (low, middle) if reaches(middle) else (middle, high)

@@ -1,0 +1,106 @@
+"""Checking each row of a solution against the row before it, at several admissible points."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from typing import Literal
+
+from sympy import Basic, Expr, S
+
+from derive.core.exact import substitute
+from derive.core.logic import Compare
+from derive.core.nodes import Applied, Divergence, Terms
+from derive.core.solution import Chain, Row, Solution
+from derive.numeric.evaluator import Evaluator, Number, Point
+from derive.numeric.points import draw_points
+from derive.numeric.quadrature import Unevaluable
+
+Verdict = Literal["holds", "fails", "assumed", "unchecked"]
+POINTS = 3
+_SPARE_POINTS = 6
+_AGREEMENT = 1e-9
+# An error bar wider than this share of the values proves nothing, unless both are 0 within it.
+_WIDEST_ERROR = 1e-4
+
+
+@dataclass(frozen=True)
+class RowCheck:
+    row: Row
+    verdict: Verdict
+    # For a failure: the point, and the two values there.
+    point: Point = field(default_factory=dict)
+    values: tuple[float, ...] = ()
+
+
+def admissible(solution: Solution, seed: int, case: Basic = S.true) -> Iterator[Evaluator]:
+    conditions = [*solution.assumptions, case]
+    symbols = solution.parameters | case.free_symbols
+    return (Evaluator(point, solution.laws) for point in draw_points(symbols, conditions, solution.values, seed))
+
+
+def compare(first: Expr, second: Expr, evaluator: Evaluator) -> tuple[bool, Number, Number]:
+    """Whether two expressions agree, and their values. Disagreement is confirmed at high precision."""
+    a, b = evaluator.value(first), evaluator.value(second)
+    if not (evaluator.mp.isfinite(a) and evaluator.mp.isfinite(b)):
+        return str(a) == str(b), a, b
+    if abs(a - b) <= _AGREEMENT * max(abs(a), abs(b)):
+        return True, a, b
+    (a, a_error), (b, b_error) = evaluator.estimate(first), evaluator.estimate(second)
+    error = 10 * (a_error + b_error)
+    is_sharp = error <= _WIDEST_ERROR * max(abs(a), abs(b)) or max(abs(a), abs(b)) <= error <= _WIDEST_ERROR
+    if abs(a - b) <= error and is_sharp:
+        return True, a, b
+    if not evaluator.careful:
+        return compare(first, second, replace(evaluator, careful=True, totals={}, used=set()))
+    if abs(a - b) <= error:
+        raise Unevaluable("the numeric error is too large")
+    return False, a, b
+
+
+def check_steps(solution: Solution, chains: list[Chain], seed: int) -> list[RowCheck]:
+    checks = []
+    evaluators: dict[Basic, list[Evaluator]] = {}
+    labels: dict[Expr, Expr] = {}
+    densities = {law.name for law in solution.laws}
+    for chain in chains:
+        if chain.case not in evaluators:
+            evaluators[chain.case] = list(islice(admissible(solution, seed, chain.case), POINTS + _SPARE_POINTS))
+        previous = labels.get(chain.subject, chain.subject)
+        is_label = isinstance(previous, Divergence) or (
+            isinstance(previous, Applied) and previous.args[0] not in densities
+        )
+        for row in chain.rows:
+            if is_label:
+                checks.append(RowCheck(row, "assumed"))
+            else:
+                checks.append(_check(row, *_sides(chain, previous, row), evaluators[chain.case]))
+            previous, is_label = row.expression, False
+        if chain.case is S.true and isinstance(chain.subject, Applied | Divergence):
+            labels[chain.subject] = previous
+    return checks
+
+
+def _sides(chain: Chain, previous: Expr, row: Row) -> tuple[Expr, Expr]:
+    """An equation is judged by whether the solution at the end of its chain satisfies it."""
+    if not isinstance(row.expression, Compare):
+        return previous, row.expression
+    root = {chain.unknown: Terms(chain.rows[-1].expression.operands[1])}
+    left, right = row.expression.operands
+    return substitute(left, root), substitute(right, root)
+
+
+def _check(row: Row, first: Expr, second: Expr, evaluators: list[Evaluator]) -> RowCheck:
+    agreed = 0
+    for evaluator in evaluators:
+        try:
+            agrees, a, b = compare(first, second, evaluator)
+        except Unevaluable:
+            continue
+        if not agrees:
+            return RowCheck(row, "fails", evaluator.point, (float(a), float(b)))
+        agreed += 1
+        if agreed == POINTS:
+            break
+    return RowCheck(row, "holds" if agreed else "unchecked")

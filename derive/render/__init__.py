@@ -1,0 +1,1 @@
+"""A worked solution as terminal text, LaTeX, Markdown or JSON."""

@@ -1,0 +1,168 @@
+"""A solution arranged for reading, in whichever dialect: sentences, displays and aligned rows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+from sympy import Basic, Rational, S, Symbol, polygamma
+
+from derive.core.facts import Facts
+from derive.core.law import Law
+from derive.core.logic import Compare, IsInteger, equation
+from derive.core.nodes import (
+    Applied,
+    Cases,
+    Decimal,
+    IncompleteBeta,
+    LowerGamma,
+    Phi,
+    UpperGamma,
+    subexpressions,
+)
+from derive.core.solution import Chain, Prose, Row, Solution
+from derive.notation.printer import Printer
+from derive.notation.printing import Text
+from derive.topics.cases import essential
+
+
+@dataclass(frozen=True)
+class Display:
+    """A formula on its own line, with the range that it holds on."""
+
+    formula: Basic
+    where: Basic = S.true
+
+
+Block = Prose | Display | Chain
+
+
+@dataclass(frozen=True)
+class Page:
+    solution: Solution
+    blocks: tuple[Block, ...]
+    conditions: tuple[Basic, ...]
+
+    def printer(self, dialect: type[Printer]) -> Printer:
+        return printer_for(self.solution, dialect)
+
+
+def printer_for(solution: Solution, dialect: type[Printer]) -> Printer:
+    variables = {symbol for law in solution.laws for symbol in (law.random, law.variable)}
+    return dialect(variables, gamma_is_taken=Symbol("gamma") in {*solution.parameters, *solution.values})
+
+
+def words(prose: Prose, write: Callable[[Basic], str]) -> str:
+    return prose.template.format(*map(write, prose.formulas))
+
+
+def arrange(solution: Solution) -> Page:
+    show = printer_for(solution, Text)
+    domain = Facts().assume(*solution.domain)
+    blocks: list[Block] = []
+    for block in solution.blocks:
+        if isinstance(block, Law):
+            blocks += _introduction(block, solution)
+        else:
+            blocks.append(_without_idle_rows(block, show) if isinstance(block, Chain) else block)
+    stated = [law_range for law in solution.laws for law_range in _ranges(law, solution)]
+    if others := [
+        d for d in essential(list(solution.domain), Facts()) if d not in stated and d.free_symbols & solution.parameters
+    ]:
+        last = max(
+            index for index, block in enumerate(blocks) if isinstance(block, Display) and _is_opening(blocks, index)
+        )
+        blocks.insert(last + 1, Prose("Here ") + Prose.listing(others) + ".")
+    if glossary := _glossary(blocks):
+        blocks.append(Prose("Here ") + Prose.listing(glossary) + ".")
+    conditions = essential([condition.relation for condition in solution.conditions], domain)
+    return Page(solution, tuple(blocks), tuple(conditions))
+
+
+def _is_opening(blocks: list[Block], index: int) -> bool:
+    return not any(isinstance(block, Chain) for block in blocks[:index])
+
+
+def _look(expression: Basic, show: Printer) -> str:
+    return show(expression).replace(" ", "").replace("·", "")
+
+
+def _without_idle_rows(chain: Chain, show: Printer) -> Chain:
+    """A row that would look like the one before it teaches nothing."""
+    rows: list[Row] = []
+    previous = "" if chain.subject is None else _look(chain.subject, show)
+    for row in chain.rows:
+        look = _look(row.expression, show)
+        if look != previous or not (rows or row is not chain.rows[-1]):
+            rows.append(row)
+        elif rows:
+            rows[-1] = Row(row.expression, rows[-1].reason)
+        previous = look
+    return replace(chain, rows=tuple(rows))
+
+
+def _own_range(value: Basic, solution: Solution) -> Basic | None:
+    """A declaration about this symbol alone, such as α > 0, which can stand in its place in a sentence."""
+    own = [
+        d
+        for d in essential(list(solution.domain), Facts())
+        if isinstance(d, Compare) and value in d.operands and d.free_symbols == {value}
+    ]
+    return own[0] if len(own) == 1 else None
+
+
+def _ranges(law: Law, solution: Solution) -> list[Basic]:
+    arguments = law.origin.arguments if law.origin else ()
+    ranges = [found for _, value in arguments if (found := _own_range(value, solution)) is not None]
+    return ranges + [IsInteger(value) for _, value in arguments]
+
+
+def family_call(law: Law) -> Basic:
+    assert law.origin is not None
+    arguments = [value.operands[1] if isinstance(value, Compare) else value for _, value in law.origin.arguments]
+    spelled = [
+        equation(Symbol(role), value) if role in law.origin.keywords else value
+        for (role, _), value in zip(law.origin.arguments, arguments, strict=True)
+    ]
+    return Compare(law.random, "~", Applied(Symbol(law.origin.name), *spelled))
+
+
+def formula_of(law: Law) -> Display:
+    name = Applied(law.name, law.variable)
+    if len(law.pieces) > 1:
+        return Display(equation(name, Cases.of([(p.density, law.inside(p.span, law.variable)) for p in law.pieces])))
+    return Display(equation(name, law.pieces[0].density), law.support(law.variable))
+
+
+def _introduction(law: Law, solution: Solution) -> Iterator[Block]:
+    if law.origin is None:
+        yield Prose(f"{{}} has the {'mass function' if law.discrete else 'density'}", law.random)
+    else:
+        roles = [Prose(f"{role} {{}}", _own_range(value, solution) or value) for role, value in law.origin.arguments]
+        note = f", {law.origin.note}" if law.origin.note else ""
+        yield Prose("{} with ", family_call(law)) + Prose.listing(roles) + f"{note}:"
+    yield formula_of(law)
+
+
+def _glossary(blocks: list[Block]) -> list[Prose]:
+    """The special functions that appear, each named once."""
+    rows = [row.expression for block in blocks if isinstance(block, Chain) for row in block.rows]
+    nodes = [node for row in rows for node in subexpressions(row)]
+    s, z, a, b = map(Symbol, "szab")
+    entries = {
+        Phi: Prose("{} is the standard normal cdf", Symbol("Phi")),
+        polygamma: Prose("{} is the digamma function", Symbol("psi")),
+        type(S.EulerGamma): Prose("{} is Euler's constant", Compare(S.EulerGamma, "approx", Decimal.of("0.5772"))),
+        LowerGamma: Prose("{} is the Gamma integral from 0 to {}", LowerGamma(s, z), z),
+        UpperGamma: Prose("{} is the Gamma integral from {} upwards", UpperGamma(s, z), z),
+        IncompleteBeta: Prose("{} is the regularised incomplete Beta function", IncompleteBeta(a, b, z)),
+    }
+    return [entry for kind, entry in entries.items() if any(isinstance(node, kind) for node in nodes)]
+
+
+def answer(solution: Solution, decimal: str | None) -> Basic:
+    """subject = result, and its decimal where that adds something."""
+    if decimal is None or (solution.result.is_Integer and len(str(solution.result)) < 16):
+        return equation(solution.subject, solution.result)
+    is_exact = solution.result.is_Rational and Rational(decimal) == solution.result
+    return Compare(solution.subject, "=", solution.result, "=" if is_exact else "approx", Decimal.of(decimal))

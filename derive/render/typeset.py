@@ -1,0 +1,139 @@
+"""A page as LaTeX for amsmath and amssymb, or as Markdown with the same mathematics in it."""
+
+from __future__ import annotations
+
+from sympy import Basic, S
+
+from derive.core.law import Law
+from derive.core.logic import Compare
+from derive.core.solution import Chain, Prose
+from derive.notation.printer import Printer
+from derive.notation.printing import Latex
+from derive.render.measure import cut, width_of
+from derive.render.page import Display, Page, answer, family_call, formula_of, words
+
+# In ems: the text width of a plain article, less a margin for the roughness of the measure.
+_LINE = 33.5
+_GAP = 2.5
+
+
+def as_latex(page: Page, decimal: str | None) -> str:
+    lines = [f"% given: {declaration}" for declaration in _declarations(page)]
+    for kind, content in _parts(page, decimal):
+        lines.append(
+            {"words": "{}", "display": "\\[\n{}\n\\]", "rows": "\\begin{{align*}}\n{}\n\\end{{align*}}"}[kind].format(
+                content
+            )
+        )
+    return "\n".join(lines)
+
+
+def as_markdown(page: Page, decimal: str | None) -> str:
+    forms = {"words": "{}", "display": "$$\n{}\n$$", "rows": "$$\n\\begin{{aligned}}\n{}\n\\end{{aligned}}\n$$"}
+    return "\n\n".join(forms[kind].format(content) for kind, content in _parts(page, decimal))
+
+
+def law_as_text(law: Law, show: Printer) -> str:
+    """The law as a declaration that the reader reads back."""
+    if law.origin is not None:
+        return show(family_call(law))
+    if law.is_table:
+        entries = ", ".join(f"{show(piece.span.low)}: {show(piece.density)}" for piece in law.pieces)
+        return rf"{show(law.random)} \sim \{{{entries}\}}"
+    display = formula_of(law)
+    return rf"{show(law.random)} \sim {show(display.formula)}" + f", {show(display.where)}" * (
+        display.where is not S.true
+    )
+
+
+def _declarations(page: Page) -> list[str]:
+    show, solution = page.printer(Latex), page.solution
+    values = (Compare(symbol, "=", value) for symbol, value in solution.values.items())
+    statements = dict.fromkeys((*values, *solution.declared, *page.conditions))
+    return [*(law_as_text(law, show) for law in solution.laws), *map(show, statements)]
+
+
+def _parts(page: Page, decimal: str | None) -> list[tuple[str, str]]:
+    show = page.printer(Latex)
+    parts = []
+    for block in page.blocks:
+        if isinstance(block, Prose):
+            parts.append(("words", words(block, lambda formula: f"${show(formula)}$")))
+        else:
+            parts.append(
+                ("display", _display(block, show)) if isinstance(block, Display) else ("rows", _chain(block, show))
+            )
+    solution = page.solution
+    unit = rf" \text{{ {solution.unit}}}" if solution.unit and solution.result is not S.NaN else ""
+    final = _answer(answer(solution, decimal), show) + unit
+    boxed = (
+        rf"\boxed{{\begin{{aligned}}{final}\end{{aligned}}}}"
+        if "&" in final.split(r"\begin")[0]
+        else rf"\boxed{{{final}}}"
+    )
+    where = r" \text{ and } ".join(map(show, page.conditions))
+    if where and width_of(final) + width_of(where) + 2 * _GAP > _LINE:
+        return [*parts, ("display", boxed), ("words", f"for ${where}$.")]
+    return [*parts, ("display", boxed + (rf" \qquad \text{{for }} {where}" if where else ""))]
+
+
+def _answer(final: Compare, show: Printer) -> str:
+    if width_of(show(final)) + _GAP <= _LINE:
+        return show(final)
+    subject, result, *decimal = final.operands
+    lines = _broken(result, show, _LINE - width_of(show(subject)) - 2 * _GAP)
+    rounded = "".join(rf" \\ &{show.mark(final.operators[1])} {show(digits)}" for digits in decimal)
+    return f"{show(subject)} &= " + r" \\ &\quad ".join(lines) + rounded
+
+
+def _display(display: Display, show: Printer) -> str:
+    formula = show(display.formula)
+    if display.where is S.true:
+        return formula
+    where = show(display.where)
+    if width_of(formula) + width_of(where) + _GAP > _LINE:
+        return rf"\begin{{gathered}} {formula}, \\ {where} \end{{gathered}}"
+    return rf"{formula}, \qquad {where}"
+
+
+def _reason(reason: Prose, show: Printer) -> str:
+    texts = [rf"\text{{{text}}}" if text else "" for text in reason.template.split("{}")]
+    formulas = [
+        show(formula).replace(r"\frac", r"\tfrac").replace(r"\binom", r"\tbinom").replace(r"\sum", r"\textstyle\sum")
+        for formula in reason.formulas
+    ]
+    return "".join(text + formula for text, formula in zip(texts, [*formulas, ""], strict=True))
+
+
+def _chain(chain: Chain, show: Printer) -> str:
+    subject = "" if chain.subject is None else show(chain.subject)
+    is_long = width_of(subject) > _LINE / 3
+    room = _LINE - (1 if is_long else width_of(subject)) - 1.5
+    rows = [(_broken(row.expression, show, room), row.reason) for row in chain.rows]
+    formulas = max(width_of(line) for lines, _ in rows for line in lines)
+    has_column = all(formulas + _GAP + width_of(_reason(reason, show)) <= room for _, reason in rows)
+    written = [f"&{subject}"] * is_long
+    for index, (lines, reason) in enumerate(rows):
+        aside = _reason(Prose("(") + reason + ")", show)
+        sign = "=" if subject else show.mark("implies") + r"\;" if index else r"\phantom{\Rightarrow\;}"
+        row = f"{subject if index == 0 and not is_long else ''} &{sign} " + " \\\\\n &\\quad ".join(lines)
+        if has_column:
+            written.append(f"{row} && {_reason(reason, show)}")
+        elif width_of(lines[-1]) + _GAP + width_of(aside) <= room:
+            written.append(rf"{row} \qquad {aside}")
+        else:
+            written.append(f"{row} \\\\\n &\\qquad {aside}")
+    return " \\\\\n".join(written)
+
+
+def _broken(expression: Basic, show: Printer, room: float) -> list[str]:
+    """The expression on as few lines as fit, broken before a plus or minus sign."""
+    whole = show(expression)
+    if width_of(whole) <= room:
+        return [whole]
+    lines = [""]
+    for piece in cut(whole, room - 1):
+        if lines[-1] and width_of(lines[-1] + piece) > room - 1:
+            lines.append("")
+        lines[-1] += piece
+    return lines

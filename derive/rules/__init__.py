@@ -1,0 +1,1 @@
+"""Identities, each with its matcher, reason and conditions."""

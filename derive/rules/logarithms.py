@@ -1,0 +1,76 @@
+"""The laws of logarithms."""
+
+from __future__ import annotations
+
+from sympy import Add, Expr, Mul, S, Symbol, log
+
+from derive.core.algebra import base_and_exponent, expand
+from derive.core.exact import map_args
+from derive.core.facts import Facts
+from derive.core.nodes import Binder, depends
+from derive.core.rational import scaled
+from derive.rules.powers import absolute, positive_factors, prime_powers
+
+
+def expanded_log(argument: Expr, facts: Facts, keep_squares: bool = False) -> Expr:
+    """log(argument) as a sum. With `keep_squares`, the log σ² that comes from √(σ²) stays whole."""
+    if argument.is_Rational and argument > 0:
+        return Add(*(count * log(prime) for prime, count in prime_powers(argument).items()))
+    if argument.is_Add:
+        content, primitive = argument.primitive()
+        if content != 1 and all(term.as_coeff_Mul()[0].q > 1 or content.q == 1 for term in argument.args):
+            return expanded_log(content, facts) + log(primitive)
+    if argument.is_Mul and (factors := positive_factors(argument, facts)):
+        return Add(*(expanded_log(factor, facts, keep_squares) for factor in factors))
+    base, power = base_and_exponent(argument)
+    if base is S.Exp1:
+        return power
+    if base is argument:
+        return log(argument)
+    if keep_squares and abs(power) is S.Half and base.is_Pow and base.exp == 2:
+        return power * log(base)
+    if power.is_Integer and not facts.nonnegative(base) and power % 2 == 0:
+        base = absolute(base, facts)
+    return power * expanded_log(base, facts, keep_squares)
+
+
+def expand_logs(expression: Expr, facts: Facts, variable: Symbol | None = None) -> Expr:
+    """Every logarithm, or each one of the variable, as a sum."""
+    if isinstance(expression, Binder):
+        return expression
+    if isinstance(expression, log) and (variable is None or depends(expression, variable)):
+        return expanded_log(expand_logs(expression.args[0], facts, variable), facts)
+    return map_args(expression, lambda arg: expand_logs(arg, facts, variable))
+
+
+def combine_logs(coefficients: dict[Expr, Expr]) -> list[Expr]:
+    """The terms coefficient · factor, with c log a − c log b written c log(a/b)."""
+    terms = []
+    groups: dict[Expr, tuple[Expr, list[Expr], list[Expr]]] = {}
+    for factor, coefficient in coefficients.items():
+        if not isinstance(factor, log) or factor.args[0].is_Function:
+            terms.append(_times(coefficient, factor))
+            continue
+        key = expand(coefficient)
+        if -key in groups:
+            groups[-key][2].append(factor.args[0])
+        else:
+            groups.setdefault(key, (coefficient, [], []))[1].append(factor.args[0])
+    for coefficient, above, below in groups.values():
+        if below and (coefficient.as_coeff_Mul()[0] < 0 or _mostly_negative(coefficient)):
+            coefficient, above, below = -coefficient, below, above
+        top = (
+            Mul(*above)
+            if len(above) != 2 or not any(a.is_Number for a in above)
+            else scaled(*sorted(above, key=lambda a: not a.is_Number))
+        )
+        terms.append(_times(coefficient, log(top / Mul(*below) if below else top)))
+    return terms
+
+
+def _mostly_negative(coefficient: Expr) -> bool:
+    return bool(coefficient.is_Add) and all(term.as_coeff_Mul()[0] < 0 for term in coefficient.args)
+
+
+def _times(coefficient: Expr, factor: Expr) -> Expr:
+    return Mul(-1, -coefficient, factor) if _mostly_negative(coefficient) and factor != 1 else coefficient * factor

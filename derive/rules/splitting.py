@@ -1,0 +1,169 @@
+"""The rules that sums and integrals share: constants, logarithms, linearity and kinks."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from sympy import Add, Expr, Mul, S, Symbol, cosh, exp, floor, log, sinh, tanh
+
+from derive.core.algebra import collect, multiplied_out, separate
+from derive.core.exact import substitute
+from derive.core.facts import Facts
+from derive.core.logic import Compare, equation
+from derive.core.nodes import Absolute, Binder, Cases, Extremum, Indicator, Sum, Terms, depends, subexpressions
+from derive.notation.layout import ordered_terms
+from derive.rules.equations import zeros
+from derive.rules.events import point_between
+from derive.rules.logarithms import expand_logs
+from derive.rules.powers import PowerTable, oriented, power_table, product_of, resolved
+from derive.rules.rule import Context, Rewrite, Stuck, rewrite
+
+_KINKS = (Absolute, Extremum, Cases, Indicator)
+
+
+def nothing_to_add(node: Binder, context: Context) -> Rewrite | None:
+    if node.body == 0:
+        return rewrite(S.Zero, "the terms are 0" if isinstance(node, Sum) else "the integrand is 0")
+    is_empty = (
+        context.facts.holds(Compare(node.high, "<", node.low)) if isinstance(node, Sum) else node.low == node.high
+    )
+    return rewrite(S.Zero, "the range is empty") if is_empty else None
+
+
+def take_out_constants(node: Binder, context: Context) -> Rewrite | None:
+    """∫ c·x^a·x^b dx = c ∫ x^(a+b) dx"""
+    x = node.variable
+    constant, moving = separate(node.body, x)
+    inside: PowerTable = {}
+    outside: PowerTable = {}
+    for base, power in power_table(moving, context.inside(node)).items():
+        if depends(base, x):
+            inside[base] = power
+            continue
+        free, bound = power.as_independent(x, as_Add=True)
+        if isinstance(node, Sum) and base is not S.Exp1 and bound != 0:
+            free, bound = S.Zero, power  # p^k (1 − p)^(n−k) stays whole for the kernels
+        elif base is not S.Exp1 and bound != 0:
+            outside[base] = free
+            base, free, bound = S.Exp1, S.Zero, bound * log(base)
+        outside[base] = outside.get(base, S.Zero) + free
+        inside[base] = inside.get(base, S.Zero) + bound
+    if S.Exp1 in inside:
+        inside[S.Exp1] = _collected_exponent(inside[S.Exp1], x, context.facts)
+    constant *= product_of(outside)
+    body = product_of(inside)
+    if body == node.body:
+        return None
+    merges = len(Mul.make_args(body)) < len(Mul.make_args(moving))
+    reasons = ["take out constants"] * (constant != 1) + ["merge powers"] * (merges or constant == 1)
+    return rewrite(constant * node.over(body), ", ".join(reasons))
+
+
+def _collected_exponent(exponent: Expr, x: Symbol, facts: Facts) -> Expr:
+    """tx − λx as −(λ − t)x."""
+    straight = [term for term in Add.make_args(exponent) if separate(term, x)[1] == x]
+    if len(straight) < 2:
+        return exponent
+    return exponent - Add(*straight) + oriented(Add(*(separate(term, x)[0] for term in straight)) * x, facts)
+
+
+def split_logarithms(node: Binder, context: Context) -> Rewrite | None:
+    """log(ab) = log a + log b"""
+    if not node.body.has(log):
+        return None
+    body = expand_logs(node.body, context.inside(node), node.variable)
+    return None if body == node.body else rewrite(node.over(body), "laws of logarithms")
+
+
+def write_hyperbolics_as_exponentials(node: Binder, _: Context) -> Rewrite | None:
+    found = {part: part.rewrite(exp) for part in node.body.atoms(sinh, cosh, tanh) if depends(part, node.variable)}
+    return rewrite(node.over(substitute(node.body, found)), "write in exponentials") if found else None
+
+
+def terms_of(body: Expr, x: Symbol) -> list[tuple[Expr, Expr]]:
+    """(constant, the rest) for each term of the body multiplied out, in the order in which they are written."""
+    weights = collect(multiplied_out(body, x), x)
+    order = ordered_terms(Add(*weights, evaluate=False), [x]) if len(weights) > 1 else list(weights)
+    return [(weights[part], part) for part in order]
+
+
+def linearity(node: Binder, _: Context) -> Rewrite | None:
+    """∫ (a·f + b·g) = a ∫ f + b ∫ g"""
+    terms = terms_of(node.body, node.variable)
+    if len(terms) == 1 and terms[0][1] == node.body:
+        return None
+    parts = [constant * node.over(part) for constant, part in terms]
+    reason = "linearity" if node.body.is_Add else "multiply out, then linearity"
+    return rewrite(Terms(*parts) if len(parts) > 1 else Add(*parts), reason)
+
+
+def _kinks(body: Expr, x: Symbol) -> list[Expr]:
+    """Innermost first."""
+    return [part for part in subexpressions(body) if isinstance(part, _KINKS) and depends(part, x)][::-1]
+
+
+def choose_branch(node: Binder, context: Context) -> Rewrite | None:
+    """|x| = x where x ≥ 0"""
+    for kink in _kinks(node.body, node.variable):
+        branch = resolved(kink, context.inside(node))
+        if branch != kink:
+            body = resolved(node.body, context.inside(node))
+            return rewrite(node.over(body), "on this range", detail=equation(kink, branch))
+    return None
+
+
+def _switches(kink: Expr) -> Iterator[Expr]:
+    """Expressions that are 0 wherever the kink changes branch."""
+    if isinstance(kink, Absolute):
+        yield kink.args[0]
+    elif isinstance(kink, Extremum):
+        yield from (a - b for index, a in enumerate(kink.args) for b in kink.args[:index])
+    else:
+        yield from (a - b for part in subexpressions(kink) if isinstance(part, Compare) for a, _, b in part.links)
+
+
+def split_at_kink(node: Binder, context: Context) -> Rewrite | None:
+    x, facts = node.variable, context.facts
+    kinks = _kinks(node.body, x)
+    for point in (
+        p for kink in kinks[:1] for switch in _switches(kink) for p in zeros(switch, x, context.inside(node))
+    ):
+        if isinstance(node, Sum):
+            return _split_sum(node, point, facts)
+        if facts.precedes(node.low, point) and facts.precedes(point, node.high):
+            halves = Terms(node.over(node.body, high=point), node.over(node.body, low=point))
+            return rewrite(halves, "split the range at {}", equation(x, point))
+    if kinks:
+        return _branch_by_one_point(node, kinks[0], facts)
+    return None
+
+
+def _branch_by_one_point(node: Binder, kink: Expr, facts: Facts) -> Rewrite:
+    """No switch lies inside the range, so the branch at one point is the branch throughout."""
+    low, high, x = node.low, node.high, node.variable
+    point = point_between(low, high)
+    probes = [resolved(substitute(arg, {x: point}), facts) for arg in kink.args]
+    if isinstance(kink, Absolute):
+        branch = kink.args[0] * (1 if facts.precedes(S.Zero, probes[0]) else -1)
+    elif isinstance(kink, Extremum) and (winner := resolved(kink.func(*probes), facts)) in probes:
+        branch = kink.args[probes.index(winner)]
+    elif isinstance(kink, Indicator):
+        branch = S(int(facts.decide(probes[0])))
+    elif isinstance(kink, Cases):
+        branch = next((value for value, when in kink.branches if facts.decide(substitute(when, {x: point}))), None)
+    else:
+        branch = None
+    if branch is None:
+        raise Stuck
+    return rewrite(node.over(substitute(node.body, {kink: branch})), "on this range", detail=equation(kink, branch))
+
+
+def _split_sum(node: Binder, point: Expr, facts: Facts) -> Rewrite:
+    """At an integer, the point goes with whichever side still has a doubt."""
+    last = resolved(floor(point), facts)
+    if last == point and facts.holds(Compare(node.high, "=", last)):
+        last -= 1
+    if not (facts.decide(Compare(node.low, "<=", last)) and facts.decide(Compare(last, "<", node.high))):
+        raise Stuck
+    halves = Terms(node.over(node.body, high=last), node.over(node.body, low=last + 1))
+    return rewrite(halves, "split the sum after {}", equation(node.variable, last))

@@ -1,0 +1,164 @@
+"""The algebra after the calculus: cancelling, collecting and factoring, each shown as its own row."""
+
+from __future__ import annotations
+
+from sympy import Add, Expr, Mul, S, ceiling, floor, log, polygamma
+
+from derive.core.algebra import base_and_exponent, expand
+from derive.core.exact import map_args, release
+from derive.core.facts import Facts
+from derive.core.nodes import Binder, Expectation, Factors, Phi, Quotient, Terms, contains, subexpressions
+from derive.core.rational import factored
+from derive.core.solution import Prose, Row
+from derive.notation.layout import ordered_terms
+from derive.rules.equations import neat
+from derive.rules.logarithms import combine_logs, expand_logs
+from derive.rules.powers import grouped, merged, oriented, resolved, shorter, size
+from derive.rules.special import IDENTITIES
+
+_TRANSCENDENTAL = (log, polygamma, type(S.EulerGamma), Binder, Expectation, Phi)
+
+
+def tidy(line: Expr, facts: Facts) -> list[Row]:
+    """The rows from a closed form as the rules left it to its shortest form, which is the last row."""
+    rows = []
+    for identity in IDENTITIES:
+        if rewrite := identity(line):
+            line = rewrite.expression
+            rows.append(Row(line, rewrite.reason))
+    flat = merged(resolved(release(line), facts), facts)
+    best = _shortest(flat, facts)
+    rows.append(Row(grouped(flat), _what_happened(line, flat)))
+    if best != flat:
+        rows += _bridge(flat, best, facts)
+    return rows
+
+
+def _what_happened(line: Expr, flat: Expr) -> Prose:
+    if not line.free_symbols and not contains(flat, log):
+        return Prose("arithmetic")
+    before, after = (sum(node.is_Symbol for node in subexpressions(form)) for form in (line, flat))
+    if after >= before:
+        return Prose("multiply" if not flat.is_Add else "remove the brackets")
+    return Prose("collect terms" if flat.is_Add or isinstance(line, Terms) else "cancel")
+
+
+def _is_transcendental(expression: Expr) -> bool:
+    return isinstance(expression, _TRANSCENDENTAL) or (
+        not expression.is_Function and any(map(_is_transcendental, expression.args))
+    )
+
+
+def _shortest(flat: Expr, facts: Facts) -> Expr:
+    if flat.has(S.Infinity, S.NegativeInfinity, S.NaN, S.ComplexInfinity):
+        return flat
+    plain = _with_neat_insides(flat, facts)
+    if not _is_transcendental(plain):
+        return grouped(neat(plain, facts))
+    candidates = [_collected(form, facts) for form in dict.fromkeys((plain, expand_logs(plain, facts)))]
+    return grouped(shorter(*candidates, flat))
+
+
+def _with_neat_insides(expression: Expr, facts: Facts) -> Expr:
+    """(1/2 − t)^(−k/2) gives up its 2 only when the base is factored."""
+    if isinstance(expression, Binder):
+        return expression
+    node = map_args(expression, lambda arg: _with_neat_insides(arg, facts))
+    if node.is_Pow and node.base.is_Add and not node.exp.is_Integer and node.base.as_numer_denom()[1] != 1:
+        base = oriented(factored(node.base), facts)
+        return node.func(base, node.exp, evaluate=False) if facts.positive(node.base) else node
+    if isinstance(node, log | Phi):
+        return node.func(neat(node.args[0], facts))
+    if isinstance(node, floor | ceiling):
+        return node.func(shorter(node.args[0], expand_logs(node.args[0], facts)))
+    return merged(node, facts) if node is not expression else node
+
+
+def _terms_by_transcendentals(expression: Expr) -> list[tuple[Expr, Expr]]:
+    """(coefficient, factor) pairs, multiplying out only the brackets that hold a logarithm or the like."""
+    if not _is_transcendental(expression):
+        return [(expression, S.One)]
+    if expression.is_Add:
+        return [pair for term in expression.args for pair in _terms_by_transcendentals(term)]
+    if expression.is_Mul:
+        factors = expression.args
+    elif expression.is_Pow and expression.base.is_Add and expression.exp == 2:
+        factors = (expression.base,) * 2
+    else:
+        return [(S.One, expression)]
+    pairs = [(S.One, S.One)]
+    for factor in factors:
+        pairs = [(a * c, b * d) for a, b in pairs for c, d in _terms_by_transcendentals(factor)]
+    return pairs
+
+
+def _collected(expression: Expr, facts: Facts) -> Expr:
+    weights: dict[Expr, Expr] = {}
+    for coefficient, factor in _terms_by_transcendentals(expression):
+        weights[factor] = weights.get(factor, S.Zero) + coefficient
+    neatened = {factor: weight for factor, total in weights.items() if (weight := neat(total, facts)) != 0}
+    return Add(*combine_logs(neatened))
+
+
+def _bridge(flat: Expr, best: Expr, facts: Facts) -> list[Row]:
+    """The rows that a reader needs between two equal forms."""
+    if best == grouped(flat):
+        return []
+    if _is_transcendental(flat):
+        has_fewer_logs = len(best.atoms(log)) < len(flat.atoms(log)) and not best.atoms(log) <= flat.atoms(log)
+        return [Row(best, Prose("collect terms and combine the logarithms" if has_fewer_logs else "collect terms"))]
+    fraction = _over_common_denominator(flat)
+    if fraction is not None:
+        top, bottom = fraction
+        rows = [Row(Quotient(top, bottom), Prose("common denominator"))]
+        spread = merged(expand(release(top)), facts)
+        if size(spread) < size(release(top)) and spread.is_Add and spread / bottom != best:
+            return [
+                *rows,
+                Row(Quotient(spread, bottom), Prose("multiply out the numerator")),
+                Row(best, Prose("factor")),
+            ]
+        return [*rows, Row(best, Prose("simplify the numerator"))]
+    spread = merged(expand(flat), facts)
+    if best == spread:
+        return [Row(best, Prose("multiply out and collect terms"))]
+    if flat.is_Add and spread != flat and size(spread) < size(flat):
+        return [Row(spread, Prose("multiply out and collect terms")), Row(best, Prose("factor"))]
+    if flat.is_Mul and (apart := _factored_apart(flat, facts)) is not None:
+        return [Row(apart, Prose("factor")), Row(best, Prose("cancel"))]
+    return [Row(best, Prose("factor"))]
+
+
+def _factored_apart(product: Expr, facts: Facts) -> Expr | None:
+    """A fraction with its top factored, if that shows something to cancel."""
+    top, bottom = _top_and_bottom(product)
+    pieces = oriented(factored(top), facts)
+    shared = {base_and_exponent(f)[0] for f in Mul.make_args(pieces)} & {
+        base_and_exponent(f)[0] for f in Mul.make_args(bottom)
+    }
+    return Quotient(pieces, bottom) if shared and pieces != top else None
+
+
+def _top_and_bottom(term: Expr) -> tuple[Expr, Expr]:
+    coefficient, rest = term.as_coeff_Mul(rational=True)
+    below = [f for f in Mul.make_args(rest) if f.is_Pow and f.exp.is_Integer and f.exp < 0]
+    return Mul(coefficient.p, *(f for f in Mul.make_args(rest) if f not in below)), Mul(
+        coefficient.q, *(1 / f for f in below)
+    )
+
+
+def _over_common_denominator(total: Expr) -> tuple[Expr, Expr] | None:
+    if not total.is_Add or len(total.args) > 4:
+        return None
+    fractions = [_top_and_bottom(term) for term in ordered_terms(total, ())]
+    if not any(bottom.free_symbols for _, bottom in fractions):
+        return None
+    number, powers = S.One, {}
+    for _, bottom in fractions:
+        coefficient, rest = bottom.as_coeff_Mul()
+        number = number.lcm(coefficient)
+        for base, power in map(base_and_exponent, Mul.make_args(rest)):
+            powers[base] = max(power, powers.get(base, 0))
+    common = Mul(number, *(base**power for base, power in powers.items()))
+    tops = [top * (common / bottom) for top, bottom in fractions]
+    return Terms(*(Factors(top) if top.is_Add else top for top in tops)), common

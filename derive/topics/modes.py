@@ -1,0 +1,263 @@
+"""Modes: where a density is greatest."""
+
+from __future__ import annotations
+
+from functools import cmp_to_key, reduce
+from itertools import pairwise
+
+from sympy import Expr, Mul, S, Symbol, beta, binomial, factorial, floor, gamma, log
+
+from derive.core.algebra import base_and_exponent, differentiate, expand, linear
+from derive.core.errors import CannotDerive
+from derive.core.exact import map_args, release, substitute
+from derive.core.facts import NEGATIVE, PLUS, Facts, Undecided
+from derive.core.law import Law, Piece, Span
+from derive.core.limits import TABLE_SIZE
+from derive.core.logic import Compare, between, equation
+from derive.core.nodes import (
+    Absolute,
+    Applied,
+    Cases,
+    DerivativeAt,
+    Maximum,
+    Minimum,
+    Quotient,
+    depends,
+    subexpressions,
+)
+from derive.core.rational import factored
+from derive.core.solution import Prose, Row, Solution, Target
+from derive.notation.printing import text
+from derive.rules.equations import isolate, neat, zeros
+from derive.rules.events import point_between
+from derive.rules.growth import Approach
+from derive.rules.logarithms import expanded_log
+from derive.rules.powers import merged, oriented, resolved
+from derive.rules.rule import Stuck
+from derive.rules.special import gamma_recurrence
+from derive.topics.expectation import as_table
+from derive.topics.work import Work
+
+
+def mode(work: Work, law: Law) -> Solution:
+    subject = Applied(Symbol("mode"), law.random)
+    table = as_table(law)
+    try:
+        row = (_of_table if table.is_table else _of_counts if law.discrete else _of_continuous)(work, table)
+    except (Stuck, Undecided) as reason:
+        table = as_table(law, TABLE_SIZE)
+        if not table.is_table or as_table(law).is_table:
+            doubt = (
+                f"whether {text(work.stated(reason.question))}"
+                if isinstance(reason, Undecided)
+                else "where the density peaks"
+            )
+            raise CannotDerive(f"cannot tell {doubt}") from None
+        row = _of_table(work, table)
+    return work.finish("Mode", subject, work.conclude(subject, [row]), Target("mode"))
+
+
+def _flat(work: Work) -> Row:
+    work.say("The density is constant, so every point of the support is as likely as any other.")
+    return Row(S.NaN, Prose("no single mode"))
+
+
+def _highest(work: Work, heights: dict[Expr, Expr]) -> Row:
+    """The first of the points at which the height is greatest."""
+
+    def higher(a: Expr, b: Expr) -> Expr:
+        return b if heights[a] != heights[b] and work.facts.decide(Compare(heights[b], ">", heights[a])) else a
+
+    best = reduce(higher, heights)
+    ties = [point for point, height in heights.items() if point != best and height == heights[best]]
+    if ties:
+        work.blocks.append(Prose("It is equally high at ") + Prose.listing([best, *ties]) + "; the least is given.")
+    return Row(best, Prose("the density is greatest there"))
+
+
+def _of_table(work: Work, law: Law) -> Row:
+    heights = {piece.span.low: neat(piece.density, work.facts) for piece in law.pieces}
+    if len(set(heights.values())) == 1 and len(heights) > 1:
+        return _flat(work)
+    work.blocks.append(
+        Prose("Compare ") + Prose.listing([equation(Applied(law.name, x), p) for x, p in heights.items()]) + "."
+    )
+    try:
+        return _highest(work, heights)
+    except Undecided:
+        if len(heights) > 2:
+            raise
+    (first, low), (second, high) = heights.items()
+    return Row(Cases(first, work.stated(Compare(low, ">=", high)), second, S.true), Prose("the more probable value"))
+
+
+def _as_gammas(expression: Expr) -> Expr:
+    node = map_args(expression, _as_gammas)
+    if isinstance(node, factorial):
+        return gamma(node.args[0] + 1)
+    if isinstance(node, binomial | beta):
+        a, b = node.args
+        return (
+            gamma(a) * gamma(b) / gamma(a + b)
+            if isinstance(node, beta)
+            else gamma(a + 1) / (gamma(b + 1) * gamma(a - b + 1))
+        )
+    return node
+
+
+def _of_counts(work: Work, law: Law) -> Row:
+    """The masses rise while p(x)/p(x − 1) ≥ 1."""
+    x, (piece, *others) = law.variable, law.pieces
+    if others:
+        raise Stuck
+    if not depends(piece.density, x):
+        return _flat(work)
+    later = Span.closed(law.low + 1, law.high)
+    case = law.inside(later, x)
+    inside = work.facts.assume(case)
+    before = substitute(piece.density, {x: x - 1})
+    ratio = _as_gammas(piece.density) / _as_gammas(before)
+    ratio = neat(release(step.expression) if (step := gamma_recurrence(ratio)) else ratio, inside)
+    top, bottom = ratio.as_numer_denom()
+    excess = expand(top - bottom)
+    line = linear(excess, x)
+    falls, rises = inside.holds(Compare(ratio, "<", 1)) or inside.negative(excess), inside.positive(excess)
+    if not inside.positive(bottom) or not (falls or rises or line):
+        raise Stuck
+    work.say("Compare each mass with the one before it:")
+    subject = Quotient(Applied(law.name, x), Applied(law.name, x - 1))
+    work.write(
+        subject, [Row(Quotient(piece.density, before), Prose("put in the masses")), Row(ratio, Prose("cancel"))], case
+    )
+    if falls or rises or line is None:
+        work.say(f"This is always {'below' if falls else 'above'} 1, so the masses {'fall' if falls else 'rise'}.")
+        return Row(law.low if falls else law.high, Prose("the first value" if falls else "the last value"))
+    if not work.facts.negative(line[0]):
+        if work.facts.nonnegative(line[0]):
+            raise Stuck
+        work.say("The masses have a single peak when {}.", work.need(Compare(line[0], "<", 0)))
+    bound = neat(-line[1] / line[0], work.facts)
+    work.say(
+        "This is at least 1 exactly when {}. Where that bound is an integer, the value below it ties.",
+        Compare(x, "<=", bound),
+    )
+    closed = work.scope.facts.assume(*(condition.relation for condition in work.conditions))
+    peak = (
+        floor(bound)
+        if closed.holds(Compare(bound, ">=", law.low)) or law.low.has(Maximum)
+        else Maximum(law.low, floor(bound))
+    )
+    is_inside = law.high.has(Minimum) or closed.holds(Compare(bound, "<", law.high + 1))
+    return Row(peak if is_inside else Minimum(peak, law.high), Prose("the last value to which the masses rise"))
+
+
+def _smooth_pieces(law: Law, facts: Facts) -> list[Piece]:
+    x, pieces = law.variable, []
+    for piece in law.pieces:
+        kinks = [node.args[0] for node in subexpressions(piece.density) if isinstance(node, Absolute)]
+        inside = facts.assume(piece.span.condition(x))
+        points = _within([point for kink in kinks for point in zeros(kink, x, inside)], piece.span, facts)
+        for low, high in pairwise([piece.span.low, *points, piece.span.high]):
+            pieces.append(Piece(resolved(piece.density, facts.assume(between(low, x, high))), Span(low, high)))
+    return pieces
+
+
+def _within(points: list[Expr], span: Span, facts: Facts) -> list[Expr]:
+    kept = [
+        point for point in dict.fromkeys(points) if facts.precedes(span.low, point) and facts.precedes(point, span.high)
+    ]
+    return sorted(kept, key=cmp_to_key(lambda a, b: -1 if facts.precedes(a, b) else 1))
+
+
+def _of_continuous(work: Work, law: Law) -> Row:
+    x, pieces = law.variable, _smooth_pieces(law, work.facts)
+    if len({piece.density for piece in pieces}) == 1 and not depends(pieces[0].density, x):
+        return _flat(work)
+    heights: dict[Expr, Expr] = {}
+    for piece in pieces:
+        for point, side in _peaks(work, law, piece, is_whole=len(pieces) == 1):
+            height = Approach(x, point, side, work.facts).limit(piece.density)
+            heights[point] = (
+                neat(height, work.facts)
+                if point not in heights
+                else max((heights[point], height), key=cmp_to_key(lambda a, b: -1 if work.facts.precedes(a, b) else 1))
+            )
+    if len(heights) == 1:
+        return Row(next(iter(heights)), Prose("the only peak"))
+    work.blocks.append(
+        Prose("Compare ") + Prose.listing([equation(Applied(law.name, x), f) for x, f in heights.items()]) + "."
+    )
+    return _highest(work, heights)
+
+
+def _peaks(work: Work, law: Law, piece: Piece, is_whole: bool) -> list[tuple[Expr, int]]:
+    """The local maxima of a smooth piece, each with the side from which the piece reaches it."""
+    x, span, case = law.variable, piece.span, piece.span.condition(law.variable)
+    logarithm = expanded_log(piece.density, work.facts.assume(case), keep_squares=True)
+    slope = merged(differentiate(logarithm, x), work.facts.assume(case))
+    work.blocks.append(Prose("The density peaks where its logarithm does.") if is_whole else Prose("For {}:", case))
+    rows = [Row(DerivativeAt(logarithm, x, x, 1), Prose("take the logarithm")), Row(slope, Prose("differentiate"))]
+    work.write(DerivativeAt(log(Applied(law.name, x)), x, x, 1), rows, case)
+    if is_whole:
+        _require_interior_peak(work, slope, x, span)
+    inside = work.facts.assume(case)
+    if (signs := inside.signs(slope)) & (PLUS | NEGATIVE) != PLUS | NEGATIVE:
+        work.say(f"So the density {'rises' if signs & PLUS else 'falls' if signs & NEGATIVE else 'is constant'} here.")
+        return [(span.high, -1)] if signs & PLUS else [(span.low, 1)]
+    roots = zeros(slope, x, inside)
+    first, last = (_sign_near(work, slope, x, end, side) for end, side in ((span.low, 1), (span.high, -1)))
+    # A continuous slope that goes from positive to negative has a root inside, so a lone root needs no locating.
+    roots = [root for root in roots if work.facts.holds(span.condition(root)) is not False]
+    roots = roots if len(roots) == 1 and (first, last) == (1, -1) else _within(roots, span, work.facts)
+    middles = [point_between(low, high) for low, high in pairwise(roots)]
+    rising = [
+        first > 0,
+        *(work.facts.precedes(S.Zero, neat(substitute(slope, {x: m}), work.facts)) for m in middles),
+        last > 0,
+    ]
+    peaks = [root for root, (before, after) in zip(roots, pairwise(rising), strict=False) if before and not after]
+    for peak in peaks:
+        work.say("Set this to 0:")
+        work.write(None, _solution_rows(slope, peak, x, inside), unknown=x)
+        work.say("The slope is positive before that point and negative after it, so it is a maximum.")
+    ends = [(span.low, 1)] * (first < 0) + [(span.high, -1)] * (last > 0)
+    for end, side in ends:
+        work.say(f"The density {'falls from' if side > 0 else 'rises to'} {{}}.", equation(x, end))
+    return ends[: first < 0] + [(peak, 1) for peak in peaks] + ends[first < 0 :]
+
+
+def _sign_near(work: Work, slope: Expr, x: Symbol, end: Expr, side: int) -> int:
+    approach = Approach(x, end, side, work.facts)
+    return approach.sign(approach.growth(slope).coefficient)
+
+
+def _require_interior_peak(work: Work, slope: Expr, x: Symbol, span: Span) -> None:
+    """Where the parameters decide whether the density rises at first and falls at last, assume that it does."""
+    if work.facts.assume(span.condition(x)).signs(slope) & (PLUS | NEGATIVE) != PLUS | NEGATIVE:
+        return
+    for end, side in ((span.low, 1), (span.high, -1)):
+        leading = Approach(x, end, side, work.facts).growth(slope).coefficient
+        need = Compare(neat(side * leading, work.facts), ">", 0)
+        if work.facts.holds(need) is None:
+            if not zeros(slope, x, work.facts.assume(span.condition(x), need)):
+                raise Undecided(need)
+            work.say("Unless {}, the density has a peak at the end {} instead.", work.need(need), equation(x, end))
+
+
+def _solution_rows(slope: Expr, root: Expr, x: Symbol, facts: Facts) -> list[Row]:
+    rows = [Row(equation(slope, 0), Prose("a stationary point"))]
+    factors = map(base_and_exponent, Mul.make_args(oriented(factored(slope), facts)))
+    crux = Mul(
+        *(
+            base
+            for base, power in factors
+            if depends(base, x) and facts.signs(base) & PLUS and facts.signs(base) & NEGATIVE
+        )
+    )
+    if crux != slope:
+        rows.append(Row(equation(crux, 0), Prose("clear the factors that cannot be 0")))
+    try:
+        steps = isolate(crux, S.Zero, x, facts)
+    except Stuck:
+        return [*rows, Row(equation(x, root), Prose("solve for {}", x))]
+    return rows + [Row(equation(step.left, root if step.left == x else step.right), step.reason) for step in steps]

@@ -1,0 +1,159 @@
+"""From a question's text to the law and the statistic that it is about."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from sympy import Basic, Expr, S, Symbol
+
+from derive.core.errors import CannotDerive
+from derive.core.exact import fresh_symbol, substitute
+from derive.core.law import Law
+from derive.core.limits import MOMENT_ORDER
+from derive.core.logic import Compare, IsInteger
+from derive.core.scope import Scope
+from derive.notation.declarations import is_law, read_event, read_formula, read_scope, read_subject_law
+from derive.notation.expressions import Reader, name_of
+from derive.notation.printing import text
+from derive.notation.syntax import Syntax, parse
+from derive.topics.probability import conditioned
+from derive.topics.validity import admit
+from derive.topics.work import Work
+
+
+@dataclass
+class Question:
+    """The parsed texts of a question, and the work on it. Options are read before the subject."""
+
+    subjects: list[Syntax]
+    options: dict[str, Syntax]
+    work: Work
+    # Whether the total mass of the subject's law has been derived along the way.
+    is_mass_shown: bool = False
+
+    @classmethod
+    def read(cls, subjects: Sequence[str], given: Sequence[str], options: dict[str, str]) -> Question:
+        trees, settings = list(map(parse, subjects)), {name: parse(value) for name, value in options.items()}
+        scope = read_scope(map(parse, given), [*trees, *settings.values()])
+        return cls(trees, settings, Work(scope))
+
+    @property
+    def scope(self) -> Scope:
+        return self.work.scope
+
+    def statistic(self) -> tuple[Law, Expr]:
+        """A law, and the function of its variable that the subject asks about."""
+        (tree,) = self.subjects
+        if self._is_law(tree):
+            law = self._admitted(read_subject_law(tree, self.scope))
+            return law, law.random
+        statistic, condition = read_formula(tree, self.scope)
+        law = self._admitted(self._law_of(tree, statistic, condition))
+        if condition is S.true:
+            return law, statistic
+        given = conditioned(self.work, law, condition)
+        return given, substitute(statistic, {law.random: given.random})
+
+    def law(self) -> Law:
+        law, statistic = self.statistic()
+        if statistic != law.random:
+            raise CannotDerive(
+                f"the law of a function of a random variable, such as {text(statistic)}, is not supported"
+            )
+        return law
+
+    def event(self) -> tuple[Law, Basic, Basic]:
+        (tree,) = self.subjects
+        if self._is_law(tree):
+            raise tree.error("this needs an event, such as X > 1, with the law declared as in X ~ Poisson(2)")
+        event, condition = read_event(tree, self.scope)
+        return self._admitted(self._law_of(tree, event, condition)), event, condition
+
+    def two_laws(self) -> tuple[Law, Law]:
+        for tree in self.subjects:
+            if not self._is_law(tree):
+                raise tree.error("a distribution is needed here, or the name of a declared one")
+        p, q = (read_subject_law(tree, self.scope, f"_{index}") for index, tree in enumerate(self.subjects, 1))
+        parameters = p.parameters | q.parameters
+        for law, tree in zip((p, q), self.subjects, strict=True):
+            self._refuse_random_parameters(law)
+            if law.variable in parameters and law.origin is None:
+                raise tree.error(f"{text(law.variable)} is this law's variable and the other's parameter; rename one")
+        x = p.variable if p.variable not in parameters else fresh_symbol("x y k", parameters)
+        p, q = p.substituted({p.variable: x}), q.substituted({q.variable: x})
+        p = replace(
+            p, name=fresh_symbol(f"{p.name} f g", parameters), random=fresh_symbol(f"{p.random} X Y", parameters)
+        )
+        names = "q g h" if p.name.name == "p" else "g h q"
+        q = replace(
+            q,
+            name=fresh_symbol(f"{q.name} {names}", parameters | {p.name}),
+            random=fresh_symbol(f"{q.random} Y Z", parameters | {p.random}),
+        )
+        self.work.begin()
+        return admit(self.work, p)[0], admit(self.work, q)[0]
+
+    def order(self, central: bool) -> Expr:
+        tree, order = self._option("order")
+        if order.is_Symbol and not self.scope.is_declared(order):
+            self.scope.facts = self.scope.facts.assume(IsInteger(order), Compare(order, ">=", 1))
+        if order.is_number and not abs(order) <= MOMENT_ORDER:
+            raise tree.error(f"the order of a moment may be at most {MOMENT_ORDER}")
+        if central and not self.scope.facts.is_integer(order):
+            raise tree.error("the order of a central moment must be an integer")
+        return order
+
+    def level(self) -> Expr:
+        tree, level = self._option("level")
+        self._require(Compare(0, "<", level, "<", 1), tree, "the level must lie strictly between 0 and 1")
+        return level
+
+    def base(self) -> Expr | None:
+        if "base" not in self.options:
+            return None
+        tree, base = self._option("base")
+        self._require(Compare(base, ">", 1), tree, "the base must be above 1")
+        return base
+
+    def _option(self, name: str) -> tuple[Syntax, Expr]:
+        tree = self.options[name]
+        value = Reader(self.scope).expression(tree)
+        if value.free_symbols & self.scope.laws.keys() or value.is_infinite:
+            raise tree.error(f"the {name} must be a fixed, finite number")
+        return tree, value
+
+    def _require(self, condition: Basic, tree: Syntax, message: str) -> None:
+        if self.scope.facts.holds(condition) is False:
+            raise tree.error(message)
+        self.scope.facts = self.scope.facts.assume(condition)
+
+    def _is_law(self, tree: Syntax) -> bool:
+        name = name_of(tree)
+        return is_law(tree, self.scope) or (name is not None and Symbol(name) in self.scope.laws)
+
+    def _law_of(self, tree: Syntax, *parts: Basic) -> Law:
+        symbols = {symbol for part in parts for symbol in part.free_symbols}
+        laws = [law for name, law in self.scope.laws.items() if name in symbols and name == law.random]
+        if len(laws) > 1:
+            raise CannotDerive("questions about several random variables are not supported")
+        if not laws:
+            declared = ", ".join(text(name) for name in self.scope.laws)
+            advice = f"the declared ones are {declared}" if declared else "declare one, as in X ~ Normal(0, 1)"
+            raise tree.error(f"this is not a distribution, and holds no random variable; {advice}")
+        law = laws[0]
+        return (
+            law
+            if law.variable not in symbols
+            else law.substituted({law.variable: fresh_symbol("y t s", self.scope.symbols)})
+        )
+
+    def _refuse_random_parameters(self, law: Law) -> None:
+        if law.parameters & self.scope.laws.keys():
+            raise CannotDerive("a law whose parameters are random is not supported")
+
+    def _admitted(self, law: Law) -> Law:
+        self._refuse_random_parameters(law)
+        self.work.begin()
+        law, self.is_mass_shown = admit(self.work, law)
+        return law

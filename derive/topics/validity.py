@@ -1,0 +1,154 @@
+"""Making sure that a typed formula is a density, and solving for its normalising constant."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from sympy import Expr, Mul, S, Symbol
+
+from derive.core.algebra import base_and_exponent, linear
+from derive.core.errors import InputError
+from derive.core.exact import substitute
+from derive.core.facts import NEGATIVE, PLUS, Facts
+from derive.core.intervals import Interval
+from derive.core.law import Law, Piece
+from derive.core.logic import Compare, equation
+from derive.core.nodes import Binder, Cases, contains, depends, subexpressions
+from derive.core.solution import Condition, Prose, Row
+from derive.notation.printing import text
+from derive.rules.equations import neat
+from derive.rules.powers import merged
+from derive.topics.cases import essential
+from derive.topics.probability import total_mass
+from derive.topics.work import Work
+
+
+def admit(work: Work, law: Law) -> tuple[Law, bool]:
+    """Introduce the law. Returns it with any unknown constant solved for, and whether its mass was shown."""
+    work.values |= law.letters
+    work.blocks.append(law)
+    work.laws.append(law)
+    if law.origin is not None:
+        return law, False
+    trial = replace(work, blocks=[], conditions=[], tails={})
+    for piece in law.pieces:
+        _assume_not_negative(trial, law, piece)
+    mass = total_mass(trial, law)
+    if mass in (S.Infinity, S.NegativeInfinity, S.NaN):
+        raise InputError(f"this is not a density: its {'sum' if law.discrete else 'integral'} diverges", law.place)
+    unknown = None if _is_one(mass, trial) else _unknown_constant(law, mass)
+    needs = essential([c.relation for c in trial.conditions if unknown not in c.relation.free_symbols], work.facts)
+    if needs:
+        work.blocks.append(Prose("It is a density only where ") + Prose.listing(needs) + ".")
+    work.conditions += [Condition(need) for need in needs]
+    work.facts = work.facts.assume(
+        *(c.relation for c in trial.conditions if unknown not in c.relation.free_symbols),
+        *(s for s in trial.facts.statements[len(work.facts.statements) :] if unknown not in s.free_symbols),
+    )
+    if unknown is not None:
+        law = work.laws[-1] = _normalised(work, trial, law, unknown, mass)
+    _refuse_if_negative(work, law)
+    return law, unknown is not None
+
+
+def _assume_not_negative(work: Work, law: Law, piece: Piece) -> None:
+    """Give undeclared parameters the ranges that make the formula real and positive."""
+    x = law.variable
+
+    def inside() -> Facts:
+        return work.facts.assume(law.inside(piece.span, x))
+
+    def make_positive(value: Expr, strictly: bool) -> None:
+        if inside().signs(value) & (PLUS | NEGATIVE) != PLUS | NEGATIVE:
+            return
+        if value.is_Mul or (value.is_Pow and value.exp.is_Integer):
+            factors = [base for base, power in map(base_and_exponent, Mul.make_args(value)) if not power.is_even]
+            doubtful = [
+                factor for factor in factors if not inside().nonnegative(factor) and not inside().negative(factor)
+            ]
+            flips = sum(map(inside().negative, factors)) % 2
+            for index, factor in enumerate(sorted(doubtful, key=lambda f: depends(f, x))):
+                make_positive(-factor if flips and index == 0 else factor, strictly or not depends(factor, x))
+        elif not depends(value, x):
+            work.need(Compare(value, ">" if strictly and not law.is_table else ">=", 0))
+        elif line := linear(value, x):
+            for end, way in ((piece.span.low, -1), (piece.span.high, 1)):
+                at_end = way * line[0] if end.is_infinite else neat(substitute(value, {x: end}), work.facts)
+                if at_end.free_symbols:
+                    make_positive(at_end, False)
+
+    for node in reversed(list(subexpressions(piece.density))):
+        if (
+            node.is_Pow
+            and not work.facts.is_integer(node.exp)
+            or (node.is_Pow and depends(node.exp, x))
+            or node.func.__name__ in ("gamma", "beta", "log")
+        ):
+            for argument in node.args[: 1 if node.is_Pow else None]:
+                is_square = argument.is_Pow and argument.exp == 2 and argument.base.is_Symbol and argument.base != x
+                if not (law.discrete and node.is_Pow and work.facts.negative(argument)):
+                    make_positive(argument.base if is_square else argument, True)
+    make_positive(piece.density, True)
+
+
+def _is_one(mass: Expr, work: Work) -> bool:
+    if mass == 1 or mass.is_Rational:
+        return bool(mass == 1)
+    from derive.numeric.probing import is_always
+
+    return is_always(mass, S.One, work.facts.statements, work.values)
+
+
+def _unknown_constant(law: Law, mass: Expr) -> Symbol:
+    """The one free symbol that the density is proportional to, or else the only one that it is linear in."""
+    ends = {symbol for piece in law.pieces for end in (piece.span.low, piece.span.high) for symbol in end.free_symbols}
+    symbols = sorted(mass.free_symbols - ends, key=str)
+    factors = [
+        s
+        for s in symbols
+        if any(all(not depends(piece.density / s**way, s) for piece in law.pieces) for way in (1, -1))
+    ]
+    straight = [s for s in symbols if all(not depends(p.density, s) or linear(p.density, s) for p in law.pieces)]
+    found = factors or (straight if len(symbols) == 1 else [])
+    if len(found) == 1 and not contains(mass, Cases):
+        return found[0]
+    total = "a value other than 1" if contains(mass, Binder, Cases) else f"{text(mass)}, not 1"
+    hint = "; for integer values, list them as in x = 1, 2, ..." if not law.discrete and law.name.name == "p" else ""
+    raise InputError(
+        f"this is not a density: it {'sums' if law.discrete else 'integrates'} to {total}{hint}", law.place
+    )
+
+
+def _normalised(work: Work, trial: Work, law: Law, unknown: Symbol, mass: Expr) -> Law:
+    line = linear(mass, unknown)
+    value = neat((1 - line[1]) / line[0] if line else mass * unknown, work.facts)
+    if work.facts.assume(equation(unknown, value)).bounds.get(unknown, Interval()).is_empty:
+        raise InputError(
+            f"the total is 1 only for {text(equation(unknown, value))}, which is outside its declared range", law.place
+        )
+    work.say("To find {}, total the {}:", unknown, "probabilities" if law.discrete else "density")
+    work.blocks += trial.blocks
+    work.say("The total must be 1:")
+    rows = [
+        Row(equation(mass, 1), Prose("normalisation")),
+        Row(equation(unknown, value), Prose("solve for {}", unknown)),
+    ]
+    work.write(None, rows, unknown=unknown)
+    work.values[unknown] = value
+    solved = law.substituted({unknown: value})
+    pieces = (Piece(merged(piece.density, work.facts), piece.span) for piece in solved.pieces)
+    return replace(solved, pieces=tuple(piece for piece in pieces if piece.density != 0))
+
+
+def _refuse_if_negative(work: Work, law: Law) -> None:
+    for piece in law.pieces:
+        inside = law.inside(piece.span, law.variable)
+        if work.facts.assume(inside).nonnegative(piece.density):
+            continue
+        from derive.numeric.probing import find_negative
+
+        point = find_negative(piece.density, law.variable, piece.span, law.discrete, work.facts.statements, work.values)
+        if point is not None:
+            where = ", ".join(f"{text(symbol)} = {value:.4g}" for symbol, value in point.items())
+            advice = "; declare the range of each parameter" if len(point) > 1 else ""
+            raise InputError(f"this is not a density: it is negative or not real at {where}{advice}", law.place)
