@@ -39,17 +39,21 @@ def generate(solution: Solution, name: str) -> Generated:
     }
     needed |= {solution.argument} if solution.target.kind == "density" else set()
     printer = Python([solution.argument] if solution.argument else [])
-    names = [Symbol(identifier(symbol)) for symbol in parameters]
     value = VALUE
-    lines = [(name_, call("np.asarray", symbol)) for name_, symbol in zip(names, parameters, strict=True)]
-    lines += [(Symbol("value"), line) for line in _lines(solution, value, set(parameters))]
+    lines = [(symbol, call("np.asarray", symbol)) for symbol in parameters]
+    lines += [(value, line) for line in _lines(solution, value, set(parameters))]
 
-    def write(expression: Any) -> str:
-        return "np.asarray(value, dtype=float)[()]" if expression is value else printer(expression)
-
+    returned = call("np.float64", value)
     # lambdify lays out the body; its hook for common subexpressions takes our assignments.
+    arguments = [Symbol(identifier(symbol)) for symbol in parameters]
     laid_out = lambdify(
-        names, value, modules=[{}], printer=write, cse=lambda result: (lines, result), use_imps=False, docstring_limit=0
+        arguments,
+        returned,
+        modules=[{}],
+        printer=lambda line: printer(line),
+        cse=lambda result: (lines, result),
+        use_imps=False,
+        docstring_limit=0,
     )
     body = inspect.getsource(laid_out).partition("\n")[2]
     # A parameter that the result does not depend on may be left out, so positions would be ambiguous.

@@ -50,6 +50,14 @@ class Decimal(Node):
         return cls(Str(digits))
 
 
+class Word(Node):
+    """An upright name, such as that of a family."""
+
+    @classmethod
+    def of(cls, word: str) -> Self:
+        return cls(Str(word))
+
+
 class Binder(Node):
     """(body, variable, low, high), with the variable bound in the body."""
 

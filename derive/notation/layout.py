@@ -8,8 +8,8 @@ from math import lcm
 
 from sympy import Add, Expr, Mul, Pow, Rational, S, Symbol, binomial, exp, factorial, log
 
-from derive.core.algebra import base_and_exponent
-from derive.core.nodes import Binder, Expectation, Factors, Terms, Variance, depends, subexpressions
+from derive.core.algebra import base_and_exponent, is_natural
+from derive.core.nodes import Binder, Expectation, Factors, Terms, Variance, contains, depends, subexpressions
 from derive.notation.vocabulary import GREEK
 
 Variables = Collection[Symbol]
@@ -49,7 +49,8 @@ def _names(expression: Expr) -> list[tuple[bool, str]]:
     order = list(GREEK)
     stems = (node.name.partition("_") for node in subexpressions(expression) if node.is_Symbol)
     return sorted(
-        (stem not in GREEK, (f"{order.index(stem):02}" if stem in GREEK else stem) + index) for stem, _, index in stems
+        (stem not in GREEK, (f"{order.index(stem):02}" if stem in GREEK else stem.swapcase()) + index)
+        for stem, _, index in stems
     )
 
 
@@ -70,37 +71,38 @@ def _is_plain(term: Expr) -> bool:
 
 def ordered_terms(total: Expr, variables: Variables) -> list[Expr]:
     """x − μ, 1 − p, α + 1, 1 + e^(−z), μt + σ²t²/2."""
-    if isinstance(total, Terms):
-        return list(total.args)
+    if not total.is_Add:
+        return list(total.args) if isinstance(total, Terms) else [total]
+
+    is_polynomial = all(map(_is_plain, total.args))
 
     def key(term: Expr) -> tuple[object, ...]:
         moving = varies(term, variables)
-        pending = any(isinstance(node, Binder) for node in subexpressions(term))
-        nested = moving and not _is_plain(term) and any(isinstance(node, exp) for node in subexpressions(term))
-        size = -_degree(term, variables) if moving else 0
-        return (
-            pending,
-            term.is_Rational,
-            not moving,
-            nested,
-            size,
-            is_negative(term),
-            not term.free_symbols,
-            _names(term),
-            -_degree(term, None),
-            str(term.func),
-        )
+        pending = contains(term, Binder)
+        nested = moving and contains(term, exp)
+        place = (0, nested, -_degree(term, variables)) if moving else (1, False, 0)
+        last = term.is_Rational and (is_polynomial or is_negative(term))
+        steady = not term.free_symbols, term.is_Rational, not term.is_Symbol
+        return pending, last, place, is_negative(term), steady, _names(term), -_degree(term, None), str(term.func)
 
     terms = sorted(total.args, key=key)
-    if len(terms) == 2 and terms[1] == 1 and not _is_plain(terms[0]) and not terms[0].has(log):
-        terms.reverse()
-    elif len(terms) == 2 and terms[1] == 1 and varies(terms[0], variables) and not terms[0].is_Symbol:
-        terms.reverse()
+    others = [term for term in terms if term != 1]
+    if len(others) < len(terms) and _follows_one(others, variables):
+        return [S.One, *sorted(others, key=lambda term: not _is_plain(term))]
     first_positive = next((term for term in terms if not is_negative(term)), terms[0])
     if is_negative(terms[0]) and (len(terms) == 2 or not varies(terms[0], variables) or _is_plain(terms[0])):
         terms.remove(first_positive)
         terms.insert(0, first_positive)
     return terms
+
+
+def _follows_one(others: list[Expr], variables: Variables) -> bool:
+    """Whether a textbook puts the 1 first, as in 1 + θx, 1 + 1/k and 1 − p + pe^t."""
+    if len(others) == 1:
+        (term,) = others
+        return not term.is_Symbol and (varies(term, variables) or not _is_plain(term))
+    plain = [term for term in others if _is_plain(term)]
+    return bool(plain) and all(map(is_negative, plain))
 
 
 def common_factor(total: Expr) -> tuple[Expr, Expr] | None:
@@ -136,15 +138,19 @@ class Product:
     after: list[Power] = field(default_factory=list)
 
 
-def _rank(power: Power, variables: Variables) -> tuple[object, ...]:
+def _rank(power: Power, variables: Variables, bare: set[Expr]) -> tuple[object, ...]:
+    """Numbers, letters, brackets and functions; then what varies; then exponentials, logarithms and integrals."""
     base, exponent = power
+    offset, core = base.as_coeff_Add()
+    if core in bare and exponent.is_Integer:
+        base = core  # n(n − 1)p², with n − 1 beside n
     moving = varies(base, variables) or varies(exponent, variables)
     if isinstance(base, Binder | Terms | Factors | Expectation | Variance):
         kind = 9
-    elif base is S.Exp1:
-        kind = 7
     elif isinstance(base, log):
         kind = 8
+    elif base is S.Exp1:
+        kind = 7
     elif isinstance(base, binomial):
         kind = 1
     elif base.is_Rational and exponent == 1:
@@ -155,16 +161,8 @@ def _rank(power: Power, variables: Variables) -> tuple[object, ...]:
         kind = 2 if base.is_number else 3
     else:
         kind = 5 if base.is_Add or base.is_Mul else 6
-    leads = base.is_Symbol and moving and exponent.is_Integer
-    return (
-        kind >= 8,
-        moving,
-        not leads and moving,
-        kind,
-        _names(base),
-        len(base.args),
-        abs(base.as_coeff_Add()[0]) if base.is_Add else 0,
-    )
+    leads = moving and is_natural(exponent) and all(map(_is_plain, Add.make_args(base)))
+    return kind >= 8, moving, moving and not leads, kind, _names(base), len(base.args), abs(offset)
 
 
 def _goes_below(base: Expr, exponent: Expr, variables: Variables, has_exponential: bool) -> bool:
@@ -191,7 +189,8 @@ def arranged(product: Expr, variables: Variables) -> Product:
     layout.above += [(S(coefficient.p), S.One)] * (coefficient.p != 1)
     layout.below += [(S(coefficient.q), S.One)] * (coefficient.q != 1)
     for side in (layout.above, layout.below):
-        side.sort(key=lambda power: _rank(power, variables))
+        bare = {base for base, exponent in side if base.is_Symbol and exponent.is_Integer}
+        side.sort(key=lambda power: _rank(power, variables, bare))
     if layout.below:
         steady_below = not any(varies(part, variables) for power in layout.below for part in power)
         bulky = steady_below and any(_is_bulky(power, variables) for power in layout.above)

@@ -29,6 +29,7 @@ _GREEK_FUNCTIONS = {
 class Printer(ABC):
     def __init__(self, variables: Collection[Symbol] = (), gamma_is_taken: bool = False) -> None:
         self.variables = set(variables)
+        self._brackets_logs = False
         self._euler = "gamma_E" if gamma_is_taken else "gamma"
 
     @abstractmethod
@@ -161,7 +162,7 @@ class Printer(ABC):
         for index, (base, exponent) in enumerate(powers):
             factor = self.power(base, exponent)
             if isinstance(base, log) and exponent == 1 and index < len(powers) - 1:
-                factor = self.function_name("log") + self.fence(self(base.args[0]))
+                factor = self._closed(base)
             held = isinstance(base, Factors) and not self._is_sum(base)
             if (shown or after_fraction) and (held or (after_fraction and not shown and not self.fraction_is_clear())):
                 shown.append(self.mark("dot"))
@@ -186,18 +187,29 @@ class Printer(ABC):
     def _Factors(self, node: Expr) -> str:
         if len(node.args) == 1:
             return self(node.args[0])
-        return f" {self.mark('dot')} ".join(self.factor(arg, index == 0) for index, arg in enumerate(node.args))
+        shown = [self._closed(arg, index == 0) for index, arg in enumerate(node.args[:-1])]
+        return f" {self.mark('dot')} ".join([*shown, self.factor(node.args[-1])])
+
+    def _closed(self, factor: Expr, first: bool = False) -> str:
+        """A factor that another follows, so that a logarithm in it needs its brackets."""
+        outside, self._brackets_logs = self._brackets_logs, True
+        shown = self.factor(factor, first)
+        self._brackets_logs = outside
+        return shown
 
     def _Quotient(self, node: Expr) -> str:
         top, bottom = node.args
         if self.fraction_is_clear():
             return self.fraction([self(top)], [self(bottom)])
-        return self.fraction([self.factor(top, first=True)], [self.operand(bottom)])
+        return self.fraction([self.factor(top, first=True)], [self(bottom) if bottom.is_Pow else self.operand(bottom)])
 
     def _Decimal(self, node: Expr) -> str:
         digits, _, exponent = node.args[0].name.partition("e")
         scale = f" {self.mark('times')} {self.raised('10', Integer(exponent))}" if exponent else ""
         return f"{digits.replace('-', self.mark('minus'))}{scale}"
+
+    def _Word(self, node: Expr) -> str:
+        return self.function_name(node.args[0].name)
 
     def _Unexpanded(self, node: Expr) -> str:
         inner = node.args[0]
@@ -225,12 +237,17 @@ class Printer(ABC):
 
     def _log(self, node: Expr) -> str:
         argument = node.args[0]
-        bare = self.is_atom(argument) or (self.fraction_is_clear() and self._is_fraction(argument))
+        is_clear = self.is_atom(argument) or (self.fraction_is_clear() and self._is_fraction(argument))
+        bare = is_clear and not self._brackets_logs
         return (
             f"{self.function_name('log')} {self(argument)}" if bare else self.call(self.function_name("log"), argument)
         )
 
     def _is_fraction(self, expression: Expr) -> bool:
+        if isinstance(expression, Factors) and len(expression.args) == 1:
+            return self._is_fraction(expression.args[0])
+        if isinstance(expression, Quotient):
+            return True
         if not (expression.is_Mul or expression.is_Rational or expression.is_Pow):
             return False
         parts = layout.arranged(expression, self.variables)
@@ -301,10 +318,10 @@ class Printer(ABC):
 
     def _DerivativeAt(self, node: Binder) -> str:
         variable, point, order = node.args[1:]
-        top, bottom = self.mark("partial"), self(variable)
+        top, bottom = "d", self(variable)
         if order != 1:
             top, bottom = self.raised(top, order), self.raised(bottom, order)
-        sign = self.fraction([top], [self.juxtapose([self.mark("partial"), bottom])])
+        sign = self.fraction([top], [self.juxtapose(["d", bottom])])
         derivative = self.juxtapose([sign, self.fence(self(node.body), "[")])
         return derivative if point == variable else self.limits(derivative, f"{self(variable)}={self(point)}")
 

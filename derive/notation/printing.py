@@ -26,7 +26,6 @@ _MARKS = {
     "E": (r"\mathbb{E}", "E"),
     "integral": (r"\int", "∫"),
     "sum": (r"\sum", "Σ"),
-    "partial": (r"\partial", "∂"),
     "in": (r"\in", "∈"),
     "integers": (r"\mathbb{Z}", "ℤ"),
     "dots": (r"\ldots", "…"),
@@ -155,12 +154,7 @@ class Text(Printer):
     def juxtapose(self, factors: list[str]) -> str:
         joined = factors[0]
         for before, factor in zip(factors, factors[1:], strict=False):
-            simple = (
-                before.isdigit()
-                or before == "∂"
-                or _SHORT.fullmatch(before)
-                or (before[0] == "(" and before[-1] == ")")
-            )
+            simple = before.isdigit() or _SHORT.fullmatch(before) or (before[0] == "(" and before[-1] == ")")
             if factor[0].isdigit() and before != "·":
                 joined += " · "
             elif not (simple and (_SHORT.fullmatch(factor) or factor[0] in "(√")) or "·" in (before, factor):

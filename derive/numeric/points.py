@@ -25,19 +25,21 @@ def draw_points(
     seed: int = 0,
     fussy: bool = True,
 ) -> Iterator[dict[Symbol, Expr]]:
-    """Points that meet the conditions. Unless `fussy`, they spread over the whole admissible range."""
+    """Points that meet the conditions. If `fussy`, the first few are of moderate size."""
     generator = random.Random(seed)
     facts = Facts().assume(*(equation(*pair) for pair in values.items()), *conditions, *conditions)
     formulas = [*conditions, *values.values()]
     free = sorted({*symbols, *(s for formula in formulas for s in formula.free_symbols)} - values.keys(), key=str)
+    found = 0
     for attempt in range(_ATTEMPTS if free else 1):
-        spread = 1.0 if fussy and attempt < _ATTEMPTS / 3 else math.exp(generator.uniform(-3, 4))
+        spread = max(1.0, found - 2) if fussy and attempt < _ATTEMPTS / 3 else math.exp(generator.uniform(-3, 4))
         point = {s: _draw(facts.range(s), facts.is_integer(s), spread, generator) for s in free}
         for condition in conditions:
             point |= _forced(condition, generator)
         point |= values
         try:
             if all(map(Evaluator(point).holds, conditions)):
+                found += 1
                 yield point
         except Unevaluable:
             continue

@@ -24,7 +24,7 @@ SAMPLE_SIZE = 100_000
 # By the normal approximation, a right answer is this many standard errors off once in 1.7 million runs.
 STANDARD_ERRORS = 5
 # That approximation is trusted while the summand's kurtosis is below this.
-_LARGEST_KURTOSIS = SAMPLE_SIZE / 500
+_LARGEST_KURTOSIS = SAMPLE_SIZE / 50
 _CANDIDATES = 12
 _AGREEMENT = 1e-6
 
@@ -159,16 +159,19 @@ class _Judge:
             statistic = Terms(statistic, -Rational(self._estimate(Expectation(statistic))[0])) ** self.target.detail
         if kind == "share":
             share = self._estimate(Probability(self.target.detail))[0]
-            _require_common(share * min(self.claimed, 1 - self.claimed))
+            chance = self._estimate(Probability(statistic.args[0], self.target.detail))[0]
+            _require_common(share * min(chance, 1 - chance))
+            spread = math.sqrt(chance * (1 - chance))
         else:
-            self._require_error_bar(statistic)
+            spread = self._spread(statistic)
         sample = draw_sample(self.law, self.evaluator, generator, SAMPLE_SIZE)
         values = self._on(sample, statistic)[
             self._on(sample, Indicator(self.target.detail)) > 0 if kind == "share" else slice(None)
         ]
-        return self._sampled(self.claimed, float(values.mean()), float(values.std()) / math.sqrt(len(values)))
+        return self._sampled(self.claimed, float(values.mean()), spread / math.sqrt(len(values)))
 
-    def _require_error_bar(self, statistic: Expr) -> None:
+    def _spread(self, statistic: Expr) -> float:
+        """The true standard deviation: a skewed sample understates its own when its mean is too low."""
         centre = self._estimate(Expectation(statistic))[0]
         if not math.isfinite(centre):
             raise Unevaluable("the mean of the sampled quantity is not finite")
@@ -177,6 +180,7 @@ class _Judge:
             raise Unevaluable("the sampled quantity has no finite variance, so there is no error bar")
         if second > 1e-24 * centre**2 and not fourth <= _LARGEST_KURTOSIS * second**2:
             raise Unevaluable("the value rests on draws too rare for a trustworthy error bar")
+        return math.sqrt(second)
 
     def _sampled(self, claimed: float, estimate: float, error: float, quantity: str = "") -> ResultCheck:
         ok = abs(claimed - estimate) <= STANDARD_ERRORS * error + _AGREEMENT * abs(claimed) + 1e-13

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 from sympy import Basic, Rational, S, Symbol, polygamma
 
 from derive.core.facts import Facts
-from derive.core.law import Law
+from derive.core.law import Law, Origin
 from derive.core.logic import Compare, IsInteger, equation
 from derive.core.nodes import (
     Applied,
@@ -18,6 +19,7 @@ from derive.core.nodes import (
     LowerGamma,
     Phi,
     UpperGamma,
+    Word,
     subexpressions,
 )
 from derive.core.solution import Chain, Prose, Row, Solution
@@ -58,29 +60,26 @@ def words(prose: Prose, write: Callable[[Basic], str]) -> str:
 
 def arrange(solution: Solution) -> Page:
     show = printer_for(solution, Text)
-    domain = Facts().assume(*solution.domain)
+    ranges = [d for d in essential(list(solution.domain), Facts()) if d.free_symbols & solution.parameters]
+    waiting = [block for block in solution.blocks if isinstance(block, Law)]
     blocks: list[Block] = []
     for block in solution.blocks:
         if isinstance(block, Law):
-            blocks += _introduction(block, solution)
+            waiting.remove(block)
+            later = {symbol for law in waiting for symbol in law.parameters} - block.parameters
+            own = [d for d in ranges if not d.free_symbols & later]
+            ranges = [d for d in ranges if d not in own]
+            blocks += _introduction(block, own)
+        elif isinstance(block, Chain):
+            blocks.append(_without_idle_rows(block, show))
+        elif blocks and isinstance(last := blocks[-1], Prose):
+            blocks[-1] = Prose(re.sub(":$", ".", last.template), *last.formulas) + " " + block
         else:
-            blocks.append(_without_idle_rows(block, show) if isinstance(block, Chain) else block)
-    stated = [law_range for law in solution.laws for law_range in _ranges(law, solution)]
-    if others := [
-        d for d in essential(list(solution.domain), Facts()) if d not in stated and d.free_symbols & solution.parameters
-    ]:
-        last = max(
-            index for index, block in enumerate(blocks) if isinstance(block, Display) and _is_opening(blocks, index)
-        )
-        blocks.insert(last + 1, Prose("Here ") + Prose.listing(others) + ".")
+            blocks.append(block)
     if glossary := _glossary(blocks):
         blocks.append(Prose("Here ") + Prose.listing(glossary) + ".")
-    conditions = essential([condition.relation for condition in solution.conditions], domain)
+    conditions = essential([condition.relation for condition in solution.conditions], Facts().assume(*solution.domain))
     return Page(solution, tuple(blocks), tuple(conditions))
-
-
-def _is_opening(blocks: list[Block], index: int) -> bool:
-    return not any(isinstance(block, Chain) for block in blocks[:index])
 
 
 def _look(expression: Basic, show: Printer) -> str:
@@ -101,30 +100,11 @@ def _without_idle_rows(chain: Chain, show: Printer) -> Chain:
     return replace(chain, rows=tuple(rows))
 
 
-def _own_range(value: Basic, solution: Solution) -> Basic | None:
-    """A declaration about this symbol alone, such as α > 0, which can stand in its place in a sentence."""
-    own = [
-        d
-        for d in essential(list(solution.domain), Facts())
-        if isinstance(d, Compare) and value in d.operands and d.free_symbols == {value}
-    ]
-    return own[0] if len(own) == 1 else None
-
-
-def _ranges(law: Law, solution: Solution) -> list[Basic]:
-    arguments = law.origin.arguments if law.origin else ()
-    ranges = [found for _, value in arguments if (found := _own_range(value, solution)) is not None]
-    return ranges + [IsInteger(value) for _, value in arguments]
-
-
-def family_call(law: Law) -> Basic:
-    assert law.origin is not None
-    arguments = [value.operands[1] if isinstance(value, Compare) else value for _, value in law.origin.arguments]
-    spelled = [
-        equation(Symbol(role), value) if role in law.origin.keywords else value
-        for (role, _), value in zip(law.origin.arguments, arguments, strict=True)
-    ]
-    return Compare(law.random, "~", Applied(Symbol(law.origin.name), *spelled))
+def family_call(law: Law, origin: Origin) -> Basic:
+    """X ~ Gamma(2, scale = θ)"""
+    values = [(role, value.operands[1] if isinstance(value, Compare) else value) for role, value in origin.arguments]
+    spelled = [equation(Word.of(role), value) if role in origin.keywords else value for role, value in values]
+    return Compare(law.random, "~", Applied(Word.of(origin.name), *spelled))
 
 
 def formula_of(law: Law) -> Display:
@@ -134,13 +114,20 @@ def formula_of(law: Law) -> Display:
     return Display(equation(name, law.pieces[0].density), law.support(law.variable))
 
 
-def _introduction(law: Law, solution: Solution) -> Iterator[Block]:
+def _introduction(law: Law, ranges: list[Basic]) -> Iterator[Block]:
+    """The law in words and as a formula. A range such as α > 0 stands in the place of its parameter."""
     if law.origin is None:
-        yield Prose(f"{{}} has the {'mass function' if law.discrete else 'density'}", law.random)
+        opening = Prose(f"{{}} has the {'mass function' if law.discrete else 'density'}", law.random)
+        yield Prose("For ") + Prose.listing(ranges) + ", " + opening if ranges else opening
     else:
-        roles = [Prose(f"{role} {{}}", _own_range(value, solution) or value) for role, value in law.origin.arguments]
+        roles = []
+        for role, value in law.origin.arguments:
+            own = [d for d in ranges if isinstance(d, Compare) and d.free_symbols == {value} and value in d.operands]
+            ranges = [d for d in ranges if d not in (*own[:1], IsInteger(value))]
+            roles.append(Prose(f"{role} {{}}", own[0] if own else value))
         note = f", {law.origin.note}" if law.origin.note else ""
-        yield Prose("{} with ", family_call(law)) + Prose.listing(roles) + f"{note}:"
+        where = Prose(", where ") + Prose.listing(ranges) if ranges else Prose("")
+        yield Prose("{} with ", family_call(law, law.origin)) + Prose.listing(roles) + note + where + ":"
     yield formula_of(law)
 
 

@@ -36,7 +36,7 @@ def as_markdown(page: Page, decimal: str | None) -> str:
 def law_as_text(law: Law, show: Printer) -> str:
     """The law as a declaration that the reader reads back."""
     if law.origin is not None:
-        return show(family_call(law))
+        return show(family_call(law, law.origin))
     if law.is_table:
         entries = ", ".join(f"{show(piece.span.low)}: {show(piece.density)}" for piece in law.pieces)
         return rf"{show(law.random)} \sim \{{{entries}\}}"

@@ -12,6 +12,7 @@ from derive.core.facts import NEGATIVE, PLUS, Facts
 from derive.core.logic import Compare, IsInteger
 from derive.core.nodes import Binder, Sum, depends, subexpressions
 from derive.rules.equations import zeros
+from derive.rules.events import points_inside
 from derive.rules.growth import BOUNDED, Approach, Growth
 from derive.rules.rule import Stuck, facts_inside
 
@@ -118,7 +119,7 @@ def _singular_points(body: Expr, node: Binder, inside: Facts) -> list[Expr]:
                 continue
             points |= dict.fromkeys(zeros(part.args[0], x, inside))
     if not is_sum:
-        return [point for point in points if inside.precedes(node.low, point) and inside.precedes(point, node.high)]
+        return points_inside(list(points), node.low, node.high, inside)
     possible = [point for point in points if inside.holds(IsInteger(point)) is not False]
     reached = [point for point in possible if inside.decide(Compare(node.low, "<=", point, "<=", node.high))]
     if not all(inside.holds(IsInteger(point)) for point in reached):

@@ -204,6 +204,5 @@ def evaluate_bracket(node: Binder, context: Context) -> Rewrite | None:
     )
     if any(value.has(S.Infinity, S.NegativeInfinity, S.NaN, S.ComplexInfinity) for value in (high, low)):
         raise Stuck
-    is_improper = node.high is S.Infinity or node.low is S.NegativeInfinity
     shown = Terms(Factors(high), Mul(-1, Factors(low)))
-    return rewrite(shown, "take the limits at the ends" if is_improper else "evaluate at the ends")
+    return rewrite(shown, "evaluate at the limits")

@@ -37,7 +37,7 @@ from derive.core.nodes import Absolute, Phi, PhiInverse, depends, subexpressions
 from derive.core.rational import factored
 from derive.core.solution import Prose
 from derive.rules.logarithms import expand_logs
-from derive.rules.powers import merged, oriented, shorter
+from derive.rules.powers import merged, oriented, shorter, size
 from derive.rules.rule import Stuck
 
 # Increasing functions, with their inverses and the name of the step.
@@ -61,11 +61,27 @@ class Peeled:
 
 
 def neat(expression: Expr, facts: Facts) -> Expr:
-    """The shorter of an expression and its factored form."""
+    """The shortest of an expression's usual forms. A product wins a close contest: p(1 − p), not p − p²."""
     plain = merged(expression, facts)
     if not any(node.is_Add for node in subexpressions(plain)):
         return plain
-    return shorter(plain, merged(expand(plain), facts), merged(oriented(factored(plain), facts), facts))
+    product = merged(oriented(factored(plain), facts), facts)
+    best = shorter(
+        plain, _by_denominator(merged(expand(plain, powers=False), facts)), merged(expand(plain), facts), product
+    )
+    has_shared_factor = len(Mul.make_args(product.as_numer_denom()[0].as_coeff_Mul()[1])) > 1
+    is_monomial_over = best.is_Add and all(term.as_numer_denom()[1].free_symbols for term in best.args)
+    return product if (has_shared_factor or is_monomial_over) and size(product) <= 1.3 * size(best) + 1 else best
+
+
+def _by_denominator(total: Expr) -> Expr:
+    """With the terms that share a denominator written over it once."""
+    groups: dict[Expr, list[Expr]] = {}
+    for top, bottom in (term.as_numer_denom() for term in Add.make_args(total)) if total.is_Add else ():
+        groups.setdefault(bottom, []).append(top)
+    if not any(len(tops) > 1 and bottom.free_symbols for bottom, tops in groups.items()):
+        return total
+    return Add(*(Add(*tops) / bottom for bottom, tops in groups.items()))
 
 
 def _direction(value: Expr, facts: Facts) -> int:

@@ -67,9 +67,7 @@ def _by_cells(event: Compare, x: Symbol, within: Span, facts: Facts) -> list[Spa
     inside = facts.assume(within.condition(x))
     bases = [node.base for node in subexpressions(left - right) if node.is_Pow and not facts.nonnegative(node.exp)]
     poles = [pole for base in bases for pole in zeros(base, x, inside)]
-    cuts = dict.fromkeys([*zeros(left - right, x, inside), *poles])
-    interior = [cut for cut in cuts if facts.precedes(within.low, cut) and facts.precedes(cut, within.high)]
-    interior.sort(key=cmp_to_key(lambda a, b: -1 if facts.precedes(a, b) else 1))
+    interior = points_inside([*zeros(left - right, x, inside), *poles], within.low, within.high, facts)
 
     def includes(point: Expr) -> bool:
         try:
@@ -89,6 +87,12 @@ def _by_cells(event: Compare, x: Symbol, within: Span, facts: Facts) -> list[Spa
         p for p in points if p not in covered and not any(facts.holds(s.condition(p)) for s in spans) and includes(p)
     ]
     return spans + [Span.closed(point, point) for point in lone]
+
+
+def points_inside(points: list[Expr], low: Expr, high: Expr, facts: Facts) -> list[Expr]:
+    """Those strictly between low and high, in increasing order."""
+    kept = [point for point in dict.fromkeys(points) if facts.precedes(low, point) and facts.precedes(point, high)]
+    return sorted(kept, key=cmp_to_key(lambda a, b: -1 if facts.precedes(a, b) else 1))
 
 
 def point_between(low: Expr, high: Expr) -> Expr:

@@ -111,7 +111,8 @@ class Approach:
         if self.is_finite and (value := self._plain_value(expression)) is not None:
             return value
         if expression.is_Add:
-            total = Add(*map(self.limit, expression.args))
+            limits = [self.limit(term) for term in expression.args]
+            total = Add(*([value for value in limits if value in (S.Infinity, S.NegativeInfinity)] or limits))
             if total is not S.NaN:
                 return total
         growth = self.growth(expression)

@@ -11,20 +11,15 @@ from derive.core.nodes import Binder, DerivativeAt, Factors, IncompleteBeta, Low
 from derive.rules.integrand import integrand
 from derive.rules.powers import merged
 from derive.rules.rule import Context, Rewrite, rewrite
+from derive.rules.special import at_point
 
 _HIGHEST_BY_HAND = 8
 _MOST_PARTS = 4
 
 
-def _shown(argument: Expr) -> Expr:
-    """Γ(3) is written before it becomes 2."""
-    return Factors(argument) if argument.is_number else argument
-
-
 def _kernel(value: Expr, at: dict[Symbol, Expr], orders: dict[Symbol, int], name: str) -> Rewrite:
     """The kernel's value at the point, differentiated as often as there are logarithms."""
-    plain = {symbol: _shown(point) for symbol, point in at.items() if not orders.get(symbol)}
-    value = substitute(value, plain)
+    value = at_point(value, {symbol: point for symbol, point in at.items() if not orders.get(symbol)})
     for symbol, order in orders.items():
         value = DerivativeAt(value, symbol, at[symbol], order) if order else value
     moved = [symbol for symbol, order in orders.items() if order]
@@ -43,7 +38,7 @@ def gamma_integral(node: Binder, context: Context) -> Rewrite | None:
         return None
     s, shape = context.fresh("s r a", node), parts.power(x) + 1
     context.require(Compare(shape, ">", 0), Compare(rate, ">", 0))
-    return _kernel(gamma(s) * rate**-s, {s: shape}, {s: parts.logs.get(x, 0)}, "Gamma integral")
+    return _kernel(gamma(s) * merged(rate**-s, context.facts), {s: shape}, {s: parts.logs.get(x, 0)}, "Gamma integral")
 
 
 def incomplete_gamma_integral(node: Binder, context: Context) -> Rewrite | None:
@@ -100,7 +95,7 @@ def incomplete_beta_integral(node: Binder, context: Context) -> Rewrite | None:
         return None
     upper = S.One if node.high == 1 else IncompleteBeta(*shapes, node.high)
     share = upper if node.low == 0 else Terms(upper, -IncompleteBeta(*shapes, node.low))
-    return rewrite(Factors(beta(*map(_shown, shapes)), share), "incomplete Beta integral")
+    return rewrite(Factors(at_point(beta(*shapes, evaluate=False), {}), share), "incomplete Beta integral")
 
 
 def beta_prime_integral(node: Binder, context: Context) -> Rewrite | None:

@@ -6,7 +6,7 @@ from sympy import Add, Expr, Mul, S, Symbol, log
 
 from derive.core.algebra import base_and_exponent, expand
 from derive.core.exact import map_args
-from derive.core.facts import Facts
+from derive.core.facts import PLUS, Facts
 from derive.core.nodes import Binder, depends
 from derive.core.rational import scaled
 from derive.rules.powers import absolute, positive_factors, prime_powers
@@ -43,13 +43,13 @@ def expand_logs(expression: Expr, facts: Facts, variable: Symbol | None = None) 
     return map_args(expression, lambda arg: expand_logs(arg, facts, variable))
 
 
-def combine_logs(coefficients: dict[Expr, Expr]) -> list[Expr]:
+def combine_logs(coefficients: dict[Expr, Expr], facts: Facts) -> list[Expr]:
     """The terms coefficient · factor, with c log a − c log b written c log(a/b)."""
     terms = []
     groups: dict[Expr, tuple[Expr, list[Expr], list[Expr]]] = {}
     for factor, coefficient in coefficients.items():
         if not isinstance(factor, log) or factor.args[0].is_Function:
-            terms.append(_times(coefficient, factor))
+            terms.append(_times(coefficient, factor, facts))
             continue
         key = expand(coefficient)
         if -key in groups:
@@ -57,20 +57,37 @@ def combine_logs(coefficients: dict[Expr, Expr]) -> list[Expr]:
         else:
             groups.setdefault(key, (coefficient, [], []))[1].append(factor.args[0])
     for coefficient, above, below in groups.values():
-        if below and (coefficient.as_coeff_Mul()[0] < 0 or _mostly_negative(coefficient)):
+        if below and _reads_as_negative(coefficient, facts):
             coefficient, above, below = -coefficient, below, above
-        top = (
-            Mul(*above)
-            if len(above) != 2 or not any(a.is_Number for a in above)
-            else scaled(*sorted(above, key=lambda a: not a.is_Number))
-        )
-        terms.append(_times(coefficient, log(top / Mul(*below) if below else top)))
+        number, rest = Mul(*(part for part in above if part.is_Number)), Mul(*(p for p in above if not p.is_Number))
+        terms.append(_times(coefficient, log(scaled(number, rest) / Mul(*below)), facts))
     return terms
 
 
-def _mostly_negative(coefficient: Expr) -> bool:
-    return bool(coefficient.is_Add) and all(term.as_coeff_Mul()[0] < 0 for term in coefficient.args)
+def _reads_as_negative(coefficient: Expr, facts: Facts) -> bool:
+    if all(term.as_coeff_Mul()[0] < 0 for term in Add.make_args(coefficient)):
+        return True
+    return bool(coefficient.is_Add) and not facts.signs(coefficient) & PLUS
 
 
-def _times(coefficient: Expr, factor: Expr) -> Expr:
-    return Mul(-1, -coefficient, factor) if _mostly_negative(coefficient) and factor != 1 else coefficient * factor
+def _times(coefficient: Expr, factor: Expr, facts: Facts) -> Expr:
+    """−(1 − p) log q, and not (p − 1) log q."""
+    is_flipped = coefficient.is_Add and factor != 1 and _reads_as_negative(coefficient, facts)
+    return Mul(-1, -coefficient, factor) if is_flipped else coefficient * factor
+
+
+def logs_as_powers(exponent: Expr, variable: Symbol | None = None) -> tuple[Expr, Expr]:
+    """e^(a + c log b) as (a, b^c): for every logarithm, or for those of the variable with a c free of it."""
+    kept, powers = [], []
+    for term in Add.make_args(exponent):
+        logs = [factor for factor in Mul.make_args(term) if isinstance(factor, log)]
+        weight = term / logs[0] if len(logs) == 1 else None
+        if (
+            weight is None
+            or weight.has(log)
+            or (variable and (depends(weight, variable) or not depends(term, variable)))
+        ):
+            kept.append(term)
+        else:
+            powers.append(logs[0].args[0] ** weight)
+    return (Add(*kept), Mul(*powers)) if powers else (exponent, S.One)

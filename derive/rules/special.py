@@ -13,6 +13,7 @@ from derive.core.nodes import Binder, DerivativeAt, Factors, Terms
 from derive.core.solution import Prose
 from derive.rules.equations import neat
 from derive.rules.rule import Context, Rewrite, rewrite
+from derive.rules.summand import falling
 
 _LONGEST_PRODUCT = 12
 _z, _a, _b, _n = (Symbol(name) for name in "zabn")
@@ -31,18 +32,18 @@ def evaluate_derivative(node: Binder, context: Context) -> Rewrite | None:
     if not kernel.has(gamma, beta):
         return rewrite(substitute(neat(derivative, context.facts), points), "differentiate")
     ratio = Add(*(term / kernel for term in multiplied_out(derivative)))
-    shown = Factors(_at(kernel, points), _at(neat(ratio, context.facts), points))
+    shown = Factors(at_point(kernel, points), at_point(neat(ratio, context.facts), points))
     z = Symbol("z")
     return rewrite(shown, "differentiate, using {}", equation(DerivativeAt(log(gamma(z)), z, z, 1), polygamma(0, z)))
 
 
-def _at(expression: Expr, points: dict[Symbol, Expr]) -> Expr:
+def at_point(expression: Expr, points: dict[Symbol, Expr]) -> Expr:
     """Substitute, keeping Γ(1) and ψ(1) unevaluated for the step that names their values."""
     if isinstance(expression, gamma | beta | polygamma):
         arguments = [substitute(arg, points) for arg in expression.args]
         skipped = isinstance(expression, polygamma)
         return expression.func(*arguments[:skipped], *(Factors(a) if a.is_number else a for a in arguments[skipped:]))
-    return points[expression] if expression in points else map_args(expression, lambda arg: _at(arg, points))
+    return points[expression] if expression in points else map_args(expression, lambda arg: at_point(arg, points))
 
 
 def _calls(expression: Expr, *kinds: type) -> list[Expr]:
@@ -70,7 +71,7 @@ def beta_as_gammas(line: Expr) -> Rewrite | None:
     is_lone = len(surviving) == 1 and not any(arg.is_Integer for arg in surviving[0].args) and surviving[0].free_symbols
     if not betas or is_lone:
         return None
-    calls = {call: Factors(_gamma(call.args[0]) * _gamma(call.args[1]) / _gamma(Add(*call.args))) for call in betas}
+    calls = {call: _gamma(call.args[0]) * _gamma(call.args[1]) / _gamma(Add(*call.args)) for call in betas}
     return rewrite(_replaced(line, calls), "{}", equation(beta(_a, _b), gamma(_a) * gamma(_b) / gamma(_a + _b)))
 
 
@@ -81,12 +82,12 @@ def binomials_as_factorials(line: Expr) -> Rewrite | None:
         top, bottom = call.args
         short = next((k for k in (bottom, top - bottom) if k.is_Integer and 0 <= k <= _LONGEST_PRODUCT), None)
         if short is not None:
-            calls[call] = Factors(Mul(*(top - step for step in range(short))) / factorial(short))
+            calls[call] = falling(top, int(short)) / factorial(short)
         elif any(
             other != call and all((p - q).is_Integer for p, q in zip(call.args, other.args, strict=True))
             for other in surviving
         ):
-            calls[call] = Factors(factorial(top) / (factorial(bottom) * factorial(top - bottom)))
+            calls[call] = factorial(top) / (factorial(bottom) * factorial(top - bottom))
     return rewrite(_replaced(line, calls), "write out the binomial coefficients") if calls else None
 
 
@@ -104,15 +105,14 @@ def _steps_down(line: Expr, kind: type) -> dict[Expr, tuple[Expr, int]]:
 
 def gamma_recurrence(line: Expr) -> Rewrite | None:
     calls = {
-        call: Factors(Mul(*(z + step for step in range(gap)), gamma(z)))
-        for call, (z, gap) in _steps_down(line, gamma).items()
+        call: Mul(*(z + step for step in range(gap)), gamma(z)) for call, (z, gap) in _steps_down(line, gamma).items()
     }
     return rewrite(_replaced(line, calls), "{}", equation(gamma(_z + 1), _z * gamma(_z))) if calls else None
 
 
 def factorial_recurrence(line: Expr) -> Rewrite | None:
     calls = {
-        call: Factors(Mul(*(n + step + 1 for step in range(gap)), factorial(n)))
+        call: Mul(*(n + step + 1 for step in range(gap)), factorial(n))
         for call, (n, gap) in _steps_down(line, factorial).items()
     }
     return rewrite(_replaced(line, calls), "{}", equation(factorial(_n), _n * factorial(_n - 1))) if calls else None
@@ -133,7 +133,9 @@ def known_values(line: Expr) -> Rewrite | None:
     values = {call: value for call, value in values.items() if not isinstance(value, gamma | polygamma)}
     if not values:
         return None
-    shown = _replaced(line, {call: Factors(value) for call, value in values.items()})
+    shown = _replaced(
+        line, {call: Factors(value) if isinstance(call, polygamma) else value for call, value in values.items()}
+    )
     if len(values) > 2 and all(isinstance(call, gamma) for call in values):
         whole = all(value.is_Integer for value in values.values())
         half = Prose("{} and {}", equation(_gamma(S.Half), sqrt(pi)), equation(gamma(_z + 1), _z * gamma(_z)))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 from sympy import Add, Expr, Mul, S, Symbol, cosh, exp, floor, log, sinh, tanh
 
@@ -11,10 +12,11 @@ from derive.core.exact import substitute
 from derive.core.facts import Facts
 from derive.core.logic import Compare, equation
 from derive.core.nodes import Absolute, Binder, Cases, Extremum, Indicator, Sum, Terms, depends, subexpressions
+from derive.core.solution import Prose
 from derive.notation.layout import ordered_terms
 from derive.rules.equations import zeros
-from derive.rules.events import point_between
-from derive.rules.logarithms import expand_logs
+from derive.rules.events import point_between, points_inside
+from derive.rules.logarithms import expand_logs, logs_as_powers
 from derive.rules.powers import PowerTable, oriented, power_table, product_of, resolved
 from derive.rules.rule import Context, Rewrite, Stuck, rewrite
 
@@ -34,6 +36,8 @@ def take_out_constants(node: Binder, context: Context) -> Rewrite | None:
     """∫ c·x^a·x^b dx = c ∫ x^(a+b) dx"""
     x = node.variable
     constant, moving = separate(node.body, x)
+    if found := {part: split for part in moving.atoms(exp) if (split := logs_as_powers(part.args[0], x))[1] != 1}:
+        moving = substitute(moving, {part: exp(rest) * powers for part, (rest, powers) in found.items()})
     inside: PowerTable = {}
     outside: PowerTable = {}
     for base, power in power_table(moving, context.inside(node)).items():
@@ -97,14 +101,14 @@ def linearity(node: Binder, _: Context) -> Rewrite | None:
     return rewrite(Terms(*parts) if len(parts) > 1 else Add(*parts), reason)
 
 
-def _kinks(body: Expr, x: Symbol) -> list[Expr]:
+def kinks_in(body: Expr, x: Symbol) -> list[Expr]:
     """Innermost first."""
     return [part for part in subexpressions(body) if isinstance(part, _KINKS) and depends(part, x)][::-1]
 
 
 def choose_branch(node: Binder, context: Context) -> Rewrite | None:
     """|x| = x where x ≥ 0"""
-    for kink in _kinks(node.body, node.variable):
+    for kink in kinks_in(node.body, node.variable):
         branch = resolved(kink, context.inside(node))
         if branch != kink:
             body = resolved(node.body, context.inside(node))
@@ -124,18 +128,15 @@ def _switches(kink: Expr) -> Iterator[Expr]:
 
 def split_at_kink(node: Binder, context: Context) -> Rewrite | None:
     x, facts = node.variable, context.facts
-    kinks = _kinks(node.body, x)
-    for point in (
-        p for kink in kinks[:1] for switch in _switches(kink) for p in zeros(switch, x, context.inside(node))
-    ):
-        if isinstance(node, Sum):
-            return _split_sum(node, point, facts)
-        if facts.precedes(node.low, point) and facts.precedes(point, node.high):
-            halves = Terms(node.over(node.body, high=point), node.over(node.body, low=point))
-            return rewrite(halves, "split the range at {}", equation(x, point))
-    if kinks:
-        return _branch_by_one_point(node, kinks[0], facts)
-    return None
+    kinks = [kink for kink in kinks_in(node.body, x) if len(kinks_in(kink, x)) == 1]
+    switches = (switch for kink in kinks for switch in _switches(kink))
+    points = [point for switch in switches for point in zeros(switch, x, context.inside(node))]
+    if isinstance(node, Sum) and (split := _split_sum(node, points, facts)):
+        return split
+    if not isinstance(node, Sum) and (points := points_inside(points, node.low, node.high, facts)):
+        parts = (node.over(node.body, *ends) for ends in pairwise([node.low, *points, node.high]))
+        return Rewrite(Terms(*parts), Prose("split the range at ") + Prose.listing([equation(x, p) for p in points]))
+    return _branch_by_one_point(node, kinks[0], facts) if kinks and not isinstance(node, Sum) else None
 
 
 def _branch_by_one_point(node: Binder, kink: Expr, facts: Facts) -> Rewrite:
@@ -158,12 +159,12 @@ def _branch_by_one_point(node: Binder, kink: Expr, facts: Facts) -> Rewrite:
     return rewrite(node.over(substitute(node.body, {kink: branch})), "on this range", detail=equation(kink, branch))
 
 
-def _split_sum(node: Binder, point: Expr, facts: Facts) -> Rewrite:
-    """At an integer, the point goes with whichever side still has a doubt."""
-    last = resolved(floor(point), facts)
-    if last == point and facts.holds(Compare(node.high, "=", last)):
-        last -= 1
-    if not (facts.decide(Compare(node.low, "<=", last)) and facts.decide(Compare(last, "<", node.high))):
-        raise Stuck
-    halves = Terms(node.over(node.body, high=last), node.over(node.body, low=last + 1))
-    return rewrite(halves, "split the sum after {}", equation(node.variable, last))
+def _split_sum(node: Binder, points: list[Expr], facts: Facts) -> Rewrite | None:
+    """A switch at the last term of the range leaves that term on its own."""
+    for point in points:
+        last = resolved(floor(point), facts)
+        last -= int(last == point == node.high)
+        if facts.decide(Compare(node.low, "<=", last)) and facts.decide(Compare(last, "<", node.high)):
+            halves = Terms(node.over(node.body, high=last), node.over(node.body, low=last + 1))
+            return rewrite(halves, "split the sum after {}", equation(node.variable, last))
+    return None

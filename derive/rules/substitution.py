@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from sympy import Add, Expr, Mul, S, Symbol, exp, log, sqrt
 
-from derive.core.algebra import base_and_exponent, differentiate, expand, linear, polynomial, separate
+from derive.core.algebra import base_and_exponent, differentiate, expand, is_natural, linear, polynomial, separate
 from derive.core.exact import map_args, substitute
 from derive.core.facts import NEGATIVE, PLUS, Facts
 from derive.core.logic import Compare, between, equation
@@ -14,10 +14,10 @@ from derive.rules.convergence import doubtful_tails
 from derive.rules.equations import neat
 from derive.rules.growth import Approach
 from derive.rules.integrand import integrand
-from derive.rules.logarithms import expand_logs
+from derive.rules.logarithms import expand_logs, logs_as_powers
 from derive.rules.powers import grouped, merged, oriented, resolved
 from derive.rules.rule import Context, Rewrite, Stuck, rewrite
-from derive.rules.splitting import linearity
+from derive.rules.splitting import kinks_in, linearity
 
 _NEW_NAMES = "u v w y r"
 
@@ -46,6 +46,8 @@ def even_integrand(node: Binder, _: Context) -> Rewrite | None:
 
 def linearity_before_symmetry(node: Binder, context: Context) -> Rewrite | None:
     """A polynomial times an even function falls into odd and even terms."""
+    if integrand(node).rate(2) is not None and integrand(node).obstacles == [integrand(node).exponent]:
+        return linearity(node, context)
     rest = Mul(*(factor for factor in Mul.make_args(node.body) if polynomial(factor, node.variable) is None))
     return linearity(node, context) if rest != 1 and _parity(rest, node) > 0 else None
 
@@ -59,7 +61,7 @@ def _change(node: Binder, context: Context, u: Symbol, forward: Expr, backward: 
     ends = [neat(Approach(x, end, side, facts).limit(forward), facts) for end, side in ((node.low, 1), (node.high, -1))]
     low, high = ends if increasing else ends[::-1]
     inside = facts.assume(between(low, u, high))
-    body = _tidied(merged(substitute(node.body, {forward: u, x: backward}), inside), u, inside)
+    body = merged(_tidied(merged(substitute(node.body, {forward: u, x: backward}), inside), u, inside), inside)
     stretch = _tidied(merged(differentiate(backward, u) * (1 if increasing else -1), inside), u, inside)
     changed = Integral(body if stretch == 1 else stretch if body == 1 else Factors(body, stretch), u, low, high)
     return rewrite(changed, "substitute {}", equation(u, grouped(forward)))
@@ -72,7 +74,8 @@ def _tidied(expression: Expr, u: Symbol, facts: Facts) -> Expr:
     if isinstance(expression, exp):
         exponent = expand_logs(expression.args[0], facts, u)
         exponent = merged(expand(map_args(exponent, lambda arg: _tidied(arg, u, facts))), facts)
-        return merged(Mul(*map(exp, Add.make_args(exponent))), facts)
+        exponent, powers = logs_as_powers(exponent, u)
+        return exp(exponent) * powers
     node = map_args(expression, lambda arg: _tidied(arg, u, facts))
     if not node.is_Add:
         return resolved(node, facts) if isinstance(node, Absolute) else node
@@ -114,6 +117,10 @@ def _affine(node: Binder, context: Context, root: Expr, scale: Expr, names: str 
     return _change(node, context, u, (x - root) / scale, root + scale * u)
 
 
+def _is_partial(node: Binder) -> bool:
+    return node.low not in (0, S.NegativeInfinity) or node.high not in (0, S.Infinity)
+
+
 def standardise(node: Binder, context: Context) -> Rewrite | None:
     """z = (x − μ)/σ turns a Gaussian exponent into −z²/2."""
     parts, x, facts = integrand(node), node.variable, context.facts
@@ -124,8 +131,7 @@ def standardise(node: Binder, context: Context) -> Rewrite | None:
     centres = [centre for base in squares if linear(base, x) and (centre := _root(base, x, facts)) != 0]
     if centres:
         return _affine(node, context, centres[0], scale, "z w y v")
-    is_partial = node.low not in (0, S.NegativeInfinity) or node.high not in (0, S.Infinity)
-    if 1 not in parts.curve and scale != 1 and is_partial and parts.is_made_of(x) and parts.power(x).is_even:
+    if 1 not in parts.curve and scale != 1 and _is_partial(node) and parts.is_made_of(x) and parts.power(x).is_even:
         return _affine(node, context, S.Zero, scale, "z w y v")
     return None
 
@@ -147,6 +153,8 @@ def shift_and_scale(node: Binder, context: Context) -> Rewrite | None:
     x, facts = node.variable, context.facts
     lines = _lines_by_root(node, facts)
     if len(lines) != 1 or S.Zero in lines or _nested_exponentials(node):
+        return None
+    if kinks_in(node.body, x) and node.low != -node.high:
         return None
     ((root, line),) = lines.items()
     parts = integrand(node)
@@ -253,6 +261,8 @@ def power_substitution(node: Binder, context: Context) -> Rewrite | None:
     """u = c·x^k, where the obstacles see x only through x^k."""
     x, facts = node.variable, context.facts
     parts = integrand(node)
+    if parts.rate(2) == S.Half and parts.is_made_of(x) and is_natural(parts.power(x)) and _is_partial(node):
+        return None  # by parts keeps the answer in terms of Φ
     positive = facts.assume(Compare(x, ">", 0))
     carriers = [merged(part, positive) for part in (parts.exponent, *parts.obstacles) if part != x and depends(part, x)]
     degrees = {degree for part in carriers for degree in _degrees(part, x)}

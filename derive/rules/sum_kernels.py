@@ -62,7 +62,8 @@ def geometric_sum(node: Binder, context: Context) -> Rewrite | None:
     low = S.Zero if node.low.is_Integer and 0 <= node.low <= order else node.low
     closed = (r**low - (0 if is_series else r ** (node.high + 1))) / (1 - r)
     constant = merged(parts.first * ratio**order, context.facts)
-    return rewrite(_times(constant, DerivativeAt(closed, r, ratio, order)), name + ", differentiated in {}", r)
+    identity = equation(node.over(parts.front * r ** (node.variable - order)), DerivativeAt(closed, r, r, order))
+    return rewrite(_times(constant, DerivativeAt(closed, r, ratio, order)), name + ": {}", identity)
 
 
 def exponential_series(node: Binder, context: Context) -> Rewrite | None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from sympy import Add, Expr, Mul, S, ceiling, floor, log, polygamma
+from sympy import Add, Expr, Mul, S, ceiling, exp, floor, log, polygamma
 
 from derive.core.algebra import base_and_exponent, expand
 from derive.core.exact import map_args, release
@@ -12,7 +12,7 @@ from derive.core.rational import factored
 from derive.core.solution import Prose, Row
 from derive.notation.layout import ordered_terms
 from derive.rules.equations import neat
-from derive.rules.logarithms import combine_logs, expand_logs
+from derive.rules.logarithms import combine_logs, expand_logs, logs_as_powers
 from derive.rules.powers import grouped, merged, oriented, resolved, shorter, size
 from derive.rules.special import IDENTITIES
 
@@ -27,6 +27,7 @@ def tidy(line: Expr, facts: Facts) -> list[Row]:
             line = rewrite.expression
             rows.append(Row(line, rewrite.reason))
     flat = merged(resolved(release(line), facts), facts)
+    flat = oriented(flat, facts) if flat.is_Mul else flat
     best = _shortest(flat, facts)
     rows.append(Row(grouped(flat), _what_happened(line, flat)))
     if best != flat:
@@ -39,8 +40,9 @@ def _what_happened(line: Expr, flat: Expr) -> Prose:
         return Prose("arithmetic")
     before, after = (sum(node.is_Symbol for node in subexpressions(form)) for form in (line, flat))
     if after >= before:
-        return Prose("multiply" if not flat.is_Add else "remove the brackets")
-    return Prose("collect terms" if flat.is_Add or isinstance(line, Terms) else "cancel")
+        return Prose("remove the brackets" if flat.is_Add else "multiply")
+    has_fewer_terms = isinstance(line, Terms) and len(Add.make_args(flat)) < len(line.args)
+    return Prose("collect terms" if has_fewer_terms else "cancel")
 
 
 def _is_transcendental(expression: Expr) -> bool:
@@ -67,6 +69,9 @@ def _with_neat_insides(expression: Expr, facts: Facts) -> Expr:
     if node.is_Pow and node.base.is_Add and not node.exp.is_Integer and node.base.as_numer_denom()[1] != 1:
         base = oriented(factored(node.base), facts)
         return node.func(base, node.exp, evaluate=False) if facts.positive(node.base) else node
+    if isinstance(node, exp):
+        exponent, powers = logs_as_powers(node.args[0])
+        return exp(neat(exponent, facts)) * powers
     if isinstance(node, log | Phi):
         return node.func(neat(node.args[0], facts))
     if isinstance(node, floor | ceiling):
@@ -97,7 +102,7 @@ def _collected(expression: Expr, facts: Facts) -> Expr:
     for coefficient, factor in _terms_by_transcendentals(expression):
         weights[factor] = weights.get(factor, S.Zero) + coefficient
     neatened = {factor: weight for factor, total in weights.items() if (weight := neat(total, facts)) != 0}
-    return Add(*combine_logs(neatened))
+    return Add(*combine_logs(neatened, facts))
 
 
 def _bridge(flat: Expr, best: Expr, facts: Facts) -> list[Row]:
@@ -106,7 +111,11 @@ def _bridge(flat: Expr, best: Expr, facts: Facts) -> list[Row]:
         return []
     if _is_transcendental(flat):
         has_fewer_logs = len(best.atoms(log)) < len(flat.atoms(log)) and not best.atoms(log) <= flat.atoms(log)
-        return [Row(best, Prose("collect terms and combine the logarithms" if has_fewer_logs else "collect terms"))]
+        return [
+            Row(
+                best, Prose("collect terms, combine logarithms" if has_fewer_logs else "multiply out and collect terms")
+            )
+        ]
     fraction = _over_common_denominator(flat)
     if fraction is not None:
         top, bottom = fraction

@@ -75,10 +75,10 @@ def expect_as(work: Work, law: Law, statistic: Expr, subject: Expr, rows: list[R
     if not is_real and _leaves_its_domain(work, law, statistic):
         return work.write(subject, [*rows, Row(S.NaN, Prose("no real value"))])
     whole = [*rows, _definition(law, statistic)]
-    weights = _weights(work, law, statistic)
+    weights, expansion = _weights(work, law, statistic)
     if weights != {statistic: 1} and not as_table(law).is_table:
         try:
-            value = _by_linearity(work, law, weights, subject, rows, whole)
+            value = _by_linearity(work, law, weights, subject, rows + expansion, whole)
         except Undecided:
             value = None
         if value is not None:
@@ -103,42 +103,12 @@ def _by_linearity(
         if any(tail.condition == NEVER for tail in doubts()):
             return None
     terms = [weight if part == 1 else weight * Expectation(part) for part, weight in weights.items()]
-    line = sum_of(
-        [
-            term
-            for whole_term in terms
-            for term in (ordered_terms(whole_term, ()) if whole_term.is_Add else (whole_term,))
-        ]
-    )
-    spread = Add(*(weight * part for part, weight in weights.items()))
-    rewritten = any(
-        part not in subexpressions(whole_statistic(rows, subject))
-        for part in weights
-        if part != 1 and not part.is_Symbol
-    )
-    shown = (
-        [
-            Row(
-                Expectation(Terms(*(_shown_term(weight, part) for part, weight in weights.items()))),
-                Prose("multiply out"),
-            )
-        ]
-        if rewritten and spread != 0
-        else []
-    )
+    line = sum_of([term for together in terms for term in ordered_terms(together, ())])
     known = len(work.conditions)
-    value = combine(work, law, subject, [*rows, *shown, Row(line, Prose("linearity of expectation"))])
+    value = combine(work, law, subject, [*rows, Row(line, Prose("linearity of expectation"))])
     # Where a single term fails to converge, nothing is known about the sum.
     work.conditions[known:] = [replace(condition, otherwise=S.NaN) for condition in work.conditions[known:]]
     return value
-
-
-def whole_statistic(rows: list[Row], subject: Expr) -> Expr:
-    return rows[-1].expression if rows else subject
-
-
-def _shown_term(weight: Expr, part: Expr) -> Expr:
-    return weight * Factors(part) if part.is_Add and weight.is_Number else weight * part
 
 
 def combine(work: Work, law: Law, subject: Expr, rows: list[Row]) -> Expr:
@@ -171,16 +141,32 @@ def pivot_of(law: Law) -> Expr | None:
     return None
 
 
-def _weights(work: Work, law: Law, statistic: Expr) -> dict[Expr, Expr]:
-    """The statistic as a combination of simpler ones, in the order in which they will be written."""
+def _weights(work: Work, law: Law, statistic: Expr) -> tuple[dict[Expr, Expr], list[Row]]:
+    """The statistic as a combination of simpler ones, in writing order; and the row that shows any multiplying out."""
     X, pivot = law.random, pivot_of(law)
+    if statistic == pivot:
+        return {statistic: S.One}, []
     weights: dict[Expr, Expr] = {}
+    shown: list[Expr] = []
+    reason = None
     for term in _top_level_terms(statistic, X):
         constant, moving = separate(term, X)
-        for part, weight in _simpler(moving, X, pivot, law).items():
+        parts = _simpler(moving, X, pivot, law)
+        for part, weight in parts.items():
             weights[part] = weights.get(part, S.Zero) + constant * weight
+        if len(parts) == 1:
+            shown += ordered_terms(term, ()) if moving == 1 else [term]
+            continue
+        opened = Terms(*(weight * (Factors(part) if part.is_Add else part) for part, weight in parts.items()))
+        shown += opened.args if constant == 1 else [constant * opened]
+        reason = (
+            Prose("multiply out in powers of {}", pivot)
+            if any(part == pivot for part in parts)
+            else Prose("multiply out")
+        )
     weights = {part: weight if part == 1 else neat(weight, work.facts) for part, weight in weights.items()}
-    return {part: weight for part, weight in weights.items() if weight != 0}
+    rows = [Row(Expectation(sum_of(shown)), reason)] if reason else []
+    return {part: weight for part, weight in weights.items() if weight != 0}, rows
 
 
 def _top_level_terms(statistic: Expr, X: Symbol) -> list[Expr]:

@@ -146,12 +146,8 @@ def _log_terms(density: Expr, X: Symbol, facts: Facts) -> list[Expr]:
     for term in Add.make_args(expanded_log(constant, facts, keep_squares=True)):
         logarithm = next((factor for factor in Mul.make_args(term) if isinstance(factor, log)), S.One)
         weights[logarithm] = weights.get(logarithm, S.Zero) + term / logarithm
-    terms = [term for factor in Mul.make_args(moving) for term in _terms(expanded_log(factor, facts), X)]
-    return [term for term in (*ordered_terms(Add(*combine_logs(weights)), ()), *terms) if term != 0] or [S.Zero]
-
-
-def _terms(expression: Expr, X: Symbol) -> list[Expr]:
-    return ordered_terms(expression, [X]) if expression.is_Add else [expression]
+    terms = [term for factor in Mul.make_args(moving) for term in ordered_terms(expanded_log(factor, facts), [X])]
+    return [term for term in (*ordered_terms(Add(*combine_logs(weights, facts)), ()), *terms) if term != 0] or [S.Zero]
 
 
 def _piece_by_piece(law: Law, logs: list[tuple[int, Law]], facts: Facts) -> Row:

@@ -29,7 +29,7 @@ from derive.core.rational import factored
 from derive.core.solution import Prose, Row, Solution, Target
 from derive.notation.printing import text
 from derive.rules.equations import isolate, neat, zeros
-from derive.rules.events import point_between
+from derive.rules.events import point_between, points_inside
 from derive.rules.growth import Approach
 from derive.rules.logarithms import expanded_log
 from derive.rules.powers import merged, oriented, resolved
@@ -156,17 +156,12 @@ def _smooth_pieces(law: Law, facts: Facts) -> list[Piece]:
     for piece in law.pieces:
         kinks = [node.args[0] for node in subexpressions(piece.density) if isinstance(node, Absolute)]
         inside = facts.assume(piece.span.condition(x))
-        points = _within([point for kink in kinks for point in zeros(kink, x, inside)], piece.span, facts)
+        points = points_inside(
+            [point for kink in kinks for point in zeros(kink, x, inside)], piece.span.low, piece.span.high, facts
+        )
         for low, high in pairwise([piece.span.low, *points, piece.span.high]):
             pieces.append(Piece(resolved(piece.density, facts.assume(between(low, x, high))), Span(low, high)))
     return pieces
-
-
-def _within(points: list[Expr], span: Span, facts: Facts) -> list[Expr]:
-    kept = [
-        point for point in dict.fromkeys(points) if facts.precedes(span.low, point) and facts.precedes(point, span.high)
-    ]
-    return sorted(kept, key=cmp_to_key(lambda a, b: -1 if facts.precedes(a, b) else 1))
 
 
 def _of_continuous(work: Work, law: Law) -> Row:
@@ -208,7 +203,9 @@ def _peaks(work: Work, law: Law, piece: Piece, is_whole: bool) -> list[tuple[Exp
     first, last = (_sign_near(work, slope, x, end, side) for end, side in ((span.low, 1), (span.high, -1)))
     # A continuous slope that goes from positive to negative has a root inside, so a lone root needs no locating.
     roots = [root for root in roots if work.facts.holds(span.condition(root)) is not False]
-    roots = roots if len(roots) == 1 and (first, last) == (1, -1) else _within(roots, span, work.facts)
+    roots = (
+        roots if len(roots) == 1 and (first, last) == (1, -1) else points_inside(roots, span.low, span.high, work.facts)
+    )
     middles = [point_between(low, high) for low, high in pairwise(roots)]
     rising = [
         first > 0,
@@ -254,8 +251,10 @@ def _solution_rows(slope: Expr, root: Expr, x: Symbol, facts: Facts) -> list[Row
             if depends(base, x) and facts.signs(base) & PLUS and facts.signs(base) & NEGATIVE
         )
     )
+    top = slope.as_numer_denom()[0]
+    crux = top if expand(top) in (expand(crux), expand(-crux)) else crux
     if crux != slope:
-        rows.append(Row(equation(crux, 0), Prose("clear the factors that cannot be 0")))
+        rows.append(Row(equation(crux, 0), Prose("clear the fractions and the factors that are not 0")))
     try:
         steps = isolate(crux, S.Zero, x, facts)
     except Stuck:

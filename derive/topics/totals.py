@@ -46,7 +46,13 @@ def by_cases(
     try:
         branches = _one_case(attempt, subject, opening, converges, stated)
     except Undecided as fork:
-        if len(case) >= _MOST_FORKS or not fork.question.free_symbols or not isinstance(fork.question, Compare):
+        is_circular = fork.question in case or (isinstance(fork.question, Compare) and negate(fork.question) in case)
+        if (
+            is_circular
+            or len(case) >= 2 * _MOST_FORKS
+            or not fork.question.free_symbols
+            or not isinstance(fork.question, Compare)
+        ):
             raise CannotDerive(f"cannot tell whether {text(fork.question)}") from None
         sides = [fork.question, negate(fork.question)]
         sides.sort(key=lambda side: work.stated(side).operators[0][0] != "<")
