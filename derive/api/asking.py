@@ -102,8 +102,9 @@ def ask(
         failure = CannotDerive(f"no answer within {deadline:g} s")
     except Undecided as fork:
         failure = CannotDerive(f"cannot tell whether {text(fork.question)}; declare the parameters' ranges")
-    except (Stuck, RecursionError):
+    except (Stuck, RecursionError) as cause:
         failure = CannotDerive("no rule applies")
+        failure.__cause__ = cause
     if asked and any(isinstance(block, Chain) for block in asked[0].work.blocks):
         work = asked[0].work
         so_far = Solution("", tuple(work.laws), tuple(work.blocks), S.NaN, S.NaN, Target("average"))

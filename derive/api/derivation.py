@@ -91,7 +91,7 @@ class Derivation:
         from derive.numeric.probing import decimal
 
         try:
-            return within(DEADLINE_SECONDS, lambda: decimal(result, _DECIMAL_DIGITS))
+            return within(DEADLINE_SECONDS, lambda: decimal(self.solution.computable, _DECIMAL_DIGITS))
         except OutOfTime:
             return None
 

@@ -37,7 +37,7 @@ def to_sympy(expression: Basic, symbols: dict[Symbol, Symbol]) -> Any:
 
     def convert(node: Basic) -> Any:
         if isinstance(node, Unexpanded):
-            return sympy.UnevaluatedExpr(node.args[0])
+            return node.args[0] if node.args[0].is_Atom else sympy.UnevaluatedExpr(node.args[0])
         if isinstance(node, logic.Compare):
             return sympy.And(*(_RELATIONS[sign](convert(a), convert(b)) for a, sign, b in node.links))
         if type(node) in _OUTWARD:

@@ -37,7 +37,7 @@ class Verification:
         for number, step in enumerate(self.steps, 1):
             if step.verdict == "fails":
                 before, after = step.values
-                return f"Verification FAILED: step {number} turns {before:.10g} into {after:.10g}{_at(step.point)}."
+                return f"Verification FAILED: step {number} turns {_number(before, 10)} into {_number(after, 10)}{_at(step.point)}."
         for result in self.results:
             if not result.ok:
                 return f"Verification FAILED: {_comparison(result)}."
@@ -52,14 +52,18 @@ class Verification:
     __repr__ = __str__
 
 
+def _number(value: float, digits: int = 6) -> str:
+    return f"{value:.{digits}g}".replace("nan", "undefined").replace("inf", "∞")
+
+
 def _at(point: Point) -> str:
     values = ", ".join(f"{text(symbol)} = {float(Evaluator(point).value(symbol)):g}" for symbol in point)
     return f" at {values}" if values else ""
 
 
 def _comparison(check: ResultCheck) -> str:
-    claim = f"{check.quantity or 'the result'} is {check.claimed:.6g}{_at(check.point)}"
+    claim = f"{check.quantity or 'the result'} is {_number(check.claimed)}{_at(check.point)}"
     if check.method == "definition":
-        return f"{claim}, and the definition gives {check.estimate:.6g}"
+        return f"{claim}, and the definition gives {_number(check.estimate)}"
     error = f" ± {check.error:.2g}" if check.error else ""
-    return f"{claim}, and {SAMPLE_SIZE:,} draws give {check.estimate:.6g}{error}"
+    return f"{claim}, and {SAMPLE_SIZE:,} draws give {_number(check.estimate)}{error}"

@@ -35,7 +35,7 @@ class Generated:
 def generate(solution: Solution, name: str) -> Generated:
     parameters = _in_order(solution)
     needed = {
-        symbol for part in (solution.result, *(c.relation for c in solution.conditions)) for symbol in part.free_symbols
+        symbol for part in (solution.computable, *(c.relation for c in solution.conditions)) for symbol in part.free_symbols
     }
     needed |= {solution.argument} if solution.target.kind == "density" else set()
     printer = Python([solution.argument] if solution.argument else [])
@@ -82,7 +82,7 @@ def _lines(solution: Solution, value: Symbol, parameters: set[Symbol]) -> list[E
     """The formula, and then a line for each place where it does not apply."""
     domain = [statement for statement in dict.fromkeys(solution.domain) if statement.free_symbols <= parameters]
     facts = Facts().assume(*solution.domain)
-    lines = [stable(solution.result, facts.assume(*(condition.relation for condition in solution.conditions)))]
+    lines = [stable(solution.computable, facts.assume(*(condition.relation for condition in solution.conditions)))]
     x, statistic = solution.argument, solution.target.statistic
     is_cdf = isinstance(statistic, Indicator) and statistic.args[0] == Compare(solution.laws[0].random, "<=", x or 0)
     if x is not None and (is_cdf or solution.target.kind == "density"):
@@ -96,8 +96,8 @@ def _lines(solution: Solution, value: Symbol, parameters: set[Symbol]) -> list[E
         lines.append(
             Cases(failures[0][1], any_of(list(dict.fromkeys(broken for broken, _ in failures))), value, S.true)
         )
-    if domain:
-        lines.append(Cases(S.NaN, _broken(all_of(_strongest(domain))), value, S.true))
+    if domain := _strongest(domain):
+        lines.append(Cases(S.NaN, _broken(all_of(domain)), value, S.true))
     return lines
 
 

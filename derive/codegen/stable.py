@@ -14,10 +14,12 @@ from derive.core.nodes import (
     Cases,
     Factors,
     IncompleteBeta,
+    Integral,
     Least,
     LowerGamma,
     Node,
     Phi,
+    Sum,
     UpperGamma,
 )
 from derive.rules.rule import facts_inside
@@ -36,12 +38,18 @@ def call(name: str, *arguments: Expr) -> Expr:
 def stable(expression: Basic, facts: Facts) -> Expr:
     if expression.is_Atom:
         return expression
+    if isinstance(expression, Unexpanded) and expression.args[0].is_Atom:
+        return expression.args[0]
     if isinstance(expression, Cases):
         return Cases.of(
             [(stable(value, facts.assume(when)), stable(when, facts)) for value, when in expression.branches]
         )
     if isinstance(expression, Binder):
         return _binder(expression, facts)
+    if expression.is_Mul and len(totals := [f for f in expression.args if isinstance(f, Sum | Integral)]) == 1:
+        # e^(−λ) Σ λ^k/k! overflows unless the constant goes back inside.
+        if (constant := expression / totals[0]).free_symbols.isdisjoint({totals[0].variable}) and not constant.has(Binder):
+            return _binder(totals[0].over(constant * totals[0].body), facts)
     if expression.is_Add:
         return _sum(expression, facts)
     if (
@@ -89,6 +97,8 @@ def _sum(total: Expr, facts: Facts) -> Expr:
     """Differences that cancel: e^a − e^b, 1 − Φ(z), and Φ(b) − Φ(a) in the upper tail."""
     if pair := _difference(total):
         first, second = pair
+        if shared := set(Mul.make_args(first)) & set(Mul.make_args(second)):
+            return stable(Mul(*shared), facts) * Factors(_sum(first / Mul(*shared) - second / Mul(*shared), facts))
         if first == 1 and isinstance(second, Phi):
             return Phi(-stable(second.args[0], facts))
         if first == 1 and isinstance(second, IncompleteBeta):
@@ -113,13 +123,13 @@ def _times_log(weight: Expr, argument: Expr, facts: Facts) -> Expr:
         return _times_log(weight * inner.exp, inner.base, facts) if inner.is_Pow else _times_log(weight, inner, facts)
     if base is S.Exp1:
         return stable(weight, facts) * stable(power, facts)
-    if base is not argument and facts.nonnegative(base):
+    if base is not argument and (facts.nonnegative(base) or isinstance(base, gamma | factorial | beta | binomial)):
         return _times_log(weight * power, base, facts)
     may_vanish = not facts.positive(argument)
     if (
         argument.is_Mul
         and (may_vanish or any(_is_large(f, facts) for f in argument.args))
-        and all(map(facts.nonnegative, argument.args))
+        and all(facts.nonnegative(f) or _is_large(f, facts) for f in argument.args)
     ):
         return Add(*(_times_log(weight, factor, facts) for factor in argument.args))
     times = stable(weight, facts)

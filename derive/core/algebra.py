@@ -6,7 +6,7 @@ from sympy import Add, Expr, Mul, S, Symbol, exp, log
 
 from derive.core.errors import CannotDerive
 from derive.core.limits import MOMENT_ORDER
-from derive.core.nodes import Node, Phi, depends
+from derive.core.nodes import Absolute, Node, Phi, depends
 
 Polynomial = dict[int, Expr]
 _LARGEST_DEGREE = 2 * MOMENT_ORDER
@@ -126,6 +126,8 @@ def differentiate(expression: Expr, variable: Symbol) -> Expr:
         base, exponent = args
         by_base = exponent * base ** (exponent - 1) * differentiate(base, variable) if 0 in moving else S.Zero
         return by_base + (expression * log(base) * differentiate(exponent, variable) if 1 in moving else S.Zero)
+    if isinstance(expression, Absolute):
+        return expression / args[0] * differentiate(args[0], variable)
     if isinstance(expression, Phi) or (not isinstance(expression, Node) and "fdiff" in _own_methods(expression)):
         return Add(*(expression.fdiff(i + 1) * differentiate(args[i], variable) for i in moving))
     raise CannotDerive(f"there is no rule for the derivative of {type(expression).__name__}")

@@ -6,35 +6,39 @@ import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from sympy import Add, Basic, Expr, Mul, Pow, Symbol, beta, binomial, factorial, gamma, harmonic, polygamma, zeta
+from sympy import Add, Basic, Expr, Mul, Pow, Symbol, beta, binomial, factorial, gamma, polygamma, zeta
 
+from derive.core.errors import CannotDerive
 from derive.core.limits import EXACT_DIGITS
 from derive.core.nodes import Binder, Factors, Node, Quotient, Terms
 
-_FACTORIAL_LIKE = (gamma, factorial, beta, binomial, polygamma, harmonic, zeta)
-_LARGEST_FACTORIAL = 400
+_FACTORIAL_LIKE = (gamma, factorial, beta, binomial, polygamma, zeta)
+_WRITTEN_DIGITS = 40
+_LARGEST_ARGUMENT = 35
 
 
 class Unexpanded(Node):
-    """An exact number, such as 2^(10^9), that has too many digits to write out."""
+    """An exact number, such as 2^(10^9) or 100!, that is better left as it is written."""
 
 
-def digits(number: Expr) -> float:
-    return math.log10(max(abs(number.p), number.q))
+def digits_of_power(base: Expr, exponent: Expr) -> float:
+    """How many digits SymPy would compute on the way to base^exponent."""
+    if not exponent.is_Rational or abs(exponent.p) <= exponent.q:
+        return 0.0
+    numbers = (factor.as_base_exp()[0] for factor in Mul.make_args(base))
+    size = sum(math.log10(max(abs(number.p), number.q)) for number in numbers if number.is_Rational)
+    return size and size * float(min(abs(exponent), 10**18))
 
 
 def is_gigantic(function: Any, args: tuple[Expr, ...]) -> bool:
     if function is Pow:
-        base, exponent = args
-        if not exponent.is_Rational or abs(exponent.p) <= exponent.q:
-            return False
-        size = sum(digits(part) for factor in Mul.make_args(base) if (part := factor.as_base_exp()[0]).is_Rational)
-        return size > 0 and bool(abs(exponent) > EXACT_DIGITS / size)
-    if function is binomial and args[1].is_Integer and 0 <= args[1] <= 20:
+        return digits_of_power(*args) > _WRITTEN_DIGITS and not args[0].free_symbols
+    if function not in _FACTORIAL_LIKE or not all(arg.is_Rational for arg in args):
         return False
-    if function in _FACTORIAL_LIKE and all(arg.is_Rational for arg in args):
-        return any(abs(arg) > _LARGEST_FACTORIAL for arg in args)
-    return False
+    if function is binomial and all(arg.is_Integer and arg >= 0 for arg in args):
+        top, bottom = map(int, args)
+        return top > 4 * _LARGEST_ARGUMENT and min(bottom, top - bottom) * math.log10(top) > _WRITTEN_DIGITS
+    return any(abs(arg) > _LARGEST_ARGUMENT for arg in args)
 
 
 def build(function: Any, *args: Expr) -> Expr:
@@ -43,6 +47,8 @@ def build(function: Any, *args: Expr) -> Expr:
         return Unexpanded(function(*args, evaluate=False))
     if function is beta and all(arg.is_Integer and arg > 0 for arg in args):
         return gamma(args[0]) * gamma(args[1]) / gamma(args[0] + args[1])
+    if function is Pow and digits_of_power(*args) > EXACT_DIGITS:
+        raise CannotDerive(f"this needs an exact number of more than {EXACT_DIGITS:,} digits")
     return function(*args)
 
 

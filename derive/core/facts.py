@@ -107,6 +107,11 @@ class Facts:
             relations += ((combination, strict),)
         return replace(facts, bounds=facts.bounds | bounds, relations=relations)
 
+    def distinct(self, values: list[Expr]) -> Facts:
+        """The labels of a table are different from one another."""
+        differences = {a - b for a in values for b in values if a != b and not (a.is_number and b.is_number)}
+        return replace(self, nonzero=self.nonzero | differences)
+
     def interior(self) -> Facts:
         """These facts with the ends of real ranges left out. A formula reaches those by continuity."""
         bounds = {
@@ -238,7 +243,7 @@ class Facts:
         if isinstance(expression, log):
             return self.range(args[0]).log().meet(_interval_of(self.signs(args[0] - 1)))
         if isinstance(expression, Unexpanded):
-            return self._function_range(args[0])
+            return self.range(args[0]) if args[0].is_Atom else self._function_range(args[0])
         if isinstance(expression, Absolute):
             return self.range(args[0]).absolute()
         if isinstance(expression, Extremum):

@@ -101,10 +101,11 @@ class Law:
     def support(self, variable: Expr) -> Basic:
         return any_of([self.inside(piece.span, variable) for piece in self.pieces])
 
-    def density_at(self, point: Expr) -> Expr:
-        """The density everywhere: 0 outside the support."""
+    def density_at(self, point: Expr, is_integer: bool = False) -> Expr:
+        """The density everywhere: 0 outside the support. `is_integer` vouches for the point."""
+        inside = (lambda span, at: span.condition(at)) if is_integer else self.inside
         branches = [
-            (substitute(piece.density, {self.variable: point}), self.inside(piece.span, point)) for piece in self.pieces
+            (substitute(piece.density, {self.variable: point}), inside(piece.span, point)) for piece in self.pieces
         ]
         return Cases.of(branches if branches[-1][1] is S.true else [*branches, (S.Zero, S.true)])
 

@@ -108,7 +108,7 @@ class LeastInteger(Least):
 
 
 class DerivativeAt(Binder):
-    """(body, variable, point, order)."""
+    """(body, variable, point, order). With the variable itself as the point, it is a plain derivative."""
 
 
 class Expectation(Node):

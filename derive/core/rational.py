@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import cache
-from math import lcm
+from math import gcd, lcm
 from typing import Any
 
 from sympy import QQ, Add, Expr, Mul, Rational, S
@@ -42,7 +42,7 @@ def factored(expression: Expr) -> Expr:
         return expression
     if not numerator:
         return S.Zero
-    coefficient, above = _irreducible(numerator)
+    coefficient, above = _irreducible(numerator, tuple(roots.values()))
     exponents = dict(above)
     for factor, count in denominator.items():
         exponents[factor] = exponents.get(factor, 0) - count
@@ -132,7 +132,7 @@ def _product(powers: list[tuple[tuple[Any, dict[Any, int]], int]], ring: PolyRin
     return product, below
 
 
-def _irreducible(curve: Any) -> tuple[Any, list[tuple[Any, int]]]:
+def _irreducible(curve: Any, roots: tuple[int, ...] = ()) -> tuple[Any, list[tuple[Any, int]]]:
     ring = curve.ring
     shared = tuple(map(min, zip(*curve.keys(), strict=True)))
     factors = [(generator, count) for generator, count in zip(ring.gens, shared, strict=True) if count]
@@ -143,8 +143,16 @@ def _irreducible(curve: Any) -> tuple[Any, list[tuple[Any, int]]]:
         content, primitive = rest.primitive()
         sign = 1 if primitive.LC > 0 else -1
         return content * sign, [*factors, (primitive * sign, 1)]
-    coefficient, others = rest.factor_list()
-    return coefficient, factors + others
+    # π − 4 is not to become (√π − 2)(√π + 2) just because √π occurs elsewhere.
+    strides = [
+        gcd(root, *column)
+        for root, column in zip(roots or [1] * ring.ngens, zip(*rest.keys(), strict=True), strict=True)
+    ]
+    deflated = {
+        tuple(e // stride for e, stride in zip(monomial, strides, strict=True)): c for monomial, c in rest.items()
+    }
+    coefficient, others = ring.from_dict(deflated).factor_list()
+    return coefficient, factors + [(factor.inflate(strides), count) for factor, count in others]
 
 
 def _is_plainly_irreducible(curve: Any) -> bool:

@@ -21,6 +21,8 @@ class Scope:
     # The ranges that the user declared, as opposed to those that a family implies.
     declared: list[Basic] = field(default_factory=list)
 
+    uses_decimals: bool = False
+
     def is_declared(self, symbol: Symbol) -> bool:
         in_facts = any(symbol in statement.free_symbols for statement in self.facts.statements)
         return in_facts or symbol in self.laws or symbol in self.definitions

@@ -94,6 +94,14 @@ class Solution:
     # The result's own variable, such as x for a cdf or t for an MGF.
     argument: Symbol | None = None
     unit: str = ""
+    # Whether the user wrote decimals, and so expects to read them.
+    uses_decimals: bool = False
+    # Equal to the result, for where the result's own terms would cancel in floating point.
+    steadier_result: Expr | None = None
+
+    @property
+    def computable(self) -> Expr:
+        return self.result if self.steadier_result is None else self.steadier_result
 
     @property
     def assumptions(self) -> tuple[Basic, ...]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 from sympy import Basic, Expr, S, Symbol
 
@@ -23,8 +24,9 @@ Statement = Sequence[Syntax]
 
 def read_scope(given: Iterable[Syntax], subjects: Iterable[Syntax]) -> Scope:
     """Definitions are read first, then ranges, then laws, so that the order of declarations does not matter."""
-    given = list(given)
+    given, subjects = list(given), list(subjects)
     scope = Scope(symbols={symbol for tree in (*given, *subjects) for symbol in _bare_symbols(tree)})
+    scope.uses_decimals = any(n.kind == "NUMBER" and "." in n.value for tree in given + subjects for n in tree.walk())
     statements = [
         statement for tree in given for statement in _statements(tree.items if tree.kind == "list" else (tree,))
     ]
@@ -41,15 +43,13 @@ def read_scope(given: Iterable[Syntax], subjects: Iterable[Syntax]) -> Scope:
 
 def _bare_symbols(tree: Syntax) -> set[Symbol]:
     """The names that stand alone somewhere, and so are numbers and not functions."""
-    called = {
-        id(part)
-        for run in tree.walk()
-        if run.kind == "run"
-        for part, following in zip(run.parts, run.parts[1:], strict=False)
-        if core_of(following).is_group("(", "[")
-    }
-    named = (node for node in tree.walk() if node.kind in ("NAME", "subscript") and id(node) not in called)
-    return {Symbol(name) for node in named if "+" not in node.place.excerpt and (name := name_of(node))}
+    if tree.kind in ("NAME", "subscript", "accent") and "+" not in tree.place.excerpt and (name := name_of(tree)):
+        return {Symbol(name)}
+    parts = tree.parts
+    if tree.kind == "run":
+        heads = [part for part, after in pairwise(parts) if part.kind == "NAME" and core_of(after).is_group("(", "[")]
+        parts = tuple(part for part in parts if part not in heads)
+    return {symbol for part in parts for symbol in _bare_symbols(part)}
 
 
 def _statements(items: Statement) -> list[Statement]:
@@ -124,9 +124,9 @@ def _parameters(definition: Syntax) -> tuple[Symbol, ...]:
 
 
 def _uses(definition: Syntax) -> set[str | None]:
-    names = {name_of(node) for node in definition.parts[2].walk() if node.kind in ("NAME", "subscript")}
-    stems = {name_of(node.parts[0]) for node in definition.parts[2].walk() if node.kind == "subscript"}
-    return names - stems - {parameter.name for parameter in _parameters(definition)}
+    body = definition.parts[2]
+    called = {part.value for run in body.walk() if run.kind == "run" for part in run.parts if part.kind == "NAME"}
+    return (called | {symbol.name for symbol in _bare_symbols(body)}) - {name.name for name in _parameters(definition)}
 
 
 def _define(node: Syntax, scope: Scope) -> None:

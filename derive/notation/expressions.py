@@ -6,10 +6,10 @@ from collections.abc import Callable, Sequence
 from difflib import get_close_matches
 from fractions import Fraction
 
-from sympy import Add, Basic, Expr, Mul, Pow, S, Symbol, binomial, factorial, log, pi
+from sympy import Add, Basic, Expr, Mul, S, Symbol, log, pi
 
 from derive.core.errors import InputError, Place
-from derive.core.exact import Unexpanded, build, substitute
+from derive.core.exact import Unexpanded, digits_of_power, substitute
 from derive.core.limits import EXACT_DIGITS
 from derive.core.logic import AllOf, AnyOf, Compare, all_of
 from derive.core.nodes import Cases, Indicator, contains
@@ -20,6 +20,7 @@ from derive.notation.sets import membership
 from derive.notation.syntax import Syntax
 from derive.notation.vocabulary import FUNCTIONS, GREEK, TRIGONOMETRIC
 
+_LARGEST_NUMBER = 10**EXACT_DIGITS
 _CONSTANTS = {"e": S.Exp1, "pi": pi, "infinity": S.Infinity}
 _BRACKETS = ("(", "[", "{", "\\{")
 _SCRIPTED = ("power", "subscript", "postfix")
@@ -70,8 +71,8 @@ class Reader:
         value = self._value(node)
         if value is S.NaN or value is S.ComplexInfinity or (value.is_number and value.is_extended_real is False):
             raise node.error("this has no real value")
-        if isinstance(value, Unexpanded) and not value.args[0].is_Function:
-            raise node.error(f"this number has more than {EXACT_DIGITS:,} digits")
+        if value.is_Rational and max(abs(value.p), value.q) > _LARGEST_NUMBER:
+            raise _too_large(node.place)
         return value
 
     def condition(self, node: Syntax) -> Basic:
@@ -107,7 +108,7 @@ class Reader:
                 return self.expression(node.parts[1]) / self._divisor(node.parts[2])
             case "fraction" | "choose":
                 top = node.parts[1 if node.kind == "fraction" else 0]
-                return build(binomial, self.expression(top), self.expression(node.parts[2]))
+                return self._apply("binomial", [self.expression(top), self.expression(node.parts[2])], node.place)
             case "power" | "subscript" | "postfix":
                 return self._scripted(node, self.expression)
         raise node.error("a formula is needed here")
@@ -174,18 +175,22 @@ class Reader:
     def _scripted(self, node: Syntax, read_base: Callable[[Syntax], Expr]) -> Expr:
         base = node.parts[0]
         if node.kind == "power":
-            return build(Pow, read_base(base), self.expression(node.parts[2]))
+            return _power(read_base(base), self.expression(node.parts[2]), node.place)
         if node.kind == "postfix":
             if base.kind == "postfix":
                 raise node.error("write (n!)! for a repeated factorial; the double factorial is not supported")
-            return build(factorial, read_base(base)) if node.parts[1].value == "!" else read_base(base) / 100
+            return (
+                self._apply("factorial", [read_base(base)], node.place)
+                if node.parts[1].value == "!"
+                else read_base(base) / 100
+            )
         if base.kind != "power" or not (stem := name_of(base.parts[0])):
             return self._named(name_of(node), node)
         exponent, index = base.parts[2], node.parts[2].place.excerpt
         if exponent.kind == "NAME":
             raised = exponent.place.excerpt
             raise _ambiguous(node.place, f"{stem}_{index}^{raised}", f"{stem}^{{{raised}_{index}}}")
-        return build(Pow, self._named(_subscripted(stem, node.parts[2]), node), self.expression(exponent))
+        return _power(self._named(_subscripted(stem, node.parts[2]), node), self.expression(exponent), node.place)
 
     def _factors(self, run: Sequence[Syntax]) -> list[Expr]:
         factors = []
@@ -203,7 +208,9 @@ class Reader:
         if len(run) == 1:
             return self.expression(head), 1
         if head.is_name("sqrt") and run[1].is_group("[") and len(run) > 2:
-            return self._scripted_call(run[2], self.expression(core_of(run[2])) ** (1 / self._divisor(run[1]))), 3
+            return self._scripted_call(
+                run[2], _power(self.expression(core_of(run[2])), 1 / self._divisor(run[1]), head.place)
+            ), 3
         if (event := self._indicated(run)) is not None:
             return Indicator(self.condition(event[0])), event[1]
         bracket = core_of(run[1])
@@ -270,7 +277,7 @@ class Reader:
     def _call(self, name: str, head: Syntax, arguments: list[Expr], place: Place) -> Expr:
         if head.kind == "NAME" or name in self.scope.functions:
             value = self._apply(name, arguments, place)
-            return value ** self.expression(head.parts[2]) if head.kind == "power" else value
+            return _power(value, self.expression(head.parts[2]), place) if head.kind == "power" else value
         if head.kind == "subscript" and name == "log":
             return self._call(name, head.parts[0], arguments, place) / log(self.expression(head.parts[2]))
         if head.kind != "power":
@@ -280,7 +287,7 @@ class Reader:
             if f"arc{name}" not in TRIGONOMETRIC:
                 raise head.error(f"write 1/{name}(...) for the reciprocal, or name the inverse function")
             return self._apply(f"arc{name}", arguments, place)
-        return self._call(name, head.parts[0], arguments, place) ** exponent
+        return _power(self._call(name, head.parts[0], arguments, place), exponent, place)
 
     def _apply(self, name: str, arguments: list[Expr], place: Place) -> Expr:
         if name in self.scope.functions:
@@ -289,7 +296,7 @@ class Reader:
                 return substitute(body, dict(zip(parameters, arguments, strict=True)))
         elif make := builder(name, len(arguments)):
             if any(contains(argument, Unexpanded) and argument.free_symbols == set() for argument in arguments):
-                raise InputError(f"this number has more than {EXACT_DIGITS:,} digits", place)
+                raise _too_large(place)
             try:
                 return make(*arguments)
             except ValueError as error:
@@ -300,8 +307,18 @@ class Reader:
 def _number(node: Syntax) -> Expr:
     mantissa, _, exponent = node.value.lower().partition("e")
     if len(mantissa) > EXACT_DIGITS or len(exponent) > 5 or abs(int(exponent or 0)) > EXACT_DIGITS:
-        raise node.error(f"this number has more than {EXACT_DIGITS:,} digits")
+        raise _too_large(node.place)
     return S(Fraction(node.value))
+
+
+def _power(base: Expr, exponent: Expr, place: Place) -> Expr:
+    if digits_of_power(base, exponent) > EXACT_DIGITS or contains(exponent, Unexpanded):
+        raise _too_large(place)
+    return base**exponent
+
+
+def _too_large(place: Place) -> InputError:
+    return InputError(f"this number has more than {EXACT_DIGITS:,} digits", place)
 
 
 def _ambiguous(place: Place, first: str, second: str) -> InputError:

@@ -6,15 +6,19 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from math import lcm
 
-from sympy import Add, Expr, Mul, Pow, Rational, S, Symbol, binomial, exp, factorial, log
+from sympy import Add, Expr, Mul, Pow, Rational, S, Symbol, binomial, exp, factorial, floor, log
 
 from derive.core.algebra import base_and_exponent, is_natural
-from derive.core.nodes import Binder, Expectation, Factors, Terms, Variance, contains, depends, subexpressions
+from derive.core.nodes import Binder, Expectation, Factors, Node, Terms, Variance, contains, depends, subexpressions
 from derive.notation.vocabulary import GREEK
 
 Variables = Collection[Symbol]
 # (base, exponent); kept apart because SymPy would evaluate the power again.
 Power = tuple[Expr, Expr]
+
+
+class LogBase(Node):
+    """(argument, base), for display only."""
 
 
 def is_negative(term: Expr) -> bool:
@@ -44,12 +48,15 @@ def varies(expression: Expr, variables: Variables) -> bool:
     return any(depends(expression, variable) for variable in variables)
 
 
-def _names(expression: Expr) -> list[tuple[bool, str]]:
-    """A sort key: μ before σ, α before β, and Greek before Latin."""
+def _names(expression: Expr) -> list[tuple[int, str]]:
+    """A sort key: μ before σ, α before β, and counts before Greek before Latin."""
     order = list(GREEK)
     stems = (node.name.partition("_") for node in subexpressions(expression) if node.is_Symbol)
     return sorted(
-        (stem not in GREEK, (f"{order.index(stem):02}" if stem in GREEK else stem.swapcase()) + index)
+        (
+            0 if stem in "nk" else 1 if stem in GREEK else 2,
+            (f"{order.index(stem):02}" if stem in GREEK else stem.swapcase()) + index,
+        )
         for stem, _, index in stems
     )
 
@@ -64,7 +71,7 @@ def _degree(term: Expr, variables: Variables | None) -> float:
 
 def _is_plain(term: Expr) -> bool:
     return all(
-        node.is_Atom or node.is_Mul or (node.is_Pow and node.exp.is_Integer and node.exp > 0)
+        node.is_Atom or node.is_Mul or isinstance(node, floor) or (node.is_Pow and node.exp.is_Integer and node.exp > 0)
         for node in subexpressions(term)
     )
 
@@ -100,7 +107,8 @@ def _follows_one(others: list[Expr], variables: Variables) -> bool:
     """Whether a textbook puts the 1 first, as in 1 + θx, 1 + 1/k and 1 − p + pe^t."""
     if len(others) == 1:
         (term,) = others
-        return not term.is_Symbol and (varies(term, variables) or not _is_plain(term))
+        measured = [variable for variable in variables if variable.name.islower() and variable.name not in "ijkmn"]
+        return varies(term, measured) or not _is_plain(term)
     plain = [term for term in others if _is_plain(term)]
     return bool(plain) and all(map(is_negative, plain))
 
@@ -147,7 +155,7 @@ def _rank(power: Power, variables: Variables, bare: set[Expr]) -> tuple[object, 
     moving = varies(base, variables) or varies(exponent, variables)
     if isinstance(base, Binder | Terms | Factors | Expectation | Variance):
         kind = 9
-    elif isinstance(base, log):
+    elif isinstance(base, log | LogBase):
         kind = 8
     elif base is S.Exp1:
         kind = 7
@@ -171,13 +179,14 @@ def _goes_below(base: Expr, exponent: Expr, variables: Variables, has_exponentia
     return bool(exponent.is_Integer) or not (has_exponential and varies(base, variables) and not exponent.is_Rational)
 
 
-def arranged(product: Expr, variables: Variables) -> Product:
+def arranged(product: Expr, variables: Variables, one_fraction: bool = False) -> Product:
     coefficient, rest = product.as_coeff_Mul(rational=True)
     powers = [base_and_exponent(factor) for factor in Mul.make_args(rest) if factor != 1]
     for index, (base, exponent) in enumerate(powers):
         if exponent.is_Integer and abs(exponent) == 1 and (split := common_factor(base)):
             coefficient *= split[0] ** exponent
             powers[index] = (split[1], exponent)
+    powers = _with_log_base(powers)
     has_exponential = any(base is S.Exp1 and varies(exponent, variables) for base, exponent in powers)
     layout = Product(negative=bool(coefficient < 0))
     coefficient, powers = _with_one_radical(abs(coefficient), powers, variables)
@@ -191,10 +200,12 @@ def arranged(product: Expr, variables: Variables) -> Product:
     for side in (layout.above, layout.below):
         bare = {base for base, exponent in side if base.is_Symbol and exponent.is_Integer}
         side.sort(key=lambda power: _rank(power, variables, bare))
-    if layout.below:
+    if layout.below and not one_fraction:
         steady_below = not any(varies(part, variables) for power in layout.below for part in power)
         bulky = steady_below and any(_is_bulky(power, variables) for power in layout.above)
-        layout.after = [power for power in layout.above if _stands_apart(power, bulky, variables)]
+        has_log = any(isinstance(base, log) for base, _ in layout.below)
+        movable = (power for power in layout.above if not (has_log and isinstance(power[0], log)))
+        layout.after = [power for power in movable if _stands_apart(power, bulky, len(layout.above) == 1, variables)]
         layout.above = [power for power in layout.above if power not in layout.after]
     return layout
 
@@ -206,14 +217,27 @@ def _is_bulky(power: Power, variables: Variables) -> bool:
     )
 
 
-def _stands_apart(power: Power, bulky: bool, variables: Variables) -> bool:
+def _stands_apart(power: Power, bulky: bool, alone: bool, variables: Variables) -> bool:
     base, exponent = power
-    tall = isinstance(base, log) and (varies(base, variables) or not base.args[0].is_Atom)
+    if isinstance(base, Factors) and all(arg.is_Rational for arg in base.args):
+        return False
+    tall = isinstance(base, log | LogBase) and (
+        varies(base, variables) or not alone or not (base.args[0].is_Symbol or base.args[0].is_Integer)
+    )
     if tall or isinstance(base, Binder | Terms | Factors | Expectation | Variance):
         return True
     if base.is_Add and any(term.is_Mul and term.as_numer_denom()[1] != 1 for term in base.args) and exponent != S.Half:
         return True
     return bulky and (varies(base, variables) or varies(exponent, variables))
+
+
+def _with_log_base(powers: list[Power]) -> list[Power]:
+    """log a/log 2 is written log₂ a."""
+    below = next((power for power in powers if power in ((log(2), -1), (log(10), -1))), None)
+    above = [power for power in powers if isinstance(power[0], log) and power[1] == 1]
+    if below is None or len(above) != 1:
+        return powers
+    return [*(p for p in powers if p not in (below, *above)), (LogBase(above[0][0].args[0], below[0].args[0]), S.One)]
 
 
 def _with_one_radical(coefficient: Expr, powers: list[Power], variables: Variables) -> tuple[Expr, list[Power]]:

@@ -27,9 +27,13 @@ _GREEK_FUNCTIONS = {
 
 
 class Printer(ABC):
-    def __init__(self, variables: Collection[Symbol] = (), gamma_is_taken: bool = False) -> None:
+    def __init__(
+        self, variables: Collection[Symbol] = (), gamma_is_taken: bool = False, decimals: bool = False
+    ) -> None:
+        """With `decimals`, for users who typed them, a fraction that stands alone and terminates is written as one."""
+        self.decimals = decimals
         self.variables = set(variables)
-        self._brackets_logs = False
+        self.in_script = self._brackets_logs = False
         self._euler = "gamma_E" if gamma_is_taken else "gamma"
 
     @abstractmethod
@@ -76,12 +80,20 @@ class Printer(ABC):
         if expression.is_Add or isinstance(expression, Terms):
             split = layout.common_factor(expression)
             return self._product(expression) if split else "".join(self.terms(expression))
+        if digits := self._as_decimal(expression):
+            return digits.replace("-", self.mark("minus"))
         if expression.is_Integer:
             return self.mark("minus") * bool(expression < 0) + str(abs(expression))
         if expression.is_Mul or expression.is_Pow or expression.is_Rational or isinstance(expression, exp):
             return self._product(expression)
         method: Callable[[Any], str] = getattr(self, f"_{type(expression).__name__}", self._function)
         return method(expression)
+
+    def _as_decimal(self, number: Basic) -> str | None:
+        if not (self.decimals and number.is_Rational and number.q > 1 and 10**6 % number.q == 0) or self.in_script:
+            return None
+        whole, part = divmod(abs(number.p) * 10**6 // number.q, 10**6)
+        return f"{'-' * bool(number < 0)}{whole}.{part:06}".rstrip("0")
 
     def symbol(self, name: str) -> str:
         stem, *marks = name.split("_")
@@ -124,7 +136,7 @@ class Printer(ABC):
         if isinstance(expression, Factors) and len(expression.args) == 1:
             return self.is_atom(expression.args[0])
         if expression.is_Number:
-            return bool(expression.is_Integer and expression >= 0)
+            return bool((expression.is_Integer or self._as_decimal(expression)) and expression >= 0)
         composite = expression.is_Add or expression.is_Mul or expression.is_Pow
         return (
             not composite
@@ -143,7 +155,10 @@ class Printer(ABC):
         return self.raised(self.operand(base), exponent)
 
     def _product(self, product: Expr) -> str:
-        parts = layout.arranged(product, self.variables)
+        coefficient, rest = product.as_coeff_Mul(rational=True)
+        if self._as_decimal(coefficient) and rest != 1 and rest.is_number and rest.has(log):
+            return self.juxtapose([self(coefficient), self.factor(rest)])
+        parts = layout.arranged(product, self.variables, self.in_script)
         if parts.below:
             shown = [self.fraction(self._side(parts.above) or ["1"], self._side(parts.below))]
             rest = parts.after
@@ -164,6 +179,14 @@ class Printer(ABC):
             if isinstance(base, log) and exponent == 1 and index < len(powers) - 1:
                 factor = self._closed(base)
             held = isinstance(base, Factors) and not self._is_sum(base)
+            if (
+                held
+                and exponent == 1
+                and not self.fraction_is_clear()
+                and base.args[0].is_Rational
+                and not self.is_atom(base)
+            ):
+                factor = factor if factor.startswith("(") else self.fence(factor)
             if (shown or after_fraction) and (held or (after_fraction and not shown and not self.fraction_is_clear())):
                 shown.append(self.mark("dot"))
             shown.append(factor)
@@ -189,6 +212,13 @@ class Printer(ABC):
             return self(node.args[0])
         shown = [self._closed(arg, index == 0) for index, arg in enumerate(node.args[:-1])]
         return f" {self.mark('dot')} ".join([*shown, self.factor(node.args[-1])])
+
+    def script(self, expression: Expr) -> str:
+        """In an exponent, where everything is written on one line."""
+        outside, self.in_script = self.in_script, True
+        shown = self(expression)
+        self.in_script = outside
+        return shown
 
     def _closed(self, factor: Expr, first: bool = False) -> str:
         """A factor that another follows, so that a logarithm in it needs its brackets."""
@@ -236,12 +266,12 @@ class Printer(ABC):
     _ComplexInfinity = _NaN
 
     def _log(self, node: Expr) -> str:
-        argument = node.args[0]
+        argument, *base = node.args
+        name = self.limits(self.function_name("log"), self(base[0])) if base else self.function_name("log")
         is_clear = self.is_atom(argument) or (self.fraction_is_clear() and self._is_fraction(argument))
-        bare = is_clear and not self._brackets_logs
-        return (
-            f"{self.function_name('log')} {self(argument)}" if bare else self.call(self.function_name("log"), argument)
-        )
+        return f"{name} {self(argument)}" if is_clear and not self._brackets_logs else self.call(name, argument)
+
+    _LogBase = _log
 
     def _is_fraction(self, expression: Expr) -> bool:
         if isinstance(expression, Factors) and len(expression.args) == 1:

@@ -56,8 +56,6 @@ _LONGEST_EXPONENT = 34
 
 
 class Latex(Printer):
-    _in_script = False
-
     def mark(self, name: str) -> str:
         return _MARKS[name][0]
 
@@ -85,21 +83,18 @@ class Latex(Printer):
         return joined
 
     def fraction_is_clear(self) -> bool:
-        return not self._in_script
+        return not self.in_script
 
     def fraction(self, above: list[str], below: list[str]) -> str:
         top, bottom = self.juxtapose(above), self.juxtapose(below)
-        if self._in_script:
+        if self.in_script:
             return f"{top}/{bottom if len(below) == 1 else self.fence(bottom)}"
         return rf"\frac{{{top}}}{{{bottom}}}"
 
     def raised(self, base: str, exponent: Expr) -> str:
-        if base == "e" and not self._in_script and _is_long(exponent, self):
+        if base == "e" and not self.in_script and _is_long(exponent, self):
             return self.call(r"\exp", exponent)
-        outside, self._in_script = self._in_script, True
-        shown = self(exponent)
-        self._in_script = outside
-        return f"{base}^{{{shown}}}"
+        return f"{base}^{{{self.script(exponent)}}}"
 
     def root(self, radicand: Expr) -> str:
         return rf"\sqrt{{{self(radicand)}}}"
@@ -172,7 +167,7 @@ class Text(Printer):
         return f"{f'({top})' if above[-1].startswith('log ') else top}/{bottom if bare else self.fence(bottom)}"
 
     def raised(self, base: str, exponent: Expr) -> str:
-        shown = self(exponent)
+        shown = self.script(exponent)
         if re.fullmatch("−?[0-9]+", shown):
             return base + shown.translate(_SUPERSCRIPTS)
         return f"{base}^{_script(shown)}"

@@ -110,12 +110,16 @@ def read_table(node: Syntax, scope: Scope, random: Symbol, variable: Symbol, nam
     for item in items:
         if (item.kind == "entry") != (items[0].kind == "entry"):
             raise item.error("give a probability for every value, or for none")
-        value, mass = map(read, item.operands) if item.kind == "entry" else (read(item), S.One / len(items))
+        key, mass = (item.parts[0], read(item.parts[2])) if item.kind == "entry" else (item, S.One / len(items))
+        is_word = key.kind == "run" and key.place.excerpt.isascii() and key.place.excerpt.isalpha()
+        value = Symbol(key.place.excerpt) if is_word else read(key)
         if item.kind == "entry" and value in masses:
             raise item.error(f"the value {text(value)} is listed twice")
         if scope.facts.negative(mass):
             raise item.error("a probability cannot be negative")
         masses[value] = masses.get(value, S.Zero) + mass
+    if not all(value.is_number for value in masses):
+        scope.facts = scope.facts.distinct(list(masses))
     pieces = [Piece(mass, Span.closed(value, value)) for value, mass in masses.items()]
     return _law(_in_order(pieces, True, scope, node.place), random, variable, True, name, node.place)
 
@@ -185,6 +189,7 @@ def _spans(condition: Basic, x: Symbol, discrete: bool, scope: Scope, place: Pla
     if span.is_point and discrete:
         return [span]
     ordered = Compare(span.low, "<=" if discrete else "<", span.high)
+    ordered = Compare(span.high, ">=" if discrete else ">", span.low) if span.low.is_number else ordered
     if scope.facts.holds(ordered) is False:
         raise InputError(f"no value of {text(x)} lies in this range", place)
     ends = [IsInteger(end) for end in (span.low, span.high) if discrete and not end.is_number]

@@ -31,12 +31,12 @@ from derive.core.nodes import (
 )
 from derive.numeric import quadrature
 from derive.numeric.arrays import COMPARISONS, ArrayFunction
-from derive.numeric.quadrature import Scaled, Unevaluable
+from derive.numeric.quadrature import NotReal, Scaled, Unevaluable
 
 Number = Any
 Point = Mapping[Symbol, Any]
 _MOST_CAREFUL_TERMS = 3000
-_RENAMED = {"ceiling": "ceil", "Absolute": "fabs", "Phi": "ncdf", "polygamma": "psi"}
+_RENAMED = {"ceiling": "ceil", "Absolute": "fabs", "polygamma": "psi"}
 _CONSTANTS = {
     S.Pi: "pi",
     S.Exp1: "e",
@@ -94,6 +94,12 @@ class Evaluator:
             raise Unevaluable("it has no value there") from error
         return value
 
+    def value_or_nan(self, expression: Basic) -> Number:
+        try:
+            return self.value(expression)
+        except NotReal:
+            return self.mp.nan
+
     def _value(self, expression: Basic) -> Number:
         mp = self.mp
         if expression.is_Rational:
@@ -104,6 +110,8 @@ class Evaluator:
             known = self.point[expression]
             return self._value(known) if isinstance(known, Basic) else mp.mpf(known)
         if expression.is_Atom:
+            if expression not in _CONSTANTS:
+                raise NotReal("it is not real there")
             return +getattr(mp, _CONSTANTS[expression])
         name = type(expression).__name__
         if method := getattr(self, f"_{name}", None):
@@ -113,7 +121,7 @@ class Evaluator:
         else:
             raise Unevaluable(f"{name} has no numeric meaning")
         if isinstance(value, mp.mpc):
-            raise Unevaluable("it is not real there")
+            raise NotReal("it is not real there")
         return value
 
     def _function(self, name: str) -> Callable[..., Number] | None:
@@ -124,17 +132,23 @@ class Evaluator:
             "Quotient": lambda top, bottom: top / bottom,
             "Pow": mp.power,
             "Unexpanded": lambda value: value,
-            "exp": lambda z: mp.exp(z if mp.mag(z) < 4000 else z * mp.inf),
             "Maximum": max,
             "Minimum": min,
             "floor": lambda z: mp.floor(self._snapped(z)),
             "ceiling": lambda z: mp.ceil(self._snapped(z)),
+            "Phi": lambda z: mp.ncdf(min(max(z, -1e9), 1e9)),
             "PhiInverse": lambda level: mp.sqrt(2) * mp.erfinv(2 * level - 1),
             "LowerGamma": lambda s, z: mp.gammainc(s, 0, z),
             "UpperGamma": mp.gammainc,
             "IncompleteBeta": lambda a, b, z: mp.betainc(a, b, 0, z, regularized=True),
         }
         return own.get(name) or getattr(mp, _RENAMED.get(name, name), None)
+
+    def _exp(self, node: Expr) -> Number:
+        z = self._value(node.args[0])
+        size = self.mp.mag(z)
+        # Beyond 600 bits mpmath takes an integer power of e, which is slow for the huge arguments of a limit.
+        return self.mp.exp(z) if size < 64 else self.mp.exp(z if size < 4000 else z * self.mp.inf, prec=500)
 
     def _snapped(self, value: Number) -> Number:
         """The integer that a value misses only by rounding."""
@@ -174,12 +188,17 @@ class Evaluator:
         """With each named density replaced by its formula. A law of the other kind has no mass under this one."""
         densities = {law.name: law for law in self.laws}
         calls = [node for node in subexpressions(expression) if isinstance(node, Applied) and node.args[0] in densities]
-        formulas = {
-            call: law.density_at(call.args[1]) if under is None or under.discrete == law.discrete else Factors(0)
-            for call in calls
-            for law in [densities[call.args[0]]]
-        }
+        formulas = {}
+        for call in calls:
+            law = densities[call.args[0]]
+            # A long series is summed as a smooth function of its index.
+            is_counted = under is not None and under.discrete and not under.is_table
+            is_alike = under is None or under.discrete == law.discrete
+            formulas[call] = law.density_at(call.args[1], is_counted) if is_alike else Factors(0)
         return substitute(expression, formulas) if formulas else expression
+
+    def _law_of_call(self, body: Expr) -> Law | None:
+        return next((law for law in self.laws if isinstance(body, Applied) and law.name == body.args[0]), None)
 
     def _Applied(self, node: Expr) -> Number:
         if (formula := self.spelled_out(node)) is node:
@@ -192,6 +211,10 @@ class Evaluator:
         names = {part: Symbol(f"#{index}") for index, part in enumerate(inner)}
         if names:
             known = {name: self._value(part) for part, name in names.items()}
+            if not all(map(self.mp.isfinite, known.values())):
+                # A mean square about an infinite centre is infinite by convention; nothing else has a value.
+                is_even = node.args[0].is_Pow and node.args[0].exp.is_even
+                return self.mp.inf if is_even and not any(map(self.mp.isnan, known.values())) else self.mp.nan
             outer = replace(self, point={**self.point, **known}, totals={}, used=set())
             value, error = outer.estimate(Expectation(substitute(node.args[0], names)))
             return self._recorded(node, lambda: (value, error))
@@ -201,13 +224,7 @@ class Evaluator:
         return self._value(Terms(*(law.total(Factors(piece.density, statistic), piece.span) for piece in law.pieces)))
 
     def _Variance(self, node: Expr) -> Number:
-        return self.central_moment(node.args[0], S(2))
-
-    def central_moment(self, statistic: Expr, order: Expr) -> Number:
-        centre = self._value(Expectation(statistic))
-        if not self.mp.isfinite(centre):
-            return abs(centre) if order.is_even else self.mp.nan
-        return self._value(Expectation((statistic - Expectation(statistic)) ** order))
+        return self._value(Expectation(Terms(node.args[0], -Expectation(node.args[0])) ** 2))
 
     def _Probability(self, node: Expr) -> Number:
         chance = self._value(Expectation(Indicator(AllOf(*node.args))))
@@ -235,7 +252,8 @@ class Evaluator:
 
     @np.errstate(all="ignore")
     def _total(self, node: Binder) -> tuple[Number, Number]:
-        mp, x, body = self.mp, node.variable, self.spelled_out(node.body)
+        mp, x = self.mp, node.variable
+        body = self.spelled_out(node.body, self._law_of_call(node.body))
         ends = [self._value(node.low), self._value(node.high)]
         low, high = map(float, ends)
         is_integral = isinstance(node, Integral)
@@ -254,7 +272,7 @@ class Evaluator:
                 if error < total.error * mp.exp(total.scale) and error < abs(value) * 1e-13:
                     return value, error + abs(value) * 1e-13
         else:
-            total = quadrature.add_up(function, low, high)
+            total = quadrature.add_up(function, low, high, arrays.breaks(body, low, high))
         if not np.isfinite(total.value):
             return mp.mpf(total.value), 0
         return total.value * mp.exp(total.scale), total.error * mp.exp(total.scale)

@@ -32,6 +32,10 @@ class Unevaluable(Exception):
     """No trustworthy value could be found at this point."""
 
 
+class NotReal(Unevaluable):
+    """The function has no real value somewhere in the range."""
+
+
 @dataclass(frozen=True)
 class Total:
     """(value ± error) · exp(scale)"""
@@ -90,7 +94,7 @@ def _estimate(function: Function, segment: Segment) -> tuple[Total, float | None
     x, signs, logs, log_weights = segment.sample(function)
     core = slice(len(x) // 2 - 2 * _STEPS_PER_UNIT, len(x) // 2 + 2 * _STEPS_PER_UNIT)
     if np.isnan(logs[core]).any():
-        raise Unevaluable("the integrand is not real")
+        raise NotReal("the integrand is not real")
     if (logs[core] == np.inf).any():
         return Total(float(np.sum(signs[core][logs[core] == np.inf] * np.inf)), 0.0, 0.0), None
     # Rounding can put the outermost nodes on a singularity.
@@ -117,7 +121,7 @@ def _estimate(function: Function, segment: Segment) -> tuple[Total, float | None
 def _zoom(function: Function, first: float, second: float) -> float:
     for _ in range(5):
         grid = np.linspace(first, second, 65)
-        top = int(np.argmax(np.nan_to_num(_signs_and_logs(function, 0.0, grid)[1], nan=-np.inf)))
+        top = int(np.argmax(np.fmax(_signs_and_logs(function, 0.0, grid)[1], -np.inf)))
         first, second = grid[max(top - 1, 0)], grid[min(top + 1, 64)]
     return float(grid[top])
 
@@ -148,7 +152,7 @@ def integrate(function: Function, low: float, high: float, breaks: Iterable[floa
 def _terms(function: Function, low: float, high: float) -> Total:
     signs, logs = _signs_and_logs(function, 0.0, np.arange(low, high + 1))
     if np.isnan(logs).any():
-        raise Unevaluable("a term has no real value")
+        raise NotReal("a term has no real value")
     scale = float(logs.max(initial=-np.inf))
     if not math.isfinite(scale):
         return Total() if scale < 0 else Total(float(np.sum(signs[logs == np.inf] * np.inf)), 0.0, 0.0)
@@ -162,17 +166,33 @@ def _rounding(index: float, scale: float) -> float:
 
 
 @np.errstate(all="ignore")
-def add_up(function: Function, low: float, high: float) -> Total:
+def add_up(function: Function, low: float, high: float, breaks: Iterable[float] = ()) -> Total:
+    """The sum over the integers from low to high. The function is smooth except at the breaks."""
+    cuts = sorted({float(np.floor(point)) + step for point in breaks for step in (0, 1) if low < point + step < high})
+    starts = [low, *(cut for cut in cuts if cut > low and high - low > 4 * _BLOCK)]
+    stops = [*(start - 1 for start in starts[1:]), high]
+    return sum((_add_up_smooth(function, *ends) for ends in zip(starts, stops, strict=True)), Total())
+
+
+def _add_up_smooth(function: Function, low: float, high: float) -> Total:
     """The ends and the peak term by term, and the smooth stretches between them by Euler and Maclaurin."""
     if high - low <= 4 * _BLOCK:
         return _terms(function, low, high)
     if low == -math.inf:
         middle = min(high, 0.0)
-        mirrored = add_up(lambda anchor, offsets: function(-anchor, -offsets), -middle, math.inf)
-        return mirrored + add_up(function, middle + 1, high)
+        mirrored = _add_up_smooth(lambda anchor, offsets: function(-anchor, -offsets), -middle, math.inf)
+        return mirrored + _add_up_smooth(function, middle + 1, high)
     grid = np.unique(np.floor(low + np.geomspace(1, min(high - low, _FARTHEST_TERM), 400)))
     signs, logs = _signs_and_logs(function, 0.0, grid)
-    weights = np.nan_to_num(logs + np.log(grid - low), nan=np.inf)
+    if np.isnan(logs).any():
+        raise NotReal("a term has no real value")
+    if not np.isfinite(logs.max()):
+        return (
+            _terms(function, low, low + _BLOCK)
+            if logs.max() < 0
+            else Total(float(signs[np.argmax(logs)] * np.inf), 0.0, 0.0)
+        )
+    weights = logs + np.log(grid - low)
     if high == math.inf and weights[-1] >= weights[-30] - 1e-2 and weights[-1] > -np.inf:
         return Total(float(signs[-1] * np.inf), 0.0, 0.0)
     top = int(np.clip(np.argmax(logs), 1, len(grid) - 2))

@@ -27,6 +27,7 @@ STANDARD_ERRORS = 5
 _LARGEST_KURTOSIS = SAMPLE_SIZE / 50
 _CANDIDATES = 12
 _AGREEMENT = 1e-6
+_WIDEST_ERROR = 1e-4
 
 # The compiled result, as a function of a point.
 Compiled = Callable[[dict[Symbol, Any]], Any]
@@ -90,7 +91,7 @@ class _Judge:
         self.shown = {symbol: value for symbol, value in evaluator.point.items() if symbol not in solution.values}
 
     def _agreement(self, claimed: float, estimate: float, error: float, quantity: str = "") -> ResultCheck:
-        if math.isfinite(estimate) and error > _AGREEMENT * max(abs(estimate), 1e-2):
+        if math.isfinite(estimate) and error > _WIDEST_ERROR * max(abs(estimate), 1e-2):
             raise Unevaluable("the numeric error is too large")
         ok = bool(np.isclose(claimed, estimate, _AGREEMENT, 10 * error + 1e-300, equal_nan=True))
         return ResultCheck("definition", ok, self.shown, claimed, estimate, error, quantity)
@@ -108,14 +109,14 @@ class _Judge:
             return []
         if target.kind == "quantile":
             return [self._quantile_check("definition", lambda sign, bound: self._chance(sign, bound))]
-        if target.kind == "central" and not np.isfinite(centre := self._estimate(Expectation(target.statistic))[0]):
-            return [self._agreement(self.claimed, abs(centre) if target.detail.is_even else math.nan, 0.0)]
         definition = {
             "average": lambda: Expectation(target.statistic),
             "central": lambda: Expectation(Terms(target.statistic, -Expectation(target.statistic)) ** target.detail),
             "share": lambda: Probability(target.statistic.args[0], target.detail),
             "density": lambda: self.law.density_at(target.detail),
         }[target.kind]()
+        if math.isnan(self.claimed):
+            return [self._agreement(self.claimed, float(self.evaluator.value_or_nan(definition)), 0.0)]
         return [self._agreement(self.claimed, *self._estimate(definition))]
 
     def _quantile_check(self, method: Any, chance: Callable[[str, float], tuple[float, float]]) -> ResultCheck:

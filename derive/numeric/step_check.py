@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Literal
 
-from sympy import Basic, Expr, S
+from sympy import Basic, Expr, S, Symbol
 
 from derive.core.exact import substitute
 from derive.core.logic import Compare
@@ -34,15 +34,17 @@ class RowCheck:
     values: tuple[float, ...] = ()
 
 
-def admissible(solution: Solution, seed: int, case: Basic = S.true) -> Iterator[Evaluator]:
+def admissible(
+    solution: Solution, seed: int, case: Basic = S.true, extra: Iterable[Symbol] = ()
+) -> Iterator[Evaluator]:
     conditions = [*solution.assumptions, case]
-    symbols = solution.parameters | case.free_symbols
+    symbols = {*solution.parameters, *case.free_symbols, *extra}
     return (Evaluator(point, solution.laws) for point in draw_points(symbols, conditions, solution.values, seed))
 
 
 def compare(first: Expr, second: Expr, evaluator: Evaluator) -> tuple[bool, Number, Number]:
     """Whether two expressions agree, and their values. Disagreement is confirmed at high precision."""
-    a, b = evaluator.value(first), evaluator.value(second)
+    a, b = (evaluator.value_or_nan if second is S.NaN else evaluator.value)(first), evaluator.value(second)
     if not (evaluator.mp.isfinite(a) and evaluator.mp.isfinite(b)):
         return str(a) == str(b), a, b
     if abs(a - b) <= _AGREEMENT * max(abs(a), abs(b)):
@@ -61,12 +63,14 @@ def compare(first: Expr, second: Expr, evaluator: Evaluator) -> tuple[bool, Numb
 
 def check_steps(solution: Solution, chains: list[Chain], seed: int) -> list[RowCheck]:
     checks = []
-    evaluators: dict[Basic, list[Evaluator]] = {}
+    evaluators: dict[tuple[Basic, frozenset[Symbol]], list[Evaluator]] = {}
     labels: dict[Expr, Expr] = {}
     densities = {law.name for law in solution.laws}
     for chain in chains:
-        if chain.case not in evaluators:
-            evaluators[chain.case] = list(islice(admissible(solution, seed, chain.case), POINTS + _SPARE_POINTS))
+        own = set() if chain.subject is None or isinstance(chain.subject, Divergence) else chain.subject.free_symbols
+        setting = chain.case, frozenset(own - solution.parameters - {law.random for law in solution.laws})
+        if setting not in evaluators:
+            evaluators[setting] = list(islice(admissible(solution, seed, *setting), POINTS + _SPARE_POINTS))
         previous = labels.get(chain.subject, chain.subject)
         is_label = isinstance(previous, Divergence) or (
             isinstance(previous, Applied) and previous.args[0] not in densities
@@ -75,7 +79,7 @@ def check_steps(solution: Solution, chains: list[Chain], seed: int) -> list[RowC
             if is_label:
                 checks.append(RowCheck(row, "assumed"))
             else:
-                checks.append(_check(row, *_sides(chain, previous, row), evaluators[chain.case]))
+                checks.append(_check(row, *_sides(chain, previous, row), evaluators[setting]))
             previous, is_label = row.expression, False
         if chain.case is S.true and isinstance(chain.subject, Applied | Divergence):
             labels[chain.subject] = previous

@@ -25,7 +25,7 @@ from derive.core.nodes import (
 from derive.core.solution import Chain, Prose, Row, Solution
 from derive.notation.printer import Printer
 from derive.notation.printing import Text
-from derive.topics.cases import essential
+from derive.topics.cases import essential, joined
 
 
 @dataclass(frozen=True)
@@ -45,13 +45,21 @@ class Page:
     blocks: tuple[Block, ...]
     conditions: tuple[Basic, ...]
 
+    @property
+    def unit(self) -> str:
+        return "" if self.solution.result in (S.NaN, S.Infinity, S.NegativeInfinity) else self.solution.unit
+
     def printer(self, dialect: type[Printer]) -> Printer:
         return printer_for(self.solution, dialect)
 
 
 def printer_for(solution: Solution, dialect: type[Printer]) -> Printer:
     variables = {symbol for law in solution.laws for symbol in (law.random, law.variable)}
-    return dialect(variables, gamma_is_taken=Symbol("gamma") in {*solution.parameters, *solution.values})
+    return dialect(
+        variables,
+        gamma_is_taken=Symbol("gamma") in {*solution.parameters, *solution.values},
+        decimals=solution.uses_decimals,
+    )
 
 
 def words(prose: Prose, write: Callable[[Basic], str]) -> str:
@@ -79,7 +87,8 @@ def arrange(solution: Solution) -> Page:
     if glossary := _glossary(blocks):
         blocks.append(Prose("Here ") + Prose.listing(glossary) + ".")
     conditions = essential([condition.relation for condition in solution.conditions], Facts().assume(*solution.domain))
-    return Page(solution, tuple(blocks), tuple(conditions))
+    merged = joined(conditions, Facts())
+    return Page(solution, tuple(blocks), (merged,) if isinstance(merged, Compare) else tuple(conditions))
 
 
 def _look(expression: Basic, show: Printer) -> str:
@@ -152,4 +161,6 @@ def answer(solution: Solution, decimal: str | None) -> Basic:
     if decimal is None or (solution.result.is_Integer and len(str(solution.result)) < 16):
         return equation(solution.subject, solution.result)
     is_exact = solution.result.is_Rational and Rational(decimal) == solution.result
+    if is_exact and solution.uses_decimals and 10**6 % solution.result.q == 0:
+        return equation(solution.subject, solution.result)
     return Compare(solution.subject, "=", solution.result, "=" if is_exact else "approx", Decimal.of(decimal))

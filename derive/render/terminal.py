@@ -33,7 +33,7 @@ def as_text(page: Page, decimal: str | None, width: int = WIDTH) -> str:
             lines += [*_formula(_INDENT, block.formula, show, where), ""]
         else:
             lines += [*_chain(block, show, width), ""]
-    unit = f" {page.solution.unit}" if page.solution.unit and page.solution.result is not S.NaN else ""
+    unit = f" {page.unit}" if page.unit else ""
     conditions = f",  for {' and '.join(map(show, page.conditions))}" if page.conditions else ""
     lines += [""] * bool(lines[-1])
     return "\n".join([*lines, *_formula("Answer: ", answer(page.solution, decimal), show, unit + conditions)])

@@ -64,7 +64,7 @@ def _parts(page: Page, decimal: str | None) -> list[tuple[str, str]]:
                 ("display", _display(block, show)) if isinstance(block, Display) else ("rows", _chain(block, show))
             )
     solution = page.solution
-    unit = rf" \text{{ {solution.unit}}}" if solution.unit and solution.result is not S.NaN else ""
+    unit = rf" \text{{ {page.unit}}}" if page.unit else ""
     final = _answer(answer(solution, decimal), show) + unit
     boxed = (
         rf"\boxed{{\begin{{aligned}}{final}\end{{aligned}}}}"

@@ -6,10 +6,12 @@ from sympy import Add, Expr, Mul, S, Symbol, apart, asin, atan, cos, exp, log, s
 from sympy.simplify.fu import TR8
 
 from derive.core.algebra import base_and_exponent, differentiate, expand, is_natural, linear, polynomial, separate
+from derive.core.exact import substitute
 from derive.core.facts import ZERO, Facts
 from derive.core.logic import AllOf, equation
 from derive.core.nodes import Binder, Bracket, Factors, Terms, depends, subexpressions
 from derive.core.rational import factored
+from derive.notation.layout import ordered_terms
 from derive.rules.equations import neat
 from derive.rules.growth import Approach
 from derive.rules.integrand import integrand
@@ -157,7 +159,9 @@ def first_integral_by_parts(node: Binder, context: Context) -> Rewrite | None:
 def log_by_parts(node: Binder, context: Context) -> Rewrite | None:
     """(1 + θx) log(1 + θx) goes by parts whole; multiplied out, each term would be harder."""
     parts = integrand(node)
-    return by_parts(node, context) if parts.logs and parts.powers.keys() <= parts.logs.keys() else None
+    if not parts.logs or not parts.powers.keys() <= parts.logs.keys():
+        return None
+    return reverse_chain_rule(node, context) or by_parts(node, context)
 
 
 def by_parts(node: Binder, context: Context) -> Rewrite | None:
@@ -204,5 +208,16 @@ def evaluate_bracket(node: Binder, context: Context) -> Rewrite | None:
     )
     if any(value.has(S.Infinity, S.NegativeInfinity, S.NaN, S.ComplexInfinity) for value in (high, low)):
         raise Stuck
+    if node.body.is_Add:
+        high, low = _term_by_term(node, node.high, high), _term_by_term(node, node.low, low)
     shown = Terms(Factors(high), Mul(-1, Factors(low)))
     return rewrite(shown, "evaluate at the limits")
+
+
+def _term_by_term(node: Binder, end: Expr, value: Expr) -> Expr:
+    """θ³/2 − θ³/3, where the value of the whole would skip to θ³/6."""
+    if end.is_infinite or not polynomial(node.body, node.variable):
+        return value
+    values = [substitute(term, {node.variable: end}) for term in ordered_terms(node.body, [node.variable])]
+    values = [term for term in values if term != 0]
+    return Terms(*values) if len(values) > 1 else value

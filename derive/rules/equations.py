@@ -36,6 +36,7 @@ from derive.core.logic import MIRRORED, Compare
 from derive.core.nodes import Absolute, Phi, PhiInverse, depends, subexpressions
 from derive.core.rational import factored
 from derive.core.solution import Prose
+from derive.notation.layout import is_negative
 from derive.rules.logarithms import expand_logs
 from derive.rules.powers import merged, oriented, shorter, size
 from derive.rules.rule import Stuck
@@ -65,13 +66,22 @@ def neat(expression: Expr, facts: Facts) -> Expr:
     plain = merged(expression, facts)
     if not any(node.is_Add for node in subexpressions(plain)):
         return plain
+    plain = oriented(plain, facts)
     product = merged(oriented(factored(plain), facts), facts)
     best = shorter(
         plain, _by_denominator(merged(expand(plain, powers=False), facts)), merged(expand(plain), facts), product
     )
+    is_close = size(product) <= 1.3 * size(best) + 1 and (plain.is_Add or size(product) <= size(plain))
+    if is_close and product.atoms(exp) <= plain.atoms(exp) and _reads_better_factored(best, product):
+        return product
+    return plain if size(plain) <= 1.1 * size(best) and best is not product else best
+
+
+def _reads_better_factored(total: Expr, product: Expr) -> bool:
     has_shared_factor = len(Mul.make_args(product.as_numer_denom()[0].as_coeff_Mul()[1])) > 1
-    is_monomial_over = best.is_Add and all(term.as_numer_denom()[1].free_symbols for term in best.args)
-    return product if (has_shared_factor or is_monomial_over) and size(product) <= 1.3 * size(best) + 1 else best
+    fractions = [bool(term.as_numer_denom()[1].free_symbols) for term in Add.make_args(total)]
+    is_like_odds = any(fractions) and len(total.free_symbols) == 1 and any(map(is_negative, total.args))
+    return has_shared_factor or (total.is_Add and (all(fractions) or is_like_odds))
 
 
 def _by_denominator(total: Expr) -> Expr:

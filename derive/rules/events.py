@@ -110,7 +110,8 @@ def _overlap(span: Span, within: Span, discrete: bool, facts: Facts) -> Span | N
             return span
         low = span.low if facts.precedes(within.low, span.low) else within.low
         high = span.high if facts.precedes(span.high, within.high) else within.high
-        return None if facts.decide(Compare(high, "<", low)) else Span.closed(low, high)
+        is_own = (low, high) == (span.low, span.high)
+        return None if is_own and facts.decide(Compare(high, "<", low)) else Span.closed(low, high)
     if span.is_point or not facts.precedes(within.low, span.high) or not facts.precedes(span.low, within.high):
         return None
     lower = span if facts.precedes(within.low, span.low) else within

@@ -56,12 +56,24 @@ def combine_logs(coefficients: dict[Expr, Expr], facts: Facts) -> list[Expr]:
             groups[-key][2].append(factor.args[0])
         else:
             groups.setdefault(key, (coefficient, [], []))[1].append(factor.args[0])
+    _absorb_numbers(groups)
     for coefficient, above, below in groups.values():
         if below and _reads_as_negative(coefficient, facts):
             coefficient, above, below = -coefficient, below, above
         number, rest = Mul(*(part for part in above if part.is_Number)), Mul(*(p for p in above if not p.is_Number))
         terms.append(_times(coefficient, log(scaled(number, rest) / Mul(*below)), facts))
     return terms
+
+
+def _absorb_numbers(groups: dict[Expr, tuple[Expr, list[Expr], list[Expr]]]) -> None:
+    """log(πγ) + 2 log 2 is log(4πγ)."""
+    numeric = [key for key, (_, above, below) in groups.items() if all(part.is_Rational for part in above + below)]
+    hosts = [key for key in groups if key not in numeric]
+    for key in numeric:
+        host = next((host for host in hosts if (key / host).is_Integer and abs(key / host) <= 4), None)
+        if host is not None:
+            _, above, below = groups.pop(key)
+            groups[host][1].append((Mul(*above) / Mul(*below)) ** (key / host))
 
 
 def _reads_as_negative(coefficient: Expr, facts: Facts) -> bool:

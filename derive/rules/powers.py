@@ -72,6 +72,8 @@ def prime_powers(number: Expr) -> dict[Expr, int]:
 
 def positive_factors(product: Expr, facts: Facts) -> list[Expr]:
     """The factors of a positive product, each made positive; none if two have unknown signs."""
+    if len(product.args) == 2 and product.args[0] == -1:
+        return []
     signs = [facts.signs(factor) for factor in product.args]
     unknown = [index for index, sign in enumerate(signs) if sign & PLUS and sign & NEGATIVE]
     flips = [not sign & PLUS for sign in signs]
@@ -79,8 +81,6 @@ def positive_factors(product: Expr, facts: Facts) -> list[Expr]:
         return []
     if unknown:
         flips[unknown[0]] = sum(flips) % 2 == 1
-        if flips[unknown[0]] and len(product.args) == 2 and product.args[0] == -1:
-            return []
     return [-factor if flip else factor for factor, flip in zip(product.args, flips, strict=True)]
 
 
@@ -142,8 +142,9 @@ def _may_merge(product: Expr) -> bool:
 
 def grouped(product: Expr) -> Expr:
     """β^α (β − t)^(−α) as (β/(β − t))^α. The bases are positive, or the powers would not be real."""
-    if product.is_Add:
-        return Add(*map(grouped, product.args))
+    if isinstance(product, Binder):
+        return product
+    product = map_args(product, grouped)
     groups: dict[Expr, list[Expr]] = {}
     others = []
     for factor in Mul.make_args(product):
@@ -162,6 +163,12 @@ def grouped(product: Expr) -> Expr:
 
 def oriented(product: Expr, facts: Facts) -> Expr:
     """p(1 − p) for −p(p − 1): each bracket the way round that is positive, or has fewer minus signs."""
+    if product.is_Add:
+        return map_args(product, lambda term: oriented(term, facts))
+    if not (product.is_Mul or product.is_Pow) or not any(
+        base_and_exponent(f)[0].is_Add for f in Mul.make_args(product)
+    ):
+        return product
     coefficient, rest = product.as_coeff_Mul()
     factors, undecided = [], []
     for factor in Mul.make_args(rest):
@@ -172,7 +179,7 @@ def oriented(product: Expr, facts: Facts) -> Expr:
             minuses = sum(term.could_extract_minus_sign() for term in base.args)
             if 2 * minuses > len(base.args) if is_open else not signs & PLUS:
                 coefficient, factor = coefficient * (-1) ** power, (-base) ** power
-            elif is_open and power % 2 and 2 * minuses == len(base.args):
+            elif is_open and power % 2 and minuses:
                 undecided.append(len(factors))
         factors.append(factor)
     if coefficient < 0 and undecided:

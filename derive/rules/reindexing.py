@@ -68,7 +68,7 @@ def factorials_as_binomial(node: Binder, context: Context) -> Rewrite | None:
         return None
     for call, power in others.items():
         if isinstance(call, factorial | gamma) and (line := linear(call.args[0], k)) and call != factorial(k):
-            offset = line[1] - isinstance(call, gamma)
+            offset = line[1] - int(isinstance(call, gamma))
             if (line[0], power) in ((-1, -1), (1, 1)):
                 top = offset if power < 0 else k + offset
                 constant = (gamma(offset + 1) if isinstance(call, gamma) else factorial(offset)) ** power
@@ -100,7 +100,7 @@ def _shifted(node: Binder, offset: Expr, context: Context) -> Rewrite:
     """j = k + offset"""
     j = context.fresh("j i m l", node)
     body = _with_tidy_arguments(substitute(node.body, {node.variable: j - offset}))
-    changed = Sum(body, j, node.low + offset, node.high + offset)
+    changed = Sum(body, j, *(end if end.is_infinite else end + offset for end in (node.low, node.high)))
     return rewrite(changed, "shift the index: {}", equation(j, node.variable + offset))
 
 

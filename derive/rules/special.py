@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import product
 
 from sympy import Add, Expr, Mul, S, Symbol, beta, binomial, factorial, gamma, log, pi, polygamma, sqrt
 
 from derive.core.algebra import differentiate, expand, multiplied_out
 from derive.core.exact import map_args, release, substitute
 from derive.core.logic import equation
-from derive.core.nodes import Binder, DerivativeAt, Factors, Terms
+from derive.core.nodes import Binder, DerivativeAt, Factors, Phi, Terms
 from derive.core.solution import Prose
 from derive.rules.equations import neat
 from derive.rules.rule import Context, Rewrite, rewrite
@@ -65,11 +66,32 @@ def _gamma(argument: Expr) -> Expr:
     return gamma(Factors(value) if value.is_number else value)
 
 
+def _gamma_arguments(call: Expr) -> list[Expr]:
+    return [*call.args, Add(*call.args)] if isinstance(call, beta) else list(call.args)
+
+
+def _opens_usefully(call: Expr, others: list[Expr]) -> bool:
+    """Whether a Beta function, written in Gammas, has a known value or meets something that it cancels with."""
+    if not call.free_symbols or any(arg.is_Integer for arg in call.args):
+        return True
+
+    def shared(other: Expr) -> int:
+        pairs = product(_gamma_arguments(call), _gamma_arguments(other))
+        return sum(bool(a.free_symbols and expand(a - b).is_Integer) for a, b in pairs)
+
+    return any(shared(other) >= (2 if isinstance(other, beta) else 1) for other in others if other != call)
+
+
 def beta_as_gammas(line: Expr) -> Rewrite | None:
+    if not (found := _calls(line, beta)):
+        return None
     surviving = _calls(release(line), beta, gamma)
-    betas = [call for call in _calls(line, beta) if release(call) in surviving or release(call).is_number]
-    is_lone = len(surviving) == 1 and not any(arg.is_Integer for arg in surviving[0].args) and surviving[0].free_symbols
-    if not betas or is_lone:
+    betas = [
+        call
+        for call in found
+        if (plain := release(call)).is_number or (plain in surviving and _opens_usefully(plain, surviving))
+    ]
+    if not betas:
         return None
     calls = {call: _gamma(call.args[0]) * _gamma(call.args[1]) / _gamma(Add(*call.args)) for call in betas}
     return rewrite(_replaced(line, calls), "{}", equation(beta(_a, _b), gamma(_a) * gamma(_b) / gamma(_a + _b)))
@@ -77,7 +99,7 @@ def beta_as_gammas(line: Expr) -> Rewrite | None:
 
 def binomials_as_factorials(line: Expr) -> Rewrite | None:
     calls = {}
-    surviving = _calls(release(line), binomial)
+    surviving = _calls(release(line), binomial) if _calls(line, binomial) else []
     for call in surviving:
         top, bottom = call.args
         short = next((k for k in (bottom, top - bottom) if k.is_Integer and 0 <= k <= _LONGEST_PRODUCT), None)
@@ -127,6 +149,13 @@ def digamma_recurrence(line: Expr) -> Rewrite | None:
     return rewrite(_replaced(line, calls), "{}", identity) if calls else None
 
 
+def normal_symmetry(line: Expr) -> Rewrite | None:
+    found = _calls(line, Phi)
+    flipped = [call for call in found if call.args[0].as_coeff_Mul()[0] < 0]
+    calls = {call: Terms(1, -Phi(-call.args[0])) for call in flipped}
+    return rewrite(_replaced(line, calls), "{}", equation(Phi(-_z), 1 - Phi(_z))) if calls else None
+
+
 def known_values(line: Expr) -> Rewrite | None:
     """Γ(n) = (n − 1)!, Γ(1/2) = √π, ψ(1) = −γ and the like."""
     values = {call: release(call) for call in _calls(line, gamma, polygamma) if not call.free_symbols}
@@ -149,5 +178,6 @@ IDENTITIES: tuple[Callable[[Expr], Rewrite | None], ...] = (
     gamma_recurrence,
     factorial_recurrence,
     digamma_recurrence,
+    normal_symmetry,
     known_values,
 )

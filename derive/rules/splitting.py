@@ -13,7 +13,7 @@ from derive.core.facts import Facts
 from derive.core.logic import Compare, equation
 from derive.core.nodes import Absolute, Binder, Cases, Extremum, Indicator, Sum, Terms, depends, subexpressions
 from derive.core.solution import Prose
-from derive.notation.layout import ordered_terms
+from derive.notation.layout import is_negative, ordered_terms
 from derive.rules.equations import zeros
 from derive.rules.events import point_between, points_inside
 from derive.rules.logarithms import expand_logs, logs_as_powers
@@ -88,6 +88,9 @@ def terms_of(body: Expr, x: Symbol) -> list[tuple[Expr, Expr]]:
     """(constant, the rest) for each term of the body multiplied out, in the order in which they are written."""
     weights = collect(multiplied_out(body, x), x)
     order = ordered_terms(Add(*weights, evaluate=False), [x]) if len(weights) > 1 else list(weights)
+    if not order:
+        return []
+    order.insert(0, order.pop(next((i for i, part in enumerate(order) if not is_negative(weights[part])), 0)))
     return [(weights[part], part) for part in order]
 
 

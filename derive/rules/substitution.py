@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from sympy import Add, Expr, Mul, S, Symbol, exp, log, sqrt
+from sympy import Expr, Mul, S, Symbol, exp, log, sqrt
 
 from derive.core.algebra import base_and_exponent, differentiate, expand, is_natural, linear, polynomial, separate
 from derive.core.exact import map_args, substitute
 from derive.core.facts import NEGATIVE, PLUS, Facts
 from derive.core.logic import Compare, between, equation
-from derive.core.nodes import Absolute, Binder, Factors, Integral, Terms, depends, subexpressions
+from derive.core.nodes import Absolute, Binder, Factors, Integral, Quotient, Terms, depends, subexpressions
 from derive.core.rational import factored
 from derive.rules.convergence import doubtful_tails
 from derive.rules.equations import neat
@@ -39,7 +39,7 @@ def odd_integrand(node: Binder, context: Context) -> Rewrite | None:
 
 
 def even_integrand(node: Binder, _: Context) -> Rewrite | None:
-    if _parity(node.body, node) <= 0 or not integrand(node).obstacles:
+    if _parity(node.body, node) <= 0 or not integrand(node).obstacles or _nested_exponentials(node):
         return None
     return rewrite(2 * node.over(node.body, low=S.Zero), "even integrand on a symmetric range")
 
@@ -52,7 +52,9 @@ def linearity_before_symmetry(node: Binder, context: Context) -> Rewrite | None:
     return linearity(node, context) if rest != 1 and _parity(rest, node) > 0 else None
 
 
-def _change(node: Binder, context: Context, u: Symbol, forward: Expr, backward: Expr) -> Rewrite:
+def _change(
+    node: Binder, context: Context, u: Symbol, forward: Expr, backward: Expr, shown: Expr | None = None
+) -> Rewrite:
     """Substitute u = forward(x), that is x = backward(u), which must be monotone on the range."""
     x, facts = node.variable, context.facts
     increasing = {PLUS: True, NEGATIVE: False}.get(context.inside(node).signs(differentiate(forward, x)))
@@ -64,7 +66,7 @@ def _change(node: Binder, context: Context, u: Symbol, forward: Expr, backward: 
     body = merged(_tidied(merged(substitute(node.body, {forward: u, x: backward}), inside), u, inside), inside)
     stretch = _tidied(merged(differentiate(backward, u) * (1 if increasing else -1), inside), u, inside)
     changed = Integral(body if stretch == 1 else stretch if body == 1 else Factors(body, stretch), u, low, high)
-    return rewrite(changed, "substitute {}", equation(u, grouped(forward)))
+    return rewrite(changed, "substitute {}", equation(u, shown or grouped(forward)))
 
 
 def _tidied(expression: Expr, u: Symbol, facts: Facts) -> Expr:
@@ -114,7 +116,8 @@ def _lines_by_root(node: Binder, facts: Facts) -> dict[Expr, Expr]:
 def _affine(node: Binder, context: Context, root: Expr, scale: Expr, names: str = _NEW_NAMES) -> Rewrite:
     """u = (x − root)/scale"""
     u, x = context.fresh(names, node), node.variable
-    return _change(node, context, u, (x - root) / scale, root + scale * u)
+    shown = Quotient(x - root, scale) if scale.is_Integer and scale > 1 and root != 0 else None
+    return _change(node, context, u, (x - root) / scale, root + scale * u, shown)
 
 
 def _is_partial(node: Binder) -> bool:

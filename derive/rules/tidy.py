@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from sympy import Add, Expr, Mul, S, ceiling, exp, floor, log, polygamma
+from sympy import Add, Expr, Mul, Pow, S, ceiling, exp, floor, log, polygamma
 
 from derive.core.algebra import base_and_exponent, expand
 from derive.core.exact import map_args, release
@@ -27,7 +27,7 @@ def tidy(line: Expr, facts: Facts) -> list[Row]:
             line = rewrite.expression
             rows.append(Row(line, rewrite.reason))
     flat = merged(resolved(release(line), facts), facts)
-    flat = oriented(flat, facts) if flat.is_Mul else flat
+    flat = oriented(flat, facts)
     best = _shortest(flat, facts)
     rows.append(Row(grouped(flat), _what_happened(line, flat)))
     if best != flat:
@@ -66,9 +66,10 @@ def _with_neat_insides(expression: Expr, facts: Facts) -> Expr:
     if isinstance(expression, Binder):
         return expression
     node = map_args(expression, lambda arg: _with_neat_insides(arg, facts))
-    if node.is_Pow and node.base.is_Add and not node.exp.is_Integer and node.base.as_numer_denom()[1] != 1:
-        base = oriented(factored(node.base), facts)
-        return node.func(base, node.exp, evaluate=False) if facts.positive(node.base) else node
+    if node.is_Pow and not node.exp.is_Integer and contains(node.base, Add) and facts.positive(node.base):
+        opened = Pow(oriented(factored(node.base), facts), node.exp, evaluate=False)
+        has_fraction = node.base.is_Add and any(term.as_coeff_Mul()[0].q > 1 for term in node.base.args)
+        return opened if has_fraction else shorter(node, grouped(merged(opened, facts)))
     if isinstance(node, exp):
         exponent, powers = logs_as_powers(node.args[0])
         return exp(neat(exponent, facts)) * powers

@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from sympy import Add, Expr, Mul, S, Symbol, log
 
-from derive.core.algebra import separate
 from derive.core.errors import CannotDerive, InputError
-from derive.core.exact import substitute
+from derive.core.exact import release, substitute
 from derive.core.facts import Facts, Undecided
 from derive.core.law import Law
 from derive.core.limits import TABLE_SIZE
 from derive.core.logic import AllOf, Compare, negate
-from derive.core.nodes import Applied, Divergence, Expectation, Factors, Quotient, Terms
+from derive.core.nodes import Applied, Binder, Divergence, Expectation, Factors, Quotient, Terms, contains, depends
 from derive.core.solution import Prose, Row, Solution, Target
 from derive.notation.layout import ordered_terms
 from derive.notation.printing import text
 from derive.rules.events import spans_where
 from derive.rules.logarithms import combine_logs, expanded_log
+from derive.rules.powers import positive_factors
 from derive.rules.rule import Stuck
 from derive.topics.expectation import as_table, expect_as, sum_of
 from derive.topics.totals import evaluate
@@ -69,15 +71,28 @@ def _infinite(work: Work, subject: Expr) -> Expr:
 
 
 def _finish(work: Work, title: str, subject: Expr, value: Expr, statistic: Expr, base: Expr | None) -> Solution:
-    if base is None or base is S.Exp1:
-        return work.finish(title, subject, value, Target("average", statistic), "nats")
+    unit = "nats"
+    if base is not None and base is not S.Exp1:
+        subject, value = _in_base(work, subject, value, base)
+        statistic, unit = statistic / log(base), "bits" if base == 2 else f"in base {text(base)}"
+    solution = work.finish(title, subject, value, Target("average", statistic), unit)
+    if not contains(value, Binder) or any(len(law.pieces) > 1 for law in work.laws):
+        return solution
+    # λ − λ log λ + Σ ... is a small difference of large terms, while −Σ p log p has no cancellation.
+    law = work.laws[0]
+    densities = {Applied(other.name, law.random): other.pieces[0].density for other in work.laws}
+    whole = law.total(law.pieces[0].density * release(substitute(statistic, densities)), law.pieces[0].span)
+    return replace(solution, steadier_result=work.with_numbers(whole))
+
+
+def _in_base(work: Work, subject: Expr, value: Expr, base: Expr) -> tuple[Expr, Expr]:
     in_base = Applied(Symbol(f"{subject.args[0].name}_{text(base)}" if base.is_Integer else "H_b"), *subject.args[1:])
     in_base = Divergence(*subject.args, base) if isinstance(subject, Divergence) else in_base
     if value not in (S.Infinity, S.NegativeInfinity, S.NaN):
         work.say("In base {}:", base)
-        value = work.conclude(in_base, [Row(Quotient(value, log(base)), Prose("divide by {}", log(base)))])
-    unit = "bits" if base == 2 else f"in base {text(base)}"
-    return work.finish(title, in_base, value, Target("average", statistic / log(base)), unit)
+        line = sum_of([term / log(base) for term in ordered_terms(value, ())])
+        value = work.conclude(in_base, [Row(line, Prose("divide by {}", log(base)))])
+    return in_base, value
 
 
 def _is_covered(work: Work, p: Law, q: Law) -> bool:
@@ -141,12 +156,18 @@ def _mean_log(work: Work, law: Law, logs: list[tuple[int, Law]], subject: Expr, 
 
 def _log_terms(density: Expr, X: Symbol, facts: Facts) -> list[Expr]:
     """The log-density, with its constant in the compact form of the density itself: −½ log(2πσ²)."""
-    constant, moving = separate(density, X)
+    factors = positive_factors(density, facts) if density.is_Mul else []
+    constant = Mul(*(factor for factor in factors or [density] if not depends(factor, X)))
     weights: dict[Expr, Expr] = {}
     for term in Add.make_args(expanded_log(constant, facts, keep_squares=True)):
         logarithm = next((factor for factor in Mul.make_args(term) if isinstance(factor, log)), S.One)
         weights[logarithm] = weights.get(logarithm, S.Zero) + term / logarithm
-    terms = [term for factor in Mul.make_args(moving) for term in ordered_terms(expanded_log(factor, facts), [X])]
+    terms = [
+        term
+        for factor in factors or [density]
+        if depends(factor, X)
+        for term in ordered_terms(expanded_log(factor, facts), [X])
+    ]
     return [term for term in (*ordered_terms(Add(*combine_logs(weights, facts)), ()), *terms) if term != 0] or [S.Zero]
 
 
@@ -154,8 +175,10 @@ def _piece_by_piece(law: Law, logs: list[tuple[int, Law]], facts: Facts) -> Row:
     x, other = law.variable, logs[-1][1]
     parts = []
     for piece in law.pieces:
-        for inner in other.pieces:
-            for span in spans_where(inner.span.condition(x), x, piece.span, law.discrete, facts):
+        for inner in [piece] if other.name == law.name else other.pieces:
+            for span in spans_where(
+                S.true if inner is piece else inner.span.condition(x), x, piece.span, law.discrete, facts
+            ):
                 density = substitute(inner.density, {other.variable: span.low if span.is_point else x})
                 own = substitute(piece.density, {x: span.low}) if span.is_point else piece.density
                 logarithm = log(Quotient(own, density) if len(logs) == 2 else Factors(density))

@@ -52,7 +52,7 @@ def mode(work: Work, law: Law) -> Solution:
                 if isinstance(reason, Undecided)
                 else "where the density peaks"
             )
-            raise CannotDerive(f"cannot tell {doubt}") from None
+            raise CannotDerive(f"cannot tell {doubt}; declare the parameters' ranges") from None
         row = _of_table(work, table)
     return work.finish("Mode", subject, work.conclude(subject, [row]), Target("mode"))
 
@@ -151,10 +151,15 @@ def _of_counts(work: Work, law: Law) -> Row:
     return Row(peak if is_inside else Minimum(peak, law.high), Prose("the last value to which the masses rise"))
 
 
+def _may_turn(node: Expr, density: Expr) -> bool:
+    """|u| has a kink, and u² as a factor a zero, where u is 0."""
+    return isinstance(node, Absolute) or bool(node.is_Pow and node.exp.is_even and node in Mul.make_args(density))
+
+
 def _smooth_pieces(law: Law, facts: Facts) -> list[Piece]:
     x, pieces = law.variable, []
     for piece in law.pieces:
-        kinks = [node.args[0] for node in subexpressions(piece.density) if isinstance(node, Absolute)]
+        kinks = [node.args[0] for node in subexpressions(piece.density) if _may_turn(node, piece.density)]
         inside = facts.assume(piece.span.condition(x))
         points = points_inside(
             [point for kink in kinks for point in zeros(kink, x, inside)], piece.span.low, piece.span.high, facts

@@ -23,23 +23,22 @@ from derive.topics.totals import Opening, evaluate
 from derive.topics.work import Work
 
 _STEPS_OF_A_CDF = 4
+_LISTED_MASSES = 4
 
 
 def total_mass(work: Work, law: Law) -> Expr:
     """Show that the density sums to one, or find what it does sum to."""
-    span = Span.closed(law.low, law.high)
-    subject = law.total(Applied(law.name, law.variable), span)
+    if not law.is_table:
+        subject = law.total(Applied(law.name, law.variable), Span.closed(law.low, law.high))
+    elif len(law.pieces) > _LISTED_MASSES and is_in_order(work, law):
+        subject = Probability(Compare(law.low, "<=", law.random, "<=", law.high))
+    else:
+        subject = sum_of([Applied(law.name, piece.span.low) for piece in law.pieces])
     line = sum_of([weighted(law, S.One, piece) for piece in as_table(law).pieces])
-    if law.is_table:
-        subject = (
-            Probability(Compare(law.low, "<=", law.random, "<=", law.high))
-            if law.low != law.high
-            else Probability(Compare(law.random, "=", law.low))
-        )
     return evaluate(
         work,
         subject,
-        lambda _: [Row(line, Prose("add the probabilities" if law.is_table else "put in the density"))],
+        lambda _: [Row(line, Prose("put in the probabilities" if law.discrete else "put in the density"))],
         converges=law.origin is not None,
     )
 

@@ -21,7 +21,7 @@ from derive.core.nodes import (
     subexpressions,
 )
 from derive.core.solution import Prose, Row, Solution, Target
-from derive.rules.equations import isolate, neat, quadratic_roots
+from derive.rules.equations import isolate, neat, quadratic_roots, zeros
 from derive.rules.growth import Approach
 from derive.rules.rule import Stuck
 from derive.topics.cases import Branch
@@ -93,7 +93,7 @@ def _of_counts(work: Work, law: Law, level: Expr) -> Row:
             root = _solve(work, curve, level, x, case, "Treating {} as continuous, the cdf reaches the level where")
             work.say("The cdf increases, so:")
             return Row(ceiling(root), Prose("the next integer up"))
-        except Stuck:
+        except (Stuck, Undecided):
             pass
     least = LeastInteger(Cases.of(branches), x, law.low, law.high, level)
     if least.free_symbols - work.values.keys():
@@ -157,6 +157,13 @@ def _invert(work: Work, curve: Expr, level: Expr, span: Span, x: Symbol, facts: 
         return Least(curve, x, span.low, span.high, level)
 
 
+def _only_root(gap: Expr, x: Symbol, facts: Facts) -> Expr:
+    roots = [root for root in zeros(gap, x, facts) if facts.holds(Compare(x, "!=", root)) is not True]
+    if len(roots) != 1:
+        raise Stuck
+    return roots[0]
+
+
 def _solve(work: Work, curve: Expr, level: Expr, x: Symbol, case: Basic, lead: str) -> Expr:
     facts = work.facts.assume(case)
     rows = [Row(equation(curve, level), Prose("definition of a quantile"))]
@@ -166,10 +173,11 @@ def _solve(work: Work, curve: Expr, level: Expr, x: Symbol, case: Basic, lead: s
         rows += [Row(equation(step.left, step.right), step.reason) for step in steps]
     except Stuck:
         if coefficients is None or max(coefficients) != 2:
-            raise
-        # The root at which the parabola rises is the one with the plus sign.
-        rising = quadratic_roots(coefficients, facts, is_real=True)[-1]
-        rows.append(Row(equation(x, rising), Prose("quadratic formula, taking the root in the support")))
+            rows.append(Row(equation(x, _only_root(curve - level, x, facts)), Prose("the only root in the support")))
+        else:
+            # The root at which the parabola rises is the one with the plus sign.
+            rising = quadratic_roots(coefficients, facts, is_real=True)[-1]
+            rows.append(Row(equation(x, rising), Prose("quadratic formula, taking the root in the support")))
     work.say(lead, x)
     level_case = all_of([part for part in (case.args if isinstance(case, AllOf) else (case,)) if not depends(part, x)])
     return work.write(None, rows, level_case, unknown=x).operands[1]

@@ -13,7 +13,7 @@ from derive.core.facts import NEGATIVE, PLUS, Facts
 from derive.core.intervals import Interval
 from derive.core.law import Law, Piece
 from derive.core.logic import Compare, equation
-from derive.core.nodes import Binder, Cases, contains, depends, subexpressions
+from derive.core.nodes import Applied, Binder, Cases, contains, depends, subexpressions
 from derive.core.solution import Condition, Prose, Row
 from derive.notation.printing import text
 from derive.rules.equations import neat
@@ -68,7 +68,7 @@ def _assume_not_negative(work: Work, law: Law, piece: Piece) -> None:
             ]
             flips = sum(map(inside().negative, factors)) % 2
             for index, factor in enumerate(sorted(doubtful, key=lambda f: depends(f, x))):
-                make_positive(-factor if flips and index == 0 else factor, strictly or not depends(factor, x))
+                make_positive(-factor if flips and index == 0 else factor, strictly)
         elif not depends(value, x):
             work.need(Compare(value, ">" if strictly and not law.is_table else ">=", 0))
         elif line := linear(value, x):
@@ -126,7 +126,7 @@ def _normalised(work: Work, trial: Work, law: Law, unknown: Symbol, mass: Expr) 
         raise InputError(
             f"the total is 1 only for {text(equation(unknown, value))}, which is outside its declared range", law.place
         )
-    work.say("To find {}, total the {}:", unknown, "probabilities" if law.discrete else "density")
+    work.say("To find {}, " + ("add the probabilities:" if law.discrete else "integrate the density:"), unknown)
     work.blocks += trial.blocks
     work.say("The total must be 1:")
     rows = [
@@ -137,7 +137,10 @@ def _normalised(work: Work, trial: Work, law: Law, unknown: Symbol, mass: Expr) 
     work.values[unknown] = value
     solved = law.substituted({unknown: value})
     pieces = (Piece(merged(piece.density, work.facts), piece.span) for piece in solved.pieces)
-    return replace(solved, pieces=tuple(piece for piece in pieces if piece.density != 0))
+    solved = replace(solved, pieces=tuple(piece for piece in pieces if piece.density != 0))
+    if len(solved.pieces) == 1:
+        work.say("So {}.", equation(Applied(law.name, law.variable), solved.pieces[0].density))
+    return solved
 
 
 def _refuse_if_negative(work: Work, law: Law) -> None:

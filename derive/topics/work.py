@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 
 from sympy import Basic, Expr, S, Symbol
 
-from derive.core.exact import fresh_symbol, release, show_substituted, substitute
+from derive.core.exact import Unexpanded, fresh_symbol, release, show_substituted, substitute
 from derive.core.facts import Facts
 from derive.core.law import Law
 from derive.core.logic import equation
-from derive.core.nodes import Binder, Cases, contains
+from derive.core.nodes import Binder, Cases, Sum, contains, subexpressions
 from derive.core.scope import Scope
 from derive.core.solution import Chain, Condition, Prose, Row, Solution, Target
 from derive.rules.convergence import Tail
@@ -85,10 +85,17 @@ class Work:
             self.values,
             self.argument,
             unit,
+            self.scope.uses_decimals,
         )
 
+    def with_numbers(self, formula: Expr) -> Expr:
+        # Inside a sum SymPy would turn (1/2)^x into 2^(−x).
+        held = {letter: Unexpanded(v) if v.is_Rational and v.q > 1 else v for letter, v in self.values.items()}
+        sums = {node: substitute(node, held) for node in subexpressions(formula) if isinstance(node, Sum)}
+        return substitute(substitute(formula, sums), self.values)
+
     def _put_in_numbers(self, subject: Expr, result: Expr, values: dict[Symbol, Expr]) -> Expr:
-        plain = substitute(result, values)
+        plain = self.with_numbers(result)
         is_long = contains(result, Binder, Cases)
         reason = Prose("put in ") + Prose.listing([equation(*pair) for pair in values.items()])
         rows = [Row(plain if is_long else show_substituted(result, values), reason)]
