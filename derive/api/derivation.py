@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from sympy import Basic, S, Symbol
+from sympy import Basic, S, Symbol, sstr
 
 from derive.api.standard import to_sympy
 from derive.core.limits import DEADLINE_SECONDS, OutOfTime, within
@@ -124,7 +124,11 @@ class Derivation:
         record: dict[str, object] = {
             "verb": self.verb,
             "subject": forms(self.solution.subject),
-            "result": {**forms(self.solution.result), "sympy": str(self.result), "decimal": self.decimal},
+            "result": {
+                **forms(self.solution.result),
+                "sympy": sstr(self.result, order="none"),
+                "decimal": self.decimal,
+            },
             "unit": self.solution.unit or None,
             "conditions": [forms(condition) for condition in self._page.conditions],
             "steps": [{"text": step.text, "latex": step.latex, "reason": step.reason} for step in self.steps],

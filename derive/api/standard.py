@@ -9,8 +9,33 @@ from sympy import Basic, S, Symbol
 
 from derive.core import logic, nodes
 from derive.core.errors import InputError
-from derive.core.exact import Unexpanded, map_args, release
+from derive.core.exact import Unexpanded, build, map_args, release
 from derive.notation.printing import Latex
+
+
+def _our_value(expression: Basic) -> Any:
+    if expression.free_symbols:
+        return None
+    from derive.numeric.probing import decimal
+
+    digits = decimal(_inward(expression), 15)
+    return None if digits is None else sympy.Float(digits, 15)
+
+
+class Sum(sympy.Sum):  # type: ignore[misc]
+    """SymPy's own numeric summation can be wrong, or never end, and it runs whenever a result is printed."""
+
+    def _eval_evalf(self, _precision: int) -> Any:
+        return _our_value(self)
+
+
+class Least(nodes.Least):
+    _eval_evalf = Sum._eval_evalf
+
+
+class LeastInteger(nodes.LeastInteger):
+    _eval_evalf = Sum._eval_evalf
+
 
 _RELATIONS = {"<": sympy.Lt, "<=": sympy.Le, ">": sympy.Gt, ">=": sympy.Ge, "=": sympy.Eq, "!=": sympy.Ne}
 _OUTWARD: dict[type, Any] = {
@@ -23,7 +48,9 @@ _OUTWARD: dict[type, Any] = {
     nodes.UpperGamma: lambda *args: sympy.uppergamma(*args, evaluate=False),
     nodes.IncompleteBeta: lambda a, b, z: sympy.betainc_regularized(a, b, 0, z),
     nodes.Integral: lambda body, *limits: sympy.Integral(body, limits),
-    nodes.Sum: lambda body, *limits: sympy.Sum(body, limits),
+    nodes.Sum: lambda body, *limits: Sum(body, limits),
+    nodes.Least: Least,
+    nodes.LeastInteger: LeastInteger,
     nodes.Indicator: lambda condition: sympy.Piecewise((1, condition), (0, True)),
     nodes.Cases: lambda *parts: sympy.Piecewise(*zip(parts[::2], parts[1::2], strict=True)),
     logic.AllOf: sympy.And,
@@ -71,14 +98,24 @@ def _inward(node: Basic) -> Any:
         if not (node.is_Rational or node in (S.Pi, S.Exp1, S.Infinity, S.NegativeInfinity, S.true)):
             raise InputError(f"{node} is not part of the notation")
         return node
+    if isinstance(node, Sum):
+        return nodes.Sum(_inward(node.function), *map(_inward, node.limits[0]))
+    if isinstance(node, sympy.UnevaluatedExpr):
+        return Unexpanded(node.args[0])
+    if isinstance(node, sympy.betainc_regularized):
+        return nodes.IncompleteBeta(*map(_inward, (*node.args[:2], node.args[3])))
     args = [_inward(part) for arg in node.args for part in (arg.args if isinstance(node, sympy.Piecewise) else (arg,))]
     if node.is_Relational:
         return logic.Compare(args[0], node.rel_op.replace("==", "="), args[1])
     if isinstance(node, sympy.core.function.AppliedUndef):
         return nodes.Applied(_inward(Symbol(node.name)), *args)
-    ours = {theirs: own for own, theirs in _OUTWARD.items()} | {sympy.Piecewise: nodes.Cases}
+    ours = {theirs: own for own, theirs in _OUTWARD.items()} | {
+        sympy.Piecewise: nodes.Cases,
+        sympy.lowergamma: nodes.LowerGamma,
+        sympy.uppergamma: nodes.UpperGamma,
+    }
     if type(node) in ours:
         return ours[type(node)](*args)
     if not (node.is_Add or node.is_Mul or node.is_Pow or node.is_Function):
         raise InputError(f"a SymPy {type(node).__name__} is not part of the notation")
-    return node.func(*args)
+    return build(node.func, *args)

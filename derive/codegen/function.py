@@ -35,7 +35,9 @@ class Generated:
 def generate(solution: Solution, name: str) -> Generated:
     parameters = _in_order(solution)
     needed = {
-        symbol for part in (solution.computable, *(c.relation for c in solution.conditions)) for symbol in part.free_symbols
+        symbol
+        for part in (solution.computable, *(c.relation for c in solution.conditions))
+        for symbol in part.free_symbols
     }
     needed |= {solution.argument} if solution.target.kind == "density" else set()
     printer = Python([solution.argument] if solution.argument else [])

@@ -22,6 +22,7 @@ from derive.core.nodes import (
     Sum,
     UpperGamma,
 )
+from derive.rules.powers import positive_factors
 from derive.rules.rule import facts_inside
 
 _LARGEST_FLOAT = 10**300
@@ -48,7 +49,9 @@ def stable(expression: Basic, facts: Facts) -> Expr:
         return _binder(expression, facts)
     if expression.is_Mul and len(totals := [f for f in expression.args if isinstance(f, Sum | Integral)]) == 1:
         # e^(−λ) Σ λ^k/k! overflows unless the constant goes back inside.
-        if (constant := expression / totals[0]).free_symbols.isdisjoint({totals[0].variable}) and not constant.has(Binder):
+        if (constant := expression / totals[0]).free_symbols.isdisjoint({totals[0].variable}) and not constant.has(
+            Binder
+        ):
             return _binder(totals[0].over(constant * totals[0].body), facts)
     if expression.is_Add:
         return _sum(expression, facts)
@@ -125,6 +128,8 @@ def _times_log(weight: Expr, argument: Expr, facts: Facts) -> Expr:
         return stable(weight, facts) * stable(power, facts)
     if base is not argument and (facts.nonnegative(base) or isinstance(base, gamma | factorial | beta | binomial)):
         return _times_log(weight * power, base, facts)
+    if argument.is_Mul and any(map(facts.negative, argument.args)) and (factors := positive_factors(argument, facts)):
+        return Add(*(_times_log(weight, factor, facts) for factor in factors))
     may_vanish = not facts.positive(argument)
     if (
         argument.is_Mul

@@ -40,6 +40,8 @@ class Prose:
 class Row:
     expression: Basic
     reason: Prose
+    # Whether the row is left out if it would only reorder the one before it.
+    is_optional: bool = False
 
 
 @dataclass(frozen=True)

@@ -170,7 +170,10 @@ def _rank(power: Power, variables: Variables, bare: set[Expr]) -> tuple[object, 
     else:
         kind = 5 if base.is_Add or base.is_Mul else 6
     leads = moving and is_natural(exponent) and all(map(_is_plain, Add.make_args(base)))
-    return kind >= 8, moving, moving and not leads, kind, _names(base), len(base.args), abs(offset)
+    if kind == 4 and not bare.isdisjoint(variables):
+        moving = True  # x√(2π), since √(2π)x invites misreading
+    names = _names(base)
+    return kind >= 8, moving, moving and not leads, kind, len(names) * (kind == 1), names, len(base.args), abs(offset)
 
 
 def _goes_below(base: Expr, exponent: Expr, variables: Variables, has_exponential: bool) -> bool:
@@ -219,7 +222,7 @@ def _is_bulky(power: Power, variables: Variables) -> bool:
 
 def _stands_apart(power: Power, bulky: bool, alone: bool, variables: Variables) -> bool:
     base, exponent = power
-    if isinstance(base, Factors) and all(arg.is_Rational for arg in base.args):
+    if isinstance(base, Factors) and all(arg.is_Rational and arg != 0 for arg in base.args):
         return False
     tall = isinstance(base, log | LogBase) and (
         varies(base, variables) or not alone or not (base.args[0].is_Symbol or base.args[0].is_Integer)

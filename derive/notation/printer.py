@@ -331,7 +331,7 @@ class Printer(ABC):
         return "P" + self.fence(f" {self.mark('given')} ".join(map(self, node.args)))
 
     def _Integral(self, node: Integral) -> str:
-        sign = self.limits(self.mark("integral"), self(node.low), self(node.high))
+        sign = self.limits(self.mark("integral"), self.script(node.low), self.script(node.high))
         with self._binding(node.variable):
             return f"{sign} {self.factor(node.body)}{self.mark('thin')}d{self(node.variable)}"
 
@@ -341,7 +341,7 @@ class Printer(ABC):
             return f"{sign} {self.factor(node.body)}"
 
     def _Bracket(self, node: Binder) -> str:
-        low, high = self(node.low), self(node.high)
+        low, high = self.script(node.low), self.script(node.high)
         with self._binding(node.variable):
             named = f"{self(node.variable)}=" * (len(node.body.free_symbols) > 1)
             return self.limits(self.fence(self(node.body), "bar"), named + low, high)
@@ -353,7 +353,7 @@ class Printer(ABC):
             top, bottom = self.raised(top, order), self.raised(bottom, order)
         sign = self.fraction([top], [self.juxtapose(["d", bottom])])
         derivative = self.juxtapose([sign, self.fence(self(node.body), "[")])
-        return derivative if point == variable else self.limits(derivative, f"{self(variable)}={self(point)}")
+        return derivative if point == variable else self.limits(derivative, f"{self(variable)}={self.script(point)}")
 
     def _Least(self, node: Binder) -> str:
         with self._binding(node.variable):

@@ -51,7 +51,7 @@ _FENCES = {
     "ceil": ((r"\lceil ", r"\rceil "), "⌈⌉"),
 }
 _LATEX_FUNCTIONS = re.compile(r"log|exp|max|min|(arc)?(sin|cos|tan)|sinh|cosh|tanh|sec|csc|cot")
-_TALL = re.compile(r"\\(frac|int|sum|binom|left|begin)")
+_TALL = re.compile(r"\\(frac|int|sum|binom|left|begin|Big)")
 _LONGEST_EXPONENT = 34
 
 
@@ -68,7 +68,7 @@ class Latex(Printer):
         left, right = _FENCES[opening][0]
         if _TALL.search(inner):
             return rf"\left{left}{inner}\right{right}"
-        return rf"\Big{left}{inner}\Big{right}" if opening == "bar" else f"{left}{inner}{right}"
+        return rf"\Bigl{left}{inner}\Bigr{right}" if opening == "bar" else f"{left}{inner}{right}"
 
     def call(self, name: str, *arguments: Basic) -> str:
         return super().call(name, *arguments).replace(rf"{name}\left(", rf"{name}\!\left(", 1)

@@ -6,7 +6,7 @@ Arithmetic is in arbitrary precision. Integrals and sums go fast in floats unles
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -66,8 +66,8 @@ class Evaluator:
     digits: int = 30
     careful: bool = False
     # (value, error) of each integral and sum so far.
-    totals: dict[Basic, tuple[Number, Number]] = field(default_factory=dict)
-    used: set[Basic] = field(default_factory=set)
+    totals: dict[Hashable, tuple[Number, Number]] = field(default_factory=dict)
+    used: set[Hashable] = field(default_factory=set)
 
     def __post_init__(self) -> None:
         self.mp = context(self.digits)
@@ -216,8 +216,10 @@ class Evaluator:
                 is_even = node.args[0].is_Pow and node.args[0].exp.is_even
                 return self.mp.inf if is_even and not any(map(self.mp.isnan, known.values())) else self.mp.nan
             outer = replace(self, point={**self.point, **known}, totals={}, used=set())
-            value, error = outer.estimate(Expectation(substitute(node.args[0], names)))
-            return self._recorded(node, lambda: (value, error))
+            # Recorded by the inner values too, so that an error in them carries through.
+            return self._recorded(
+                (node, *known.values()), lambda: outer.estimate(Expectation(substitute(node.args[0], names)))
+            )
         x = Symbol("#x")
         statistic = substitute(self.spelled_out(node.args[0], law), {law.random: x})
         law = law.substituted({law.variable: x})
@@ -230,7 +232,7 @@ class Evaluator:
         chance = self._value(Expectation(Indicator(AllOf(*node.args))))
         return chance / self._value(Expectation(Indicator(node.args[1]))) if len(node.args) > 1 else chance
 
-    def _recorded(self, node: Basic, compute: Callable[[], tuple[Number, Number]]) -> Number:
+    def _recorded(self, node: Hashable, compute: Callable[[], tuple[Number, Number]]) -> Number:
         if node not in self.totals:
             self.totals[node] = compute()
         self.used.add(node)

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from derive.notation.vocabulary import GREEK
 
 _TOKEN = re.compile(
-    r"\\(?:left|right|Big|bigg?[lr]|begin|end)(?:\\[a-z]+ ?|\\.|\{\w+\}|.)|\\[A-Za-z]+|\\.|.", re.DOTALL
+    r"\\(?:left|right|[Bb]igg?[lr]|begin|end)(?:\\[a-z]+ ?|\\.|\{\w+\}|.)|\\[A-Za-z]+|\\.|.", re.DOTALL
 )
 # In ems, from Computer Modern.
 _RELATIONS = {"=", "<", ">", r"\le", r"\ge", r"\ne", r"\sim", r"\approx", r"\in", r"\to", r"\Rightarrow"}
@@ -55,10 +55,8 @@ def _token(token: str, tokens: Iterator[str], is_script: bool) -> float:
         return _run(tokens, is_script)
     if token.startswith(r"\begin"):
         return _run(tokens, is_script) + 2.5
-    if token in (r"\frac", r"\binom", r"\tfrac", r"\tbinom"):
-        is_small = token[1] == "t"
-        inner = max(_group(tokens, is_small), _group(tokens, is_small)) * (_SCRIPT if is_small else 1)
-        return inner + (1.5 if "binom" in token else 0.3)
+    if token in (r"\frac", r"\binom"):
+        return max(_group(tokens, is_script), _group(tokens, is_script)) + (0.3 if token == r"\frac" else 1.5)
     if token == r"\text":
         next(tokens)
         return 0.46 * sum(1 for _ in iter(tokens.__next__, "}"))
@@ -84,8 +82,8 @@ def cut(latex: str, room: float) -> list[str]:
 
 
 def _step(token: str) -> int:
-    opens = token in ("{", "(", "[") or token.startswith((r"\left", r"\begin", r"\Big["))
-    return 1 if opens else -(token in ("}", ")", "]") or token.startswith((r"\right", r"\end", r"\Big]")))
+    opens = token in ("{", "(", "[") or token.startswith((r"\left", r"\begin", r"\Bigl"))
+    return 1 if opens else -(token in ("}", ")", "]") or token.startswith((r"\right", r"\end", r"\Bigr")))
 
 
 def _split(tokens: list[str], signs: tuple[str, ...]) -> list[str]:

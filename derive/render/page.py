@@ -47,6 +47,8 @@ class Page:
 
     @property
     def unit(self) -> str:
+        if self.solution.result == 1:
+            return self.solution.unit.removesuffix("s")
         return "" if self.solution.result in (S.NaN, S.Infinity, S.NegativeInfinity) else self.solution.unit
 
     def printer(self, dialect: type[Printer]) -> Printer:
@@ -95,12 +97,18 @@ def _look(expression: Basic, show: Printer) -> str:
     return show(expression).replace(" ", "").replace("·", "")
 
 
+def _marks(look: str) -> list[str]:
+    return sorted(mark for mark in look if mark not in "()+")
+
+
 def _without_idle_rows(chain: Chain, show: Printer) -> Chain:
     """A row that would look like the one before it teaches nothing."""
     rows: list[Row] = []
     previous = "" if chain.subject is None else _look(chain.subject, show)
     for row in chain.rows:
         look = _look(row.expression, show)
+        if rows and row.is_optional and _marks(look) == _marks(previous):
+            continue
         if look != previous or not (rows or row is not chain.rows[-1]):
             rows.append(row)
         elif rows:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from sympy import Basic, S
 
 from derive.core.law import Law
@@ -15,22 +17,35 @@ from derive.render.page import Display, Page, answer, family_call, formula_of, w
 # In ems: the text width of a plain article, less a margin for the roughness of the measure.
 _LINE = 33.5
 _GAP = 2.5
+_LATEX = {"words": "{}", "display": "\\[\n{}\n\\]", "rows": "\\begin{{align*}}\n{}\n\\end{{align*}}"}
+_MARKDOWN = {"words": "{}", "display": "$$\n{}\n$$", "rows": "$$\n\\begin{{aligned}}\n{}\n\\end{{aligned}}\n$$"}
+
+Aside = Callable[[Prose, Printer], str]
 
 
 def as_latex(page: Page, decimal: str | None) -> str:
-    lines = [f"% given: {declaration}" for declaration in _declarations(page)]
-    for kind, content in _parts(page, decimal):
-        lines.append(
-            {"words": "{}", "display": "\\[\n{}\n\\]", "rows": "\\begin{{align*}}\n{}\n\\end{{align*}}"}[kind].format(
-                content
-            )
-        )
-    return "\n".join(lines)
+    comments = [f"% given: {declaration}" for declaration in _declarations(page)]
+    return "\n".join([*comments, *(_LATEX[kind].format(part) for kind, part in _parts(page, decimal, _in_margin))])
 
 
 def as_markdown(page: Page, decimal: str | None) -> str:
-    forms = {"words": "{}", "display": "$$\n{}\n$$", "rows": "$$\n\\begin{{aligned}}\n{}\n\\end{{aligned}}\n$$"}
-    return "\n\n".join(forms[kind].format(content) for kind, content in _parts(page, decimal))
+    return "\n\n".join(_MARKDOWN[kind].format(part) for kind, part in _parts(page, decimal, _in_column))
+
+
+def _sentence(prose: Prose, show: Printer) -> str:
+    return words(prose, lambda formula: f"${show(formula)}$")
+
+
+def _in_margin(reason: Prose, show: Printer) -> str:
+    """amsmath sets a tag flush right, and moves it down a line where there is no room."""
+    return rf"\tag*{{\footnotesize {_sentence(reason, show)}}}"
+
+
+def _in_column(reason: Prose, show: Printer) -> str:
+    """Markdown's `aligned` allows no tags."""
+    texts = [rf"\text{{{text}}}" if text else "" for text in reason.template.split("{}")]
+    formulas = [rf"{{\textstyle {show(formula)}}}" for formula in reason.formulas]
+    return "&& " + "".join(text + formula for text, formula in zip(texts, [*formulas, ""], strict=True))
 
 
 def law_as_text(law: Law, show: Printer) -> str:
@@ -53,15 +68,15 @@ def _declarations(page: Page) -> list[str]:
     return [*(law_as_text(law, show) for law in solution.laws), *map(show, statements)]
 
 
-def _parts(page: Page, decimal: str | None) -> list[tuple[str, str]]:
+def _parts(page: Page, decimal: str | None, aside: Aside) -> list[tuple[str, str]]:
     show = page.printer(Latex)
     parts = []
     for block in page.blocks:
         if isinstance(block, Prose):
-            parts.append(("words", words(block, lambda formula: f"${show(formula)}$")))
+            parts.append(("words", _sentence(block, show)))
         else:
             parts.append(
-                ("display", _display(block, show)) if isinstance(block, Display) else ("rows", _chain(block, show))
+                ("display", _display(block, show)) if isinstance(block, Display) else ("rows", _chain(block, show, aside))
             )
     solution = page.solution
     unit = rf" \text{{ {page.unit}}}" if page.unit else ""
@@ -96,33 +111,15 @@ def _display(display: Display, show: Printer) -> str:
     return rf"{formula}, \qquad {where}"
 
 
-def _reason(reason: Prose, show: Printer) -> str:
-    texts = [rf"\text{{{text}}}" if text else "" for text in reason.template.split("{}")]
-    formulas = [
-        show(formula).replace(r"\frac", r"\tfrac").replace(r"\binom", r"\tbinom").replace(r"\sum", r"\textstyle\sum")
-        for formula in reason.formulas
-    ]
-    return "".join(text + formula for text, formula in zip(texts, [*formulas, ""], strict=True))
-
-
-def _chain(chain: Chain, show: Printer) -> str:
+def _chain(chain: Chain, show: Printer, aside: Aside) -> str:
     subject = "" if chain.subject is None else show(chain.subject)
-    is_long = width_of(subject) > _LINE / 3
-    room = _LINE - (1 if is_long else width_of(subject)) - 1.5
-    rows = [(_broken(row.expression, show, room), row.reason) for row in chain.rows]
-    formulas = max(width_of(line) for lines, _ in rows for line in lines)
-    has_column = all(formulas + _GAP + width_of(_reason(reason, show)) <= room for _, reason in rows)
-    written = [f"&{subject}"] * is_long
-    for index, (lines, reason) in enumerate(rows):
-        aside = _reason(Prose("(") + reason + ")", show)
+    stands_alone = width_of(subject) > _LINE / 3
+    room = _LINE - (0 if stands_alone else width_of(subject)) - 1.5
+    written = [f"&{subject}"] * stands_alone
+    for index, row in enumerate(chain.rows):
         sign = "=" if subject else show.mark("implies") + r"\;" if index else r"\phantom{\Rightarrow\;}"
-        row = f"{subject if index == 0 and not is_long else ''} &{sign} " + " \\\\\n &\\quad ".join(lines)
-        if has_column:
-            written.append(f"{row} && {_reason(reason, show)}")
-        elif width_of(lines[-1]) + _GAP + width_of(aside) <= room:
-            written.append(rf"{row} \qquad {aside}")
-        else:
-            written.append(f"{row} \\\\\n &\\qquad {aside}")
+        formula = " \\\\\n &\\quad ".join(_broken(row.expression, show, room))
+        written.append(f"{subject if index == 0 and not stands_alone else ''} &{sign} {formula} {aside(row.reason, show)}")
     return " \\\\\n".join(written)
 
 

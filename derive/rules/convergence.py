@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from sympy import Basic, Expr, S, Symbol, cos, log, tan
+from sympy import Basic, Expr, S, Symbol, cos, exp, log, tan
 
-from derive.core.algebra import base_and_exponent, expand, separate
-from derive.core.exact import release
-from derive.core.facts import NEGATIVE, PLUS, Facts
+from derive.core.algebra import expand, separate
+from derive.core.exact import release, substitute
+from derive.core.facts import NEGATIVE, PLUS, ZERO, Facts
 from derive.core.logic import Compare, IsInteger
 from derive.core.nodes import Binder, Sum, depends, subexpressions
 from derive.rules.equations import zeros
@@ -79,23 +79,27 @@ def _doubtful_ends(body: Expr, x: Symbol, ends: list[tuple[Expr, int]], facts: F
 
 
 def _is_bounded(body: Expr, end: Expr, node: Binder, facts: Facts) -> bool:
-    """A quick look at a finite end: every power there has an exponent that is not negative."""
+    """A quick look at a finite end: nothing is divided by 0 there, and no logarithm is taken of 0."""
     if end in (S.Infinity, S.NegativeInfinity):
         return False
-    parts = (
-        part for part in subexpressions(body) if (part.is_Pow or part.is_Function) and depends(part, node.variable)
-    )
-    return all(
-        base is S.Exp1 or (base is not part and facts.nonnegative(power))
-        for part in parts
-        for base, power in [base_and_exponent(part)]
-    )
+    for part in subexpressions(body):
+        if (part.is_Pow or part.is_Function) and not isinstance(part, exp) and depends(part, node.variable):
+            if part.is_Pow and facts.nonnegative(part.exp):
+                continue
+            if (
+                not (part.is_Pow or isinstance(part, log))
+                or facts.signs(substitute(part.args[0], {node.variable: end})) & ZERO
+            ):
+                return False
+    return True
 
 
 def _integrable(growth: Growth, approach: Approach) -> tuple[Basic, bool]:
     """(when ∫ growth dy converges at ∞, whether it diverges wherever that fails)."""
     facts = approach.facts
     if growth.rates:
+        if all(facts.negative(rate.coefficient) for rate in growth.rates):
+            return S.true, True
         leader, *others = approach.dominant_first(growth.rates)
         deciding, rest = leader.coefficient, replace(growth, rates=tuple(others))
         if facts.signs(deciding) in (NEGATIVE, PLUS):

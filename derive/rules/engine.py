@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from sympy import Add, Expr, S
 
+from derive.core.algebra import base_and_exponent
 from derive.core.exact import map_args, release
 from derive.core.nodes import Binder, Bracket, DerivativeAt, Factors, Integral, Sum, Terms, contains
 from derive.core.solution import Prose, Row
 from derive.rules import elementary, integral_kernels, reindexing, special, splitting, substitution, sum_kernels
+from derive.rules.powers import product_of, tidy_exponent
 from derive.rules.rule import Context, Rewrite, Rule, Stuck
 
 _MOST_ROWS = 60
@@ -143,9 +145,21 @@ def _replaced(line: Expr, values: dict[Binder, Expr]) -> Expr:
             value if contains(value, Integral, Sum, Bracket) or isinstance(value, Terms | Factors) else Factors(value)
         )
     line = map_args(line, lambda arg: _replaced(arg, values))
+    if line.is_Mul and contains(line, Integral, Sum):
+        return _with_like_bases_merged(line)
     if isinstance(line, Terms):
         return Terms(*(part for term in line.args for part in (term.args if _is_open_sum(term) else (term,))))
     return line
+
+
+def _with_like_bases_merged(product: Expr) -> Expr:
+    """The constants that have come out so far, as one."""
+    exponents: dict[Expr, list[Expr]] = {}
+    for base, power in map(base_and_exponent, product.args):
+        exponents.setdefault(base, []).append(power)
+    if len(exponents) == len(product.args):
+        return product
+    return product_of({base: tidy_exponent(Add(*powers)) for base, powers in exponents.items()})
 
 
 def _is_open_sum(term: Expr) -> bool:

@@ -71,10 +71,11 @@ def neat(expression: Expr, facts: Facts) -> Expr:
     best = shorter(
         plain, _by_denominator(merged(expand(plain, powers=False), facts)), merged(expand(plain), facts), product
     )
+    best = best if best == product else oriented(best, facts)
     is_close = size(product) <= 1.3 * size(best) + 1 and (plain.is_Add or size(product) <= size(plain))
     if is_close and product.atoms(exp) <= plain.atoms(exp) and _reads_better_factored(best, product):
         return product
-    return plain if size(plain) <= 1.1 * size(best) and best is not product else best
+    return plain if size(plain) <= 1.1 * size(best) and best != product else best
 
 
 def _reads_better_factored(total: Expr, product: Expr) -> bool:

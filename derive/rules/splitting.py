@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from sympy import Add, Expr, Mul, S, Symbol, cosh, exp, floor, log, sinh, tanh
 
-from derive.core.algebra import collect, multiplied_out, separate
+from derive.core.algebra import collect, linear, multiplied_out, separate
 from derive.core.exact import substitute
 from derive.core.facts import Facts
 from derive.core.logic import Compare, equation
@@ -53,7 +53,8 @@ def take_out_constants(node: Binder, context: Context) -> Rewrite | None:
         outside[base] = outside.get(base, S.Zero) + free
         inside[base] = inside.get(base, S.Zero) + bound
     if S.Exp1 in inside:
-        inside[S.Exp1] = _collected_exponent(inside[S.Exp1], x, context.facts)
+        steady, inside[S.Exp1] = _collected_exponent(inside[S.Exp1], node, context.facts)
+        outside[S.Exp1] = outside.get(S.Exp1, S.Zero) + steady
     constant *= product_of(outside)
     body = product_of(inside)
     if body == node.body:
@@ -63,12 +64,16 @@ def take_out_constants(node: Binder, context: Context) -> Rewrite | None:
     return rewrite(constant * node.over(body), ", ".join(reasons))
 
 
-def _collected_exponent(exponent: Expr, x: Symbol, facts: Facts) -> Expr:
-    """tx − λx as −(λ − t)x."""
-    straight = [term for term in Add.make_args(exponent) if separate(term, x)[1] == x]
-    if len(straight) < 2:
-        return exponent
-    return exponent - Add(*straight) + oriented(Add(*(separate(term, x)[0] for term in straight)) * x, facts)
+def _collected_exponent(exponent: Expr, node: Binder, facts: Facts) -> tuple[Expr, Expr]:
+    """(the constant part, the rest), with tx − λx as −(λ − t)x. A lone −λ(x − c) is kept for a shift."""
+    x = node.variable
+    straight = [term for term in Add.make_args(exponent) if linear(term, x)]
+    line = linear(Add(*straight), x)
+    is_shifted = line is not None and line[1] != 0
+    is_alone = len(straight) == len(Add.make_args(exponent)) and not any(part.has(exp) for part in node.body.atoms(Add))
+    if line is None or (is_shifted and not is_alone) or (len(straight) == 1 and not (is_shifted and node.low == 0)):
+        return S.Zero, exponent
+    return line[1], exponent - Add(*straight) + oriented(line[0] * x, facts)
 
 
 def split_logarithms(node: Binder, context: Context) -> Rewrite | None:

@@ -60,7 +60,7 @@ def _change(
     increasing = {PLUS: True, NEGATIVE: False}.get(context.inside(node).signs(differentiate(forward, x)))
     if increasing is None:
         raise Stuck
-    ends = [neat(Approach(x, end, side, facts).limit(forward), facts) for end, side in ((node.low, 1), (node.high, -1))]
+    ends = [grouped(neat(Approach(x, end, side, facts).limit(forward), facts)) for end, side in ((node.low, 1), (node.high, -1))]
     low, high = ends if increasing else ends[::-1]
     inside = facts.assume(between(low, u, high))
     body = merged(_tidied(merged(substitute(node.body, {forward: u, x: backward}), inside), u, inside), inside)
@@ -75,7 +75,10 @@ def _tidied(expression: Expr, u: Symbol, facts: Facts) -> Expr:
         return expression
     if isinstance(expression, exp):
         exponent = expand_logs(expression.args[0], facts, u)
-        exponent = merged(expand(map_args(exponent, lambda arg: _tidied(arg, u, facts))), facts)
+        exponent = map_args(exponent, lambda arg: _tidied(arg, u, facts))
+        # A lone square such as (y − μ)² is kept for the next substitution.
+        curved = [term for term in Add.make_args(exponent) if depends(term, u) and not linear(term, u)]
+        exponent = merged(expand(exponent, powers=len(curved) > 1), facts)
         exponent, powers = logs_as_powers(exponent, u)
         return exp(exponent) * powers
     node = map_args(expression, lambda arg: _tidied(arg, u, facts))

@@ -29,16 +29,20 @@ def tidy(line: Expr, facts: Facts) -> list[Row]:
     flat = merged(resolved(release(line), facts), facts)
     flat = oriented(flat, facts)
     best = _shortest(flat, facts)
-    rows.append(Row(grouped(flat), _what_happened(line, flat)))
+    rows.append(Row(grouped(flat), _what_happened(line, flat), is_optional=True))
     if best != flat:
         rows += _bridge(flat, best, facts)
     return rows
 
 
 def _what_happened(line: Expr, flat: Expr) -> Prose:
-    if not line.free_symbols and not contains(flat, log):
-        return Prose("arithmetic")
+    if not line.free_symbols:
+        return Prose("laws of logarithms" if flat.atoms(log) - line.atoms(log) else "arithmetic")
+    if line.is_Mul and Factors(0) in line.args:
+        return Prose("a factor is 0")
     before, after = (sum(node.is_Symbol for node in subexpressions(form)) for form in (line, flat))
+    if after >= before and line.has(Factors(0)):
+        return Prose("drop the zero")
     if after >= before:
         return Prose("remove the brackets" if flat.is_Add else "multiply")
     has_fewer_terms = isinstance(line, Terms) and len(Add.make_args(flat)) < len(line.args)
@@ -111,10 +115,9 @@ def _bridge(flat: Expr, best: Expr, facts: Facts) -> list[Row]:
     if best == grouped(flat):
         return []
     if _is_transcendental(flat):
-        has_fewer_logs = len(best.atoms(log)) < len(flat.atoms(log)) and not best.atoms(log) <= flat.atoms(log)
         return [
             Row(
-                best, Prose("collect terms, combine logarithms" if has_fewer_logs else "multiply out and collect terms")
+                best, Prose("collect terms, laws of logarithms" if best.atoms(log) - flat.atoms(log) else "multiply out and collect terms")
             )
         ]
     fraction = _over_common_denominator(flat)
@@ -136,7 +139,9 @@ def _bridge(flat: Expr, best: Expr, facts: Facts) -> list[Row]:
         return [Row(spread, Prose("multiply out and collect terms")), Row(best, Prose("factor"))]
     if flat.is_Mul and (apart := _factored_apart(flat, facts)) is not None:
         return [Row(apart, Prose("factor")), Row(best, Prose("cancel"))]
-    return [Row(best, Prose("factor"))]
+    brackets = [sum(base_and_exponent(f)[0].is_Add for f in Mul.make_args(form)) for form in (flat, best)]
+    is_factored = best.is_Mul and (flat.is_Add or brackets[1] > brackets[0])
+    return [Row(best, Prose("factor" if is_factored else "multiply out and collect terms"))]
 
 
 def _factored_apart(product: Expr, facts: Facts) -> Expr | None:

@@ -13,6 +13,7 @@ from derive.core.facts import Undecided
 from derive.core.law import Law, Piece, Span
 from derive.core.logic import Compare
 from derive.core.nodes import Expectation, Factors, Terms, depends, subexpressions
+from derive.core.rational import factored
 from derive.core.solution import Prose, Row
 from derive.notation.layout import ordered_terms
 from derive.notation.printing import text
@@ -157,7 +158,7 @@ def _weights(work: Work, law: Law, statistic: Expr) -> tuple[dict[Expr, Expr], l
         if len(parts) == 1:
             shown += ordered_terms(term, ()) if moving == 1 else [term]
             continue
-        opened = Terms(*(weight * (Factors(part) if part.is_Add else part) for part, weight in parts.items()))
+        opened = Terms(*(factored(weight) * (Factors(part) if part.is_Add else part) for part, weight in parts.items()))
         shown += opened.args if constant == 1 else [constant * opened]
         reason = (
             Prose("multiply out in powers of {}", pivot)

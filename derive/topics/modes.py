@@ -219,7 +219,7 @@ def _peaks(work: Work, law: Law, piece: Piece, is_whole: bool) -> list[tuple[Exp
     ]
     peaks = [root for root, (before, after) in zip(roots, pairwise(rising), strict=False) if before and not after]
     for peak in peaks:
-        work.say("Set this to 0:")
+        work.say("Set the derivative to 0:")
         work.write(None, _solution_rows(slope, peak, x, inside), unknown=x)
         work.say("The slope is positive before that point and negative after it, so it is a maximum.")
     ends = [(span.low, 1)] * (first < 0) + [(span.high, -1)] * (last > 0)

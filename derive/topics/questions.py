@@ -86,9 +86,10 @@ class Question:
             p, name=fresh_symbol(f"{p.name} f g", parameters), random=fresh_symbol(f"{p.random} X Y", parameters)
         )
         names = "q g h" if p.name.name == "p" else "g h q"
+        names = names if q.name.name in "pf" else f"{q.name} {names}"
         q = replace(
             q,
-            name=fresh_symbol(f"{q.name} {names}", parameters | {p.name}),
+            name=fresh_symbol(names, parameters | {p.name}),
             random=fresh_symbol(f"{q.random} Y Z", parameters | {p.random}),
         )
         self.work.begin()
