@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from sympy import Expr, Mul, S, Symbol, exp, log, sqrt
+from sympy import Add, Expr, Mul, S, Symbol, exp, log, sqrt
 
 from derive.core.algebra import base_and_exponent, differentiate, expand, is_natural, linear, polynomial, separate
 from derive.core.exact import map_args, substitute
