@@ -19,7 +19,7 @@ class Node(Expr):  # type: ignore[misc]
     is_number = False
 
     def __new__(cls, *args: Any) -> Self:
-        node: Self = Expr.__new__(cls, *(sympify(arg, strict=True) for arg in args))
+        node: Self = Expr.__new__(cls, *(arg if isinstance(arg, Basic) else sympify(arg, strict=True) for arg in args))
         return node
 
     def _ask_nothing(self) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from functools import lru_cache
 from math import lcm
 
 from sympy import Add, Expr, Mul, Pow, Rational, S, Symbol, binomial, exp, factorial, floor, log
@@ -26,7 +27,7 @@ def is_negative(term: Expr) -> bool:
     if isinstance(term, Factors):
         return len(term.args) > 1 and is_negative(term.args[0]) and not term.args[0].is_Add
     lead = term.args[0] if term.is_Mul else term
-    return bool(lead.is_Number and lead is not S.NaN and lead < 0)
+    return bool(lead.p < 0) if lead.is_Rational else lead is S.NegativeInfinity
 
 
 def without_sign(term: Expr) -> Expr:
@@ -48,14 +49,14 @@ def varies(expression: Expr, variables: Variables) -> bool:
     return any(depends(expression, variable) for variable in variables)
 
 
+@lru_cache(maxsize=512)
 def _names(expression: Expr) -> list[tuple[int, str]]:
     """A sort key: μ before σ, α before β, and counts before Greek before Latin."""
-    order = list(GREEK)
     stems = (node.name.partition("_") for node in subexpressions(expression) if node.is_Symbol)
     return sorted(
         (
             0 if stem in "nk" else 1 if stem in GREEK else 2,
-            (f"{order.index(stem):02}" if stem in GREEK else stem.swapcase()) + index,
+            (GREEK.get(stem, stem).swapcase()) + index,
         )
         for stem, _, index in stems
     )
@@ -191,7 +192,7 @@ def arranged(product: Expr, variables: Variables, one_fraction: bool = False) ->
             powers[index] = (split[1], exponent)
     powers = _with_log_base(powers)
     has_exponential = any(base is S.Exp1 and varies(exponent, variables) for base, exponent in powers)
-    layout = Product(negative=bool(coefficient < 0))
+    layout = Product(negative=coefficient.p < 0)
     coefficient, powers = _with_one_radical(abs(coefficient), powers, variables)
     for base, exponent in powers:
         if _goes_below(base, exponent, variables, has_exponential):

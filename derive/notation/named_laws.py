@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from sympy import Basic, Expr, Mul, S, Symbol, beta, gamma
+from sympy import Basic, Dummy, Expr, Mul, S, Symbol, beta, gamma
 
 from derive.core.algebra import base_and_exponent, linear
 from derive.core.errors import CannotDerive
@@ -52,9 +52,9 @@ def read_family(node: Syntax, scope: Scope, random: Symbol, variable: Symbol, na
 
     letters = _letters(family, values, scope, suffix)
     shown = [letters[index] if index in letters else value for index, value in enumerate(values)]
-    placeholders = [Symbol(f"#{index}") for index in range(len(values))]
-    filled = {x: variable, **dict(zip(placeholders, shown, strict=True))}
-    piece = Piece(substitute(family.density(*placeholders), filled), family.support(*shown))
+    apart = {x: Dummy()}
+    density = family.density(*(substitute(value, apart) for value in shown))
+    piece = Piece(density if variable == x else substitute(density, {x: variable, apart[x]: x}), family.support(*shown))
     arguments = tuple(
         (parameter.role, equation(letters[index], values[index])) if index in letters else given[index][:2]
         for index, parameter in enumerate(family.parameters)
@@ -141,9 +141,11 @@ def _require(condition: Basic, rule: str, source: Syntax, scope: Scope) -> None:
 
 def _letters(family: Family, values: list[Expr], scope: Scope, suffix: str) -> dict[int, Symbol]:
     """Letters for the numbers that would merge into nonsense like 9√6/8, or into numbers of a million digits."""
+    numbers = {index: value for index, value in enumerate(values) if value.is_number}
+    if not numbers:
+        return {}
     density = family.density(*_symbols(family))
     shaping = [node.exp if node.is_Pow else node for node in subexpressions(density) if _shapes(node)]
-    numbers = {index: value for index, value in enumerate(values) if value.is_number}
     if family.discrete:
         counts = [i for i in numbers if family.parameters[i].domain.condition(x).has(IsInteger)]
         chances = [i for i in numbers if family.parameters[i].domain in (PROBABILITY, SUCCESS)]

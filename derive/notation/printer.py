@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -32,7 +32,8 @@ class Printer(ABC):
     ) -> None:
         """With `decimals`, for users who typed them, a fraction that stands alone and terminates is written as one."""
         self.decimals = decimals
-        self.variables = set(variables)
+        self.variables = frozenset(variables)
+        self._printed: dict[Hashable, str] = {}
         self.in_script = self._brackets_logs = False
         self._euler = "gamma_E" if gamma_is_taken else "gamma"
 
@@ -75,6 +76,13 @@ class Printer(ABC):
         return True
 
     def __call__(self, expression: Basic) -> str:
+        # Most of each row is repeated from the row before.
+        key = expression, self.variables, self.in_script, self._brackets_logs
+        if (shown := self._printed.get(key)) is None:
+            shown = self._printed[key] = self._print(expression)
+        return shown
+
+    def _print(self, expression: Basic) -> str:
         if expression.is_Symbol:
             return self.symbol(expression.name)
         if expression.is_Add or isinstance(expression, Terms):
@@ -197,7 +205,7 @@ class Printer(ABC):
 
     @contextmanager
     def _binding(self, variable: Symbol) -> Iterator[None]:
-        outside, self.variables = self.variables, {variable}
+        outside, self.variables = self.variables, frozenset({variable})
         yield
         self.variables = outside
 

@@ -120,7 +120,7 @@ def _latex_word(word: str) -> str:
 
 
 def _is_long(exponent: Expr, printer: Printer) -> bool:
-    shown = Text(printer.variables)(exponent)
+    shown = "" if exponent.is_Atom else Text(printer.variables)(exponent)
     return len(shown) > _LONGEST_EXPONENT or (len(shown) > 12 and "/" in shown)
 
 

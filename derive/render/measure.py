@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from itertools import accumulate
 
 from derive.notation.vocabulary import GREEK
 
-_TOKEN = re.compile(
-    r"\\(?:left|right|[Bb]igg?[lr]|begin|end)(?:\\[a-z]+ ?|\\.|\{\w+\}|.)|\\[A-Za-z]+|\\.|.", re.DOTALL
-)
+_TOKEN = re.compile(r"\\(?:left|right|[Bb]igg?[lr]|begin|end)(?:\\[a-z]+ ?|\\.|\{\w+\}|.)|\\[A-Za-z]+|\\.|.", re.DOTALL)
 # In ems, from Computer Modern.
 _RELATIONS = {"=", "<", ">", r"\le", r"\ge", r"\ne", r"\sim", r"\approx", r"\in", r"\to", r"\Rightarrow"}
 _SPACED = {"+": 1.22, "-": 1.22, r"\times": 1.22, r"\cdot": 0.72, r"\mid": 0.84} | dict.fromkeys(_RELATIONS, 1.34)
@@ -78,6 +77,7 @@ def cut(latex: str, room: float) -> list[str]:
         if len(pieces := _split(tokens, signs)) > 1:
             return [part for piece in pieces for part in ([piece] if width_of(piece) <= room else cut(piece, room))]
     opened = _with_fixed_brackets(tokens)
+    opened = _with_numerator_beside(tokens) if opened == latex else opened
     return [latex] if opened == latex else cut(opened, room)
 
 
@@ -102,7 +102,7 @@ def _with_fixed_brackets(tokens: list[str]) -> str:
     for index, token in enumerate(tokens):
         start = index if depth == 0 else start
         depth += _step(token)
-        if depth == 0 and index > start and tokens[start][-1] in "([":
+        if depth == 0 and index > start and tokens[start][-1] in "([" and tokens[index + 1 : index + 2] != ["_"]:
             pairs.append((start, index))
     if not pairs:
         return "".join(tokens)
@@ -110,3 +110,17 @@ def _with_fixed_brackets(tokens: list[str]) -> str:
     size = "bigg" if len(tokens[first]) > 1 else "big"
     fixed = {first: rf"\{size}l{tokens[first][-1]}", last: rf"\{size}r{tokens[last][-1]}"}
     return "".join(fixed.get(index, token) for index, token in enumerate(tokens))
+
+
+def _with_numerator_beside(tokens: list[str]) -> str:
+    """A fraction cannot be broken, but 1/b · (a) can."""
+    if r"\frac" not in tokens:
+        return "".join(tokens)
+    start = tokens.index(r"\frac") + 1
+    depths = list(accumulate(map(_step, tokens[start:])))
+    middle = start + depths.index(0)
+    end = start + depths.index(0, middle - start + 1)
+    top = "".join(tokens[start + 1 : middle])
+    if top == "1" or sum(map(_step, tokens[:start])):
+        return "".join(tokens)
+    return "".join([*tokens[:start], "{1}", *tokens[middle + 1 : end + 1], rf"\bigl[{top}\bigr]", *tokens[end + 1 :]])

@@ -76,7 +76,9 @@ def _parts(page: Page, decimal: str | None, aside: Aside) -> list[tuple[str, str
             parts.append(("words", _sentence(block, show)))
         else:
             parts.append(
-                ("display", _display(block, show)) if isinstance(block, Display) else ("rows", _chain(block, show, aside))
+                ("display", _display(block, show))
+                if isinstance(block, Display)
+                else ("rows", _chain(block, show, aside))
             )
     solution = page.solution
     unit = rf" \text{{ {page.unit}}}" if page.unit else ""
@@ -119,7 +121,9 @@ def _chain(chain: Chain, show: Printer, aside: Aside) -> str:
     for index, row in enumerate(chain.rows):
         sign = "=" if subject else show.mark("implies") + r"\;" if index else r"\phantom{\Rightarrow\;}"
         formula = " \\\\\n &\\quad ".join(_broken(row.expression, show, room))
-        written.append(f"{subject if index == 0 and not stands_alone else ''} &{sign} {formula} {aside(row.reason, show)}")
+        written.append(
+            f"{subject if index == 0 and not stands_alone else ''} &{sign} {formula} {aside(row.reason, show)}"
+        )
     return " \\\\\n".join(written)
 
 

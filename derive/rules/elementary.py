@@ -152,8 +152,14 @@ def products_to_sums(node: Binder, _: Context) -> Rewrite | None:
 def first_integral_by_parts(node: Binder, context: Context) -> Rewrite | None:
     """x e^(−bx) has a kernel, but a first course expects to see it done by parts."""
     parts = integrand(node)
-    is_simplest = parts.rate(1) is not None and parts.powers == {node.variable: 1} and not parts.logs
-    return by_parts(node, context) if context.is_opening and is_simplest else None
+    if not linear(parts.exponent, node.variable) or parts.logs or not linear(_polynomial_factor(node), node.variable):
+        return None
+    is_gamma_integral = (node.low, node.high) == (0, S.Infinity) and not context.is_opening
+    return None if parts.obstacles or is_gamma_integral else by_parts(node, context)
+
+
+def _polynomial_factor(node: Binder) -> Expr:
+    return Mul(*(factor for factor in Mul.make_args(node.body) if polynomial(factor, node.variable)))
 
 
 def log_by_parts(node: Binder, context: Context) -> Rewrite | None:
@@ -174,6 +180,8 @@ def by_parts(node: Binder, context: Context) -> Rewrite | None:
         u = log(argument) ** count
     elif inverses:
         u = inverses[0]
+    elif linear(front := _polynomial_factor(node), x) and parts.rate(2) is None and not _is_algebraic(node.body, x):
+        u = front
     elif is_natural(degree) and degree <= _MOST_PARTS and not _is_algebraic(node.body, x):
         u = x ** (degree - 1) if parts.rate(2) is not None else x**degree
     else:
@@ -187,7 +195,7 @@ def by_parts(node: Binder, context: Context) -> Rewrite | None:
     if remainder.is_rational_function(x):
         remainder = oriented(factored(remainder), inside)
     constant, moving = separate(-remainder, x)
-    names = context.fresh("u f g", node), context.fresh("v h w", node)
+    names = context.fresh("u U", node), context.fresh("v V", node)
     detail = AllOf(equation(names[0], u), equation(names[1], v))
     return rewrite(Terms(_bracket(u * v, node), constant * node.over(moving)), "by parts", detail=detail)
 

@@ -60,7 +60,10 @@ def _change(
     increasing = {PLUS: True, NEGATIVE: False}.get(context.inside(node).signs(differentiate(forward, x)))
     if increasing is None:
         raise Stuck
-    ends = [grouped(neat(Approach(x, end, side, facts).limit(forward), facts)) for end, side in ((node.low, 1), (node.high, -1))]
+    ends = [
+        grouped(neat(Approach(x, end, side, facts).limit(forward), facts))
+        for end, side in ((node.low, 1), (node.high, -1))
+    ]
     low, high = ends if increasing else ends[::-1]
     inside = facts.assume(between(low, u, high))
     body = merged(_tidied(merged(substitute(node.body, {forward: u, x: backward}), inside), u, inside), inside)

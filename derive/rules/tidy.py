@@ -8,7 +8,7 @@ from derive.core.algebra import base_and_exponent, expand
 from derive.core.exact import map_args, release
 from derive.core.facts import Facts
 from derive.core.nodes import Binder, Expectation, Factors, Phi, Quotient, Terms, contains, subexpressions
-from derive.core.rational import factored
+from derive.core.rational import factored, scaled
 from derive.core.solution import Prose, Row
 from derive.notation.layout import ordered_terms
 from derive.rules.equations import neat
@@ -41,10 +41,8 @@ def _what_happened(line: Expr, flat: Expr) -> Prose:
     if line.is_Mul and Factors(0) in line.args:
         return Prose("a factor is 0")
     before, after = (sum(node.is_Symbol for node in subexpressions(form)) for form in (line, flat))
-    if after >= before and line.has(Factors(0)):
-        return Prose("drop the zero")
     if after >= before:
-        return Prose("remove the brackets" if flat.is_Add else "multiply")
+        return Prose("remove the brackets" if flat.is_Add or isinstance(line, Terms) else "multiply")
     has_fewer_terms = isinstance(line, Terms) and len(Add.make_args(flat)) < len(line.args)
     return Prose("collect terms" if has_fewer_terms else "cancel")
 
@@ -117,7 +115,12 @@ def _bridge(flat: Expr, best: Expr, facts: Facts) -> list[Row]:
     if _is_transcendental(flat):
         return [
             Row(
-                best, Prose("collect terms, laws of logarithms" if best.atoms(log) - flat.atoms(log) else "multiply out and collect terms")
+                best,
+                Prose(
+                    "collect terms, laws of logarithms"
+                    if best.atoms(log) - flat.atoms(log)
+                    else "multiply out and collect terms"
+                ),
             )
         ]
     fraction = _over_common_denominator(flat)
@@ -147,11 +150,9 @@ def _bridge(flat: Expr, best: Expr, facts: Facts) -> list[Row]:
 def _factored_apart(product: Expr, facts: Facts) -> Expr | None:
     """A fraction with its top factored, if that shows something to cancel."""
     top, bottom = _top_and_bottom(product)
-    pieces = oriented(factored(top), facts)
-    shared = {base_and_exponent(f)[0] for f in Mul.make_args(pieces)} & {
-        base_and_exponent(f)[0] for f in Mul.make_args(bottom)
-    }
-    return Quotient(pieces, bottom) if shared and pieces != top else None
+    pieces, number = _top_and_bottom(oriented(factored(top), facts))
+    brackets = [{base_and_exponent(f)[0] for f in Mul.make_args(side) if contains(f, Add)} for side in (pieces, bottom)]
+    return Quotient(pieces, scaled(number, bottom)) if brackets[0] & brackets[1] and pieces != top else None
 
 
 def _top_and_bottom(term: Expr) -> tuple[Expr, Expr]:
