@@ -41,9 +41,7 @@ def main():
     )
     median = statistics.median(times)
     print(f"{len(times)} commands: median {median:.2f} s, slowest {max(times):.2f} s, peak memory {peak:.0f} MB")
-    print(
-        f"import sympy: {sympy:.2f} s; the median command is {median / sympy:.1f}x that, and --help {help_ / sympy:.2f}x"
-    )
+    print(f"import sympy: {sympy:.2f} s; median command {median / sympy:.1f}x that, --help {help_ / sympy:.2f}x")
 
 
 if __name__ == "__main__":

@@ -56,9 +56,8 @@ def main():
         print(f"{question:26}", *(f"{ratio:6.1f}x" for ratio in row))
     for size, column in zip(SIZES, zip(*ratios.values(), strict=True), strict=True):
         met = sum(ratio >= 2 for ratio in column)
-        print(
-            f"{size:,} points: geometric mean {statistics.geometric_mean(column):.1f}x, least {min(column):.1f}x, {met} of {len(column)} at 2x or more"
-        )
+        typical = statistics.geometric_mean(column)
+        print(f"{size:,} points: geometric mean {typical:.1f}x, least {min(column):.1f}x, {met} at 2x or more")
 
 
 if __name__ == "__main__":

@@ -48,10 +48,10 @@ def symbols_of(case):
 def totals_of(case):
     """The integrands whose totals give the answer (two for a variance), and the range."""
     names = symbols_of(case)
-    local = {name.replace("lambda", "lam"): symbol for name, symbol in names.items()} | {"Beta": sympy.beta}
+    local = {name + "_" * (name in ("lambda", "beta", "gamma")): symbol for name, symbol in names.items()}
 
     def read(key):
-        return sympy.parse_expr(case["peer"][key].replace("lambda", "lam").replace("beta(", "Beta("), local)
+        return sympy.parse_expr(case["peer"][key], local)
 
     density, x = read("density"), names["x"]
     statistics_ = {
@@ -150,15 +150,12 @@ def main():
     peers = {"SymPy": lambda case: in_fork(by_sympy, case)} | ({"Maxima": by_maxima} if shutil.which("maxima") else {})
     rows = [{"derive": in_fork(by_derive, case)} | {name: peer(case) for name, peer in peers.items()} for case in cases]
     ours = [row["derive"] for row in rows if row["derive"]]
-    print(
-        f"derive: {len(ours)} of {len(cases)} solved, median {statistics.median(ours) * 1000:.0f} ms, slowest {max(ours) * 1000:.0f} ms"
-    )
+    median, slowest = statistics.median(ours) * 1000, max(ours) * 1000
+    print(f"derive: {len(ours)} of {len(cases)} solved, median {median:.0f} ms, slowest {slowest:.0f} ms")
     for name in peers:
         both = [row for row in rows if row[name] and row["derive"]]
         theirs, mine = (statistics.geometric_mean(row[key] for row in both) * 1000 for key in (name, "derive"))
-        print(
-            f"{name}: {len(both)} solved; on those, {theirs:.1f} ms against {mine:.1f} ms: derive is {theirs / mine:.2f}x as fast"
-        )
+        print(f"{name}: {len(both)} solved; on those, {theirs:.1f} ms against {mine:.1f} ms, or {theirs / mine:.2f}x")
 
 
 if __name__ == "__main__":

@@ -74,6 +74,10 @@ def _protected(argument: str) -> str:
     )
 
 
+def parse_arguments(words: Sequence[str]) -> dict[str, Any]:
+    return vars(_parser().parse_args([_protected(word) for word in words] or ["--help"]))
+
+
 def _answer(arguments: dict[str, Any]) -> int:
     verb, form, skip = arguments.pop("verb"), arguments.pop("format"), arguments.pop("no_verify")
     derivation: Derivation = verb(**arguments)
@@ -95,8 +99,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
-    words = list(sys.argv[1:] if argv is None else argv)
-    arguments = vars(_parser().parse_args([_protected(word) for word in words] or ["--help"]))
+    arguments = parse_arguments(sys.argv[1:] if argv is None else argv)
     try:
         code = _answer(arguments)
         sys.stdout.flush()

@@ -36,8 +36,8 @@ class Verification:
     def __str__(self) -> str:
         for number, step in enumerate(self.steps, 1):
             if step.verdict == "fails":
-                before, after = step.values
-                return f"Verification FAILED: step {number} turns {_number(before, 10)} into {_number(after, 10)}{_at(step.point)}."
+                before, after = (_number(value, 10) for value in step.values)
+                return f"Verification FAILED: step {number} turns {before} into {after}{_at(step.point)}."
         for result in self.results:
             if not result.ok:
                 return f"Verification FAILED: {_comparison(result)}."

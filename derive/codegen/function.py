@@ -88,7 +88,7 @@ def _lines(solution: Solution, value: Symbol, parameters: set[Symbol]) -> list[E
     x, statistic = solution.argument, solution.target.statistic
     is_cdf = isinstance(statistic, Indicator) and statistic.args[0] == Compare(solution.laws[0].random, "<=", x or 0)
     if x is not None and (is_cdf or solution.target.kind == "density"):
-        at_infinity = call("np.heaviside", x, 0) if is_cdf else call("np.abs", call("np.sign", x)) - 1
+        at_infinity = call("np.heaviside", x, 0) if is_cdf else call("np.minimum", call("np.abs", x), 0)
         lines.append(Cases(value, call("np.isfinite", x), at_infinity, S.true))
     failures = [(stable(_broken(c.relation), facts), c.otherwise) for c in solution.conditions]
     if len({otherwise for _, otherwise in failures}) > 1:

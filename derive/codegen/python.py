@@ -10,8 +10,8 @@ from sympy import Basic, Expr, S, Symbol
 
 from derive.codegen.stable import Scaled
 from derive.core.errors import CannotDerive
-from derive.core.logic import AllOf, AnyOf, Compare, IsInteger
-from derive.core.nodes import Applied, Binder, Cases, Integral, Least, LeastInteger
+from derive.core.logic import MIRRORED, AllOf, AnyOf, Compare, IsInteger
+from derive.core.nodes import Applied, Binder, Cases, Integral, Least, LeastInteger, contains
 from derive.notation import layout
 
 # The generated function's own variable, which no symbol of the user's can be.
@@ -73,11 +73,15 @@ class Python:
         return self._binder(expression) if isinstance(expression, Binder) else self._call(expression)
 
     def _sum(self, total: Expr) -> str:
+        terms = layout.ordered_terms(total, self.variables)
+        if contains(total, Applied):
+            # The scalars are added up first, so that the array is passed over once for them all.
+            terms.sort(key=lambda term: layout.varies(term, self.variables))
         signed = (
             f"- {self._factor(-term) if (-term).is_Add else self(-term)}"
             if layout.is_negative(term)
             else f"+ {self(term)}"
-            for term in layout.ordered_terms(total, self.variables)
+            for term in terms
         )
         written = " ".join(signed)
         return written[2:] if written[0] == "+" else "-" + written[2:]
@@ -117,6 +121,7 @@ class Python:
             value = self(condition.args[0])
             return f"np.floor({value}) == {value}"
         if isinstance(condition, Compare):
+            links = [(b, MIRRORED[sign], a) if a.is_number else (a, sign, b) for a, sign, b in condition.links]
             parts = [
                 f"{self(left)} {'==' if sign == '=' else sign} {self(right)}" for left, sign, right in condition.links
             ]
@@ -159,4 +164,4 @@ class Python:
             return reduce(lambda first, second: f"np.{kind.lower()}({first}, {second})", arguments)
         if kind not in _TEMPLATES:
             raise CannotDerive(f"there is no NumPy form for {kind}")
-        return _TEMPLATES[kind].format(", ".join(arguments))
+        return str(_TEMPLATES[kind].format(", ".join(arguments)))

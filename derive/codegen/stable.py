@@ -21,6 +21,7 @@ from derive.core.nodes import (
     Phi,
     Sum,
     UpperGamma,
+    contains,
 )
 from derive.rules.powers import positive_factors
 from derive.rules.rule import facts_inside
@@ -47,12 +48,12 @@ def stable(expression: Basic, facts: Facts) -> Expr:
         )
     if isinstance(expression, Binder):
         return _binder(expression, facts)
-    if expression.is_Mul and len(totals := [f for f in expression.args if isinstance(f, Sum | Integral)]) == 1:
+    totals = [factor for factor in Mul.make_args(expression) if contains(factor, Binder)]
+    if expression.is_Mul and len(totals) == 1 and isinstance(total := totals[0], Sum | Integral):
         # e^(−λ) Σ λ^k/k! overflows unless the constant goes back inside.
-        if (constant := expression / totals[0]).free_symbols.isdisjoint({totals[0].variable}) and not constant.has(
-            Binder
-        ):
-            return _binder(totals[0].over(constant * totals[0].body), facts)
+        constant = expression / total
+        if total.variable not in constant.free_symbols:
+            return _binder(total.over(constant * total.body), facts)
     if expression.is_Add:
         return _sum(expression, facts)
     if (

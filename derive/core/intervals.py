@@ -105,7 +105,7 @@ def _first_integer(bound: Bound, is_open: bool) -> int:
 
 
 def _as_float(value: Bound) -> float:
-    return float(value) if abs(value) < _HUGE else math.inf if value > 0 else -math.inf
+    return float(value) if -_HUGE < value < _HUGE else math.inf if value > 0 else -math.inf
 
 
 def _outwards(value: float, direction: int) -> float:

@@ -331,7 +331,9 @@ def _refuse_unclear_neighbours(left: Syntax, right: Syntax) -> None:
     if left.kind != "power" or left.place.end != right.place.start:
         return
     base, _, exponent = left.parts
-    if exponent.kind == "sum" and exponent.parts[1].kind != "group" or (base.is_name("e") and exponent.kind != "group"):
+    if (exponent.kind == "sum" and exponent.parts[1].kind != "group") or (
+        base.is_name("e") and exponent.kind != "group"
+    ):
         stem, raised, rest = base.place.excerpt, exponent.place.excerpt, right.place.excerpt
         raise _ambiguous(left.through(right), f"{stem}^({raised}) {rest}", f"{stem}^({raised} {rest})")
 

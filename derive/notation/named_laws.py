@@ -51,7 +51,7 @@ def read_family(node: Syntax, scope: Scope, random: Symbol, variable: Symbol, na
         _require(constraint, f"{family.name}({', '.join(map(text, _symbols(family)))}) needs {text(rule)}", node, scope)
 
     letters = _letters(family, values, scope, suffix)
-    shown = [letters[index] if index in letters else value for index, value in enumerate(values)]
+    shown = [letters.get(index, value) for index, value in enumerate(values)]
     apart = {x: Dummy()}
     density = family.density(*(substitute(value, apart) for value in shown))
     piece = Piece(density if variable == x else substitute(density, {x: variable, apart[x]: x}), family.support(*shown))
@@ -90,7 +90,7 @@ def _arguments(
         raise call.error(f"{family.name} is written {family.name}({roles})")
     found: dict[int, tuple[str, Expr, Expr, Syntax]] = {}
     for position, node in enumerate(nodes):
-        keyword = None
+        keyword = ""
         if node.kind == "relation" and node.operators == ["="]:
             keyword, source = node.operands[0].place.excerpt.replace("\\", ""), node.operands[1]
             keyword = node.operands[0].value or keyword
@@ -109,7 +109,7 @@ def _arguments(
         if keyword in parameter.spellings:
             found[position] = (keyword, typed, parameter.spellings[keyword](typed), source)
             continue
-        if keyword is None and "sd" in parameter.spellings and _is_sigma(source):
+        if not keyword and "sd" in parameter.spellings and _is_sigma(source):
             sigma = source.place.excerpt
             raise source.error(
                 f"the second parameter of {family.name} is the variance: write {sigma}^2 or sd={sigma} "

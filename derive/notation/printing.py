@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from itertools import pairwise
 
 from sympy import Basic, Expr
 
@@ -143,12 +144,12 @@ class Text(Printer):
         )
 
     def fence(self, inner: str, opening: str = "(") -> str:
-        left, right = _FENCES[opening][1]
-        return f"{left}{inner}{right}"
+        pair = _FENCES[opening][1]
+        return f"{pair[0]}{inner}{pair[1]}"
 
     def juxtapose(self, factors: list[str]) -> str:
         joined = factors[0]
-        for before, factor in zip(factors, factors[1:], strict=False):
+        for before, factor in pairwise(factors):
             simple = before.isdigit() or _SHORT.fullmatch(before) or (before[0] == "(" and before[-1] == ")")
             if factor[0].isdigit() and before != "·":
                 joined += " · "

@@ -180,11 +180,11 @@ def _spans(condition: Basic, x: Symbol, discrete: bool, scope: Scope, place: Pla
         if isinstance(node, IsInteger) and node.args[0] != x:
             scope.facts = scope.facts.assume(node)
     span = Span()
-    for link in (link for part in parts for link in part.links):
-        if not depends(link[0], x) and not depends(link[2], x):
-            declare(Compare(*link), place, scope)
+    for left, sign, right in (link for part in parts for link in part.links):
+        if not depends(left, x) and not depends(right, x):
+            declare(Compare(left, sign, right), place, scope)
             continue
-        for operator, bound in _bounds(*link, x, place):
+        for operator, bound in _bounds(left, sign, right, x, place):
             span = _narrowed(span, operator, bound, discrete)
     if span.is_point and discrete:
         return [span]

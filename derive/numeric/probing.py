@@ -12,7 +12,7 @@ from derive.core.errors import CannotDerive
 from derive.core.law import Law, Span
 from derive.numeric.evaluator import Evaluator
 from derive.numeric.points import draw_points
-from derive.numeric.quadrature import Segment, Unevaluable
+from derive.numeric.quadrature import Array, Segment, Unevaluable
 
 Values = Mapping[Symbol, Expr]
 _COUNTED_POINTS = 2000
@@ -60,12 +60,12 @@ def find_negative(
     return None
 
 
-def _grid(low: float, high: float, discrete: bool) -> np.ndarray:
+def _grid(low: float, high: float, discrete: bool) -> Array:
     if discrete:
         start = low if np.isfinite(low) else min(high - _COUNTED_POINTS, -_COUNTED_POINTS / 2)
         return np.arange(start, min(high, start + _COUNTED_POINTS) + 1)
     halves = [Segment(low, 0.0), Segment(0.0, high)] if low < 0 < high else [Segment(low, high)]
-    grid = np.concatenate([half.sample(lambda anchor, offset: (1.0, 0.0), 128)[0] for half in halves])
+    grid: Array = np.concatenate([half.sample(lambda anchor, offset: (1.0, 0.0), 128)[0] for half in halves])
     return grid[
         (grid > low + 1e-9 * min(1, high - low)) & (grid < high - 1e-9 * min(1, high - low)) & (np.abs(grid) < 1e9)
     ]

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Array = NDArray[np.float64]
+Array = NDArray[Any]
 Scaled = tuple[Any, Any]
 Function = Callable[[Any, Array], Scaled]
 

@@ -11,9 +11,10 @@ from typing import Any, Literal
 import numpy as np
 from sympy import Expr, Rational, Symbol
 
+from derive.core.law import Law
 from derive.core.logic import Compare
 from derive.core.nodes import Expectation, Indicator, Probability, Terms
-from derive.core.solution import Solution
+from derive.core.solution import Solution, Target
 from derive.numeric.arrays import plain
 from derive.numeric.evaluator import Evaluator, Point
 from derive.numeric.quadrature import Array, Unevaluable, add_up, integrate
@@ -83,6 +84,14 @@ def _within_the_mass(solution: Solution, evaluator: Evaluator, generator: np.ran
     return moved if all(map(moved.holds, solution.assumptions)) else evaluator
 
 
+def _definition(target: Target, law: Law) -> Expr:
+    if target.kind == "central":
+        return Expectation(Terms(target.statistic, -Expectation(target.statistic)) ** target.detail)
+    if target.kind == "share":
+        return Probability(target.statistic.args[0], target.detail)
+    return law.density_at(target.detail) if target.kind == "density" else Expectation(target.statistic)
+
+
 class _Judge:
     def __init__(self, solution: Solution, compiled: Compiled, evaluator: Evaluator) -> None:
         self.target, self.law, self.evaluator, self.compiled = solution.target, solution.laws[0], evaluator, compiled
@@ -108,13 +117,8 @@ class _Judge:
         if target.kind == "mode":
             return []
         if target.kind == "quantile":
-            return [self._quantile_check("definition", lambda sign, bound: self._chance(sign, bound))]
-        definition = {
-            "average": lambda: Expectation(target.statistic),
-            "central": lambda: Expectation(Terms(target.statistic, -Expectation(target.statistic)) ** target.detail),
-            "share": lambda: Probability(target.statistic.args[0], target.detail),
-            "density": lambda: self.law.density_at(target.detail),
-        }[target.kind]()
+            return [self._quantile_check("definition", self._chance)]
+        definition = _definition(target, self.law)
         if math.isnan(self.claimed):
             return [self._agreement(self.claimed, float(self.evaluator.value_or_nan(definition)), 0.0)]
         return [self._agreement(self.claimed, *self._estimate(definition))]

@@ -16,8 +16,19 @@ _WIDTHS = {
     **dict.fromkeys((" ", "&", r"\mathrm", r"\mathbb", r"\mathbf", r"\hat", r"\bar", r"\tilde", r"\textstyle"), 0.0),
     **dict.fromkeys("()", 0.39),
     **dict.fromkeys("[]|!'.", 0.28),
-    **{",": 0.45, ";": 0.45, r"\,": 0.17, r"\!": -0.17, r"\quad": 1.0, r"\qquad": 2.0, r"\infty": 1.0, "m": 0.88},
-    **{r"\sqrt": 1.0, r"\int": 0.9, r"\sum": 1.6, r"\ldots": 1.3, r"\operatorname": 0.2},
+    ",": 0.45,
+    ";": 0.45,
+    r"\,": 0.17,
+    r"\!": -0.17,
+    r"\quad": 1.0,
+    r"\qquad": 2.0,
+    r"\infty": 1.0,
+    "m": 0.88,
+    r"\sqrt": 1.0,
+    r"\int": 0.9,
+    r"\sum": 1.6,
+    r"\ldots": 1.3,
+    r"\operatorname": 0.2,
 }
 _SCRIPT, _SIZED_BRACKET = 0.76, 0.8
 
@@ -121,6 +132,6 @@ def _with_numerator_beside(tokens: list[str]) -> str:
     middle = start + depths.index(0)
     end = start + depths.index(0, middle - start + 1)
     top = "".join(tokens[start + 1 : middle])
-    if top == "1" or sum(map(_step, tokens[:start])):
+    if top == "1" or sum(_step(token) for token in tokens[:start]):
         return "".join(tokens)
     return "".join([*tokens[:start], "{1}", *tokens[middle + 1 : end + 1], rf"\bigl[{top}\bigr]", *tokens[end + 1 :]])

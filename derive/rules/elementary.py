@@ -121,7 +121,7 @@ def reverse_chain_rule(node: Binder, context: Context) -> Rewrite | None:
     for factor in Mul.make_args(node.body):
         base, power = base_and_exponent(factor)
         inner = power if base is S.Exp1 else base
-        if base is not S.Exp1 and depends(power, x) or not depends(inner, x):
+        if (base is not S.Exp1 and depends(power, x)) or not depends(inner, x):
             continue
         ratio = neat(node.body / factor / differentiate(inner, x), inside)
         if not depends(ratio, x):

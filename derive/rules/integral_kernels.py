@@ -65,11 +65,8 @@ def _beta_shapes(node: Binder) -> tuple[Expr, Expr] | None:
     if parts.exponent != 0 or present != {x, 1 - x}:
         return None
     a, b = parts.power(x) + 1, parts.power(1 - x) + 1
-    is_short_polynomial = (
-        not parts.logs
-        and is_natural(b)
-        and b <= 2
-        or (not parts.logs and is_natural(a) and is_natural(b) and a + b <= _HIGHEST_BY_HAND and b <= 3)
+    is_short_polynomial = (not parts.logs and is_natural(b) and b <= 2) or (
+        not parts.logs and is_natural(a) and is_natural(b) and a + b <= _HIGHEST_BY_HAND and b <= 3
     )
     return None if is_short_polynomial else (a, b)
 

@@ -170,7 +170,8 @@ def oriented(product: Expr, facts: Facts) -> Expr:
     ):
         return product
     coefficient, rest = product.as_coeff_Mul()
-    factors, undecided = [], []
+    factors: list[Expr] = []
+    undecided = []
     for factor in Mul.make_args(rest):
         base, power = base_and_exponent(factor)
         if base.is_Add and power.is_Integer:

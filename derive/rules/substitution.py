@@ -221,7 +221,7 @@ def fold_beta_prime(node: Binder, context: Context) -> Rewrite | None:
 def shift_to_origin(node: Binder, context: Context) -> Rewrite | None:
     """A polynomial times e^(−bx), on a half line, becomes a Gamma integral."""
     parts = integrand(node)
-    if parts.obstacles or parts.rate(1) is None and not (parts.curve and max(parts.curve) == 1):
+    if parts.obstacles or (parts.rate(1) is None and not (parts.curve and max(parts.curve) == 1)):
         return None
     if node.high is S.Infinity and node.low not in (0, S.NegativeInfinity):
         return _affine(node, context, node.low, S.One)

@@ -13,7 +13,7 @@ from derive.core.solution import Prose, Row
 from derive.notation.layout import ordered_terms
 from derive.rules.equations import neat
 from derive.rules.logarithms import combine_logs, expand_logs, logs_as_powers
-from derive.rules.powers import grouped, merged, oriented, resolved, shorter, size
+from derive.rules.powers import PowerTable, grouped, merged, oriented, resolved, shorter, size
 from derive.rules.special import IDENTITIES
 
 _TRANSCENDENTAL = (log, polygamma, type(S.EulerGamma), Binder, Expectation, Phi)
@@ -169,7 +169,8 @@ def _over_common_denominator(total: Expr) -> tuple[Expr, Expr] | None:
     fractions = [_top_and_bottom(term) for term in ordered_terms(total, ())]
     if not any(bottom.free_symbols for _, bottom in fractions):
         return None
-    number, powers = S.One, {}
+    number = S.One
+    powers: PowerTable = {}
     for _, bottom in fractions:
         coefficient, rest = bottom.as_coeff_Mul()
         number = number.lcm(coefficient)

@@ -64,7 +64,7 @@ def merged_branches(branches: list[Branch], facts: Facts) -> Expr:
     """One formula, if the branches are equal or differ only as |a − b| does."""
     if len({value for value, _ in branches}) == 1:
         return branches[0][0]
-    if len(branches) == 2 and (single := _with_absolute_value(*branches, facts)) is not None:
+    if len(branches) == 2 and (single := _with_absolute_value(branches[0], branches[1], facts)) is not None:
         return single
     return Cases.of(branches)
 

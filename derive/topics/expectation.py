@@ -136,9 +136,9 @@ def pivot_of(law: Law) -> Expr | None:
     if law.discrete or len(law.pieces) > 1 or law.high is not S.Infinity:
         return None
     for node in subexpressions(law.pieces[0].density):
-        if node.is_Add and (parts := node.as_independent(x, as_Add=True))[0] != 0:
-            if parts[1] == log(x) or (parts[1] == x and law.low is S.NegativeInfinity):
-                return substitute(node, {x: law.random})
+        centre, core = node.as_independent(x, as_Add=True) if node.is_Add else (0, None)
+        if centre != 0 and (core == log(x) or (core == x and law.low is S.NegativeInfinity)):
+            return substitute(node, {x: law.random})
     return None
 
 
@@ -187,7 +187,7 @@ def _simpler(moving: Expr, X: Symbol, pivot: Expr | None, law: Law) -> dict[Expr
     is_falling = (
         law.discrete and moving.is_Mul and all(linear(factor, X) and (factor - X).is_Integer for factor in moving.args)
     )
-    if is_falling or polynomial(moving, X) is None and polynomial(substitute(moving, {log(X): X}), X) is None:
+    if is_falling or (polynomial(moving, X) is None and polynomial(substitute(moving, {log(X): X}), X) is None):
         return {moving: S.One}
     weights = collect(multiplied_out(moving, X), X)
     return (

@@ -79,8 +79,7 @@ def _assume_not_negative(work: Work, law: Law, piece: Piece) -> None:
 
     for node in reversed(list(subexpressions(piece.density))):
         if (
-            node.is_Pow
-            and not work.facts.is_integer(node.exp)
+            (node.is_Pow and not work.facts.is_integer(node.exp))
             or (node.is_Pow and depends(node.exp, x))
             or node.func.__name__ in ("gamma", "beta", "log")
         ):

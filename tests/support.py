@@ -1,0 +1,45 @@
+"""Shorthands that several test files share."""
+
+import keyword
+import shlex
+
+import numpy as np
+
+from derive.cli import parse_arguments
+from derive.notation.declarations import read_scope
+from derive.notation.expressions import Reader
+from derive.notation.syntax import parse
+
+
+def read(formula, *given):
+    tree = parse(formula)
+    return Reader(read_scope(map(parse, given), [tree])).expression(tree)
+
+
+def read_condition(formula):
+    tree = parse(formula)
+    return Reader(read_scope([], [tree])).condition(tree)
+
+
+def facts_of(*given):
+    return read_scope(map(parse, given), []).facts
+
+
+def ask(command):
+    """The derivation for a question in the command's own syntax."""
+    arguments = parse_arguments(shlex.split(command))
+    del arguments["format"], arguments["no_verify"]
+    return arguments.pop("verb")(**arguments)
+
+
+def at(derivation, **point):
+    return derivation.numpy()(**{name + "_" * keyword.iskeyword(name): value for name, value in point.items()})
+
+
+def assert_close(got, wanted, rtol=1e-8, atol=1e-12):
+    np.testing.assert_allclose(got, wanted, rtol=rtol, atol=atol)
+
+
+def assert_verifies(derivation):
+    report = derivation.verify()
+    assert report.ok, report
