@@ -27,7 +27,7 @@ from derive.core.facts import NEGATIVE, PLUS, ZERO
         ("x in R", "x^2 > 0", None),
         ("0 < x < pi", "sin(x) > 0", True),
         ("0 < x < 4", "sin(x) > 0", None),
-        ("x in R", "log(2) + log(3) - log(6) > 0", None),
+        ("x in R", "log(2) + log(3) - log(6) > 0", False),
     ],
 )
 def test_what_follows(declared, claim, verdict):

@@ -150,9 +150,44 @@ def test_printed_latex_reads_back(text):
     assert value_of(read(Latex()(expression))) == pytest.approx(value_of(expression))
 
 
-FRAGMENTS = (
-    r"x X 1 0 2.5 ( ) { } [ ] | ^ _ - + / ! , = < ~ : ... e log \frac \sqrt Normal f(x)= theta oo if in P E".split()
-)
+FRAGMENTS = [
+    r"x",
+    r"X",
+    r"1",
+    r"0",
+    r"2.5",
+    r"(",
+    r")",
+    r"{",
+    r"}",
+    r"[",
+    r"]",
+    r"|",
+    r"^",
+    r"_",
+    r"-",
+    r"+",
+    r"/",
+    r"!",
+    r",",
+    r"=",
+    r"<",
+    r"~",
+    r":",
+    r"...",
+    r"e",
+    r"log",
+    r"\frac",
+    r"\sqrt",
+    r"Normal",
+    r"f(x)=",
+    r"theta",
+    r"oo",
+    r"if",
+    r"in",
+    r"P",
+    r"E",
+]
 
 
 @given(

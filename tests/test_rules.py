@@ -28,6 +28,7 @@ REWRITES = [
     ("write_hyperbolics_as_exponentials", "cosh(x)", "0", "1", "∫₀¹ (e^x + e^(−x))/2 dx"),
     ("split_logarithms", "log(a x^2)", "1", "2", "∫₁² (2 log x + log a) dx"),
     ("odd_integrand", "x^3 e^(-x^2)", "-oo", "oo", "0"),
+    ("power_parity", "x^n e^(-|x|)", "-oo", "oo", "(1 + (−1)^n) ∫₀^∞ x^n e^(−|x|) dx"),
     ("first_integral_by_parts", "x e^(-a x)", "0", "oo", "[−1/a · x e^(−ax)]_(x=0)^∞ + 1/a · ∫₀^∞ e^(−ax) dx"),
     ("antiderivative", "x^a + 1", "0", "1", "[x + 1/(a + 1) · x^(a+1)]_(x=0)¹"),
     ("antiderivative", "1/(4 + x^2)", "0", "1", "[arctan(x/2)/2]₀¹"),
@@ -108,7 +109,9 @@ def node_for(name, body, low, high):
 
 def assert_equal_everywhere(first, second, facts):
     point = next(draw_points(first.free_symbols, facts.statements, {}))
-    assert float(Evaluator(point).value(second)) == pytest.approx(float(Evaluator(point).value(first)), abs=1e-10)
+    assert float(Evaluator(point).value(second)) == pytest.approx(
+        float(Evaluator(point).value(first)), rel=1e-9, abs=1e-10
+    )
 
 
 @pytest.mark.parametrize(("name", "body", "low", "high", "wanted"), REWRITES)

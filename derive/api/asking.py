@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable
+from fractions import Fraction
 from numbers import Real
 from typing import Any
 
@@ -54,7 +56,7 @@ class _Inputs:
         if isinstance(value, Basic):
             return self._of_sympy(value)
         if isinstance(value, Real) and not isinstance(value, bool):
-            return str(value)
+            return _number(value)
         raise InputError(f"expected text, a number or a SymPy expression, and not {type(value).__name__}")
 
     def _of_derivation(self, derivation: Derivation) -> str:
@@ -74,6 +76,16 @@ class _Inputs:
             fact for symbol in sorted(expression.free_symbols - bound, key=str) for fact in assumptions_of(symbol)
         ]
         return written
+
+
+def _number(value: Real) -> str:
+    """The float 1/3 means a third."""
+    if not isinstance(value, float):
+        return str(value)
+    if not math.isfinite(value):
+        raise InputError(f"{value} is not a finite number")
+    fraction = Fraction(value).limit_denominator(1000)
+    return str(fraction if len(str(value)) > 15 and float(fraction) == value else value)
 
 
 def ask(

@@ -10,6 +10,7 @@ from typing import Any
 from sympy import Add, Basic, Expr, S, Symbol, lambdify
 
 from derive.codegen.python import VALUE, Python, identifier
+from derive.codegen.rescue import Rescue, rescue
 from derive.codegen.stable import call, stable
 from derive.core.facts import Facts
 from derive.core.logic import AllOf, AnyOf, Compare, IsInteger, all_of, any_of, negate
@@ -40,10 +41,12 @@ def generate(solution: Solution, name: str) -> Generated:
         for symbol in part.free_symbols
     }
     needed |= {solution.argument} if solution.target.kind == "density" else set()
+    formulas = _lines(solution, VALUE, set(parameters))
+    needed |= {symbol for line in formulas if isinstance(line, Rescue) for symbol in line.free_symbols} - {VALUE}
     printer = Python([solution.argument] if solution.argument else [])
     value = VALUE
     lines = [(symbol, call("np.asarray", symbol)) for symbol in parameters]
-    lines += [(value, line) for line in _lines(solution, value, set(parameters))]
+    lines += [(value, line) for line in formulas]
 
     returned = call("np.float64", value)
     # lambdify lays out the body; its hook for common subexpressions takes our assignments.
@@ -84,7 +87,10 @@ def _lines(solution: Solution, value: Symbol, parameters: set[Symbol]) -> list[E
     """The formula, and then a line for each place where it does not apply."""
     domain = [statement for statement in dict.fromkeys(solution.domain) if statement.free_symbols <= parameters]
     facts = Facts().assume(*solution.domain)
-    lines = [stable(solution.computable, facts.assume(*(condition.relation for condition in solution.conditions)))]
+    assumed = Facts().assume(*solution.assumptions)
+    lines = [stable(solution.computable, assumed)]
+    if (rescued := rescue(solution, value, assumed)) is not None:
+        lines.append(rescued)
     x, statistic = solution.argument, solution.target.statistic
     is_cdf = isinstance(statistic, Indicator) and statistic.args[0] == Compare(solution.laws[0].random, "<=", x or 0)
     if x is not None and (is_cdf or solution.target.kind == "density"):

@@ -8,10 +8,11 @@ from functools import reduce
 
 from sympy import Basic, Expr, S, Symbol
 
+from derive.codegen.rescue import Rescue
 from derive.codegen.stable import Scaled
 from derive.core.errors import CannotDerive
 from derive.core.logic import MIRRORED, AllOf, AnyOf, Compare, IsInteger
-from derive.core.nodes import Applied, Binder, Cases, Integral, Least, LeastInteger, contains
+from derive.core.nodes import Applied, Binder, Cases, Integral, Least, LeastInteger, Sum, contains
 from derive.notation import layout
 
 # The generated function's own variable, which no symbol of the user's can be.
@@ -42,6 +43,7 @@ _TEMPLATES = {
     "PhiInverse": "special.ndtri({})",
     "IncompleteBeta": "special.betainc({})",
 }
+_RUNTIME = {Sum: "series", Integral: "integral", Least: "least", LeastInteger: "least_integer"}
 _LARGEST_EXACT = 2**53
 
 
@@ -70,6 +72,8 @@ class Python:
             return self._product(expression)
         if isinstance(expression, Compare | AllOf | AnyOf | IsInteger):
             return self._condition(expression)
+        if isinstance(expression, Rescue):
+            return self._rescue(expression)
         return self._binder(expression) if isinstance(expression, Binder) else self._call(expression)
 
     def _sum(self, total: Expr) -> str:
@@ -122,34 +126,36 @@ class Python:
             return f"np.floor({value}) == {value}"
         if isinstance(condition, Compare):
             links = [(b, MIRRORED[sign], a) if a.is_number else (a, sign, b) for a, sign, b in condition.links]
-            parts = [
-                f"{self(left)} {'==' if sign == '=' else sign} {self(right)}" for left, sign, right in condition.links
-            ]
+            parts = [f"{self(left)} {'==' if sign == '=' else sign} {self(right)}" for left, sign, right in links]
         else:
             parts = [self(part) for part in condition.args]
         joint = " | " if isinstance(condition, AnyOf) else " & "
         return parts[0] if len(parts) == 1 else joint.join(f"({part})" for part in parts)
 
+    def _closure(self, body: Expr, *bound: Symbol) -> tuple[str, list[str]]:
+        """A lambda that takes the body's parameters as arguments, so that they can be broadcast; and their names."""
+        parameters = [identifier(symbol) for symbol in sorted(body.free_symbols - set(bound), key=str)]
+        names = ", ".join([*map(identifier, bound), *parameters])
+        return f"lambda{' ' * bool(names)}{names}: {Python(bound)(body)}", parameters
+
     def _binder(self, node: Binder) -> str:
-        parameters = [identifier(symbol) for symbol in sorted(node.body.free_symbols - {node.variable}, key=str)]
-        body = Python([node.variable])(node.body)
-        function = f"lambda {', '.join([identifier(node.variable), *parameters])}: {body}"
-        name = (
-            "least_integer"
-            if isinstance(node, LeastInteger)
-            else "least"
-            if isinstance(node, Least)
-            else "integral"
-            if isinstance(node, Integral)
-            else "series"
-        )
-        return f"runtime.{name}({', '.join([function, *map(self, node.args[2:]), *parameters])})"
+        function, parameters = self._closure(node.body, node.variable)
+        limits = [self(arg) for arg in node.args[2:]]
+        if not isinstance(node, Least):
+            limits, breaks = limits[:2], limits[2:]
+            parameters += [f"breaks=[{', '.join(breaks)}]"] * bool(breaks)
+        return f"runtime.{_RUNTIME[type(node)]}({', '.join([function, *limits, *parameters])})"
+
+    def _rescue(self, node: Rescue) -> str:
+        function, parameters = self._closure(node.args[2])
+        arguments = [self(node.args[0]), self(node.args[1]), function, *parameters]
+        return "runtime.rescue(\n" + "".join(f"        {argument},\n" for argument in arguments) + "    )"
 
     def _call(self, call: Expr) -> str:
         if isinstance(call, Applied):
-            name, *arguments = call.args
-            suffix = ", dtype=float" * (name.name == "np.asarray")
-            return f"{name.name}({', '.join(map(self, arguments))}{suffix})"
+            name = str(call.args[0].name)
+            suffix = ", dtype=float" * (name == "np.asarray")
+            return f"{name}({', '.join(map(self, call.args[1:]))}{suffix})"
         if isinstance(call, Cases):
             *branches, (last, final) = call.branches
             branches, default = (branches, self(last)) if final is S.true else (call.branches, "np.nan")
@@ -161,7 +167,7 @@ class Python:
         if isinstance(call, Scaled):
             return f"({', '.join(arguments)})"
         if kind in ("Maximum", "Minimum"):
-            return reduce(lambda first, second: f"np.{kind.lower()}({first}, {second})", arguments)
+            return reduce(f"np.{kind.lower()}({{}}, {{}})".format, arguments)
         if kind not in _TEMPLATES:
             raise CannotDerive(f"there is no NumPy form for {kind}")
         return str(_TEMPLATES[kind].format(", ".join(arguments)))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -23,9 +23,11 @@ def _broadcast(compute: Callable[..., float], *arguments: Any) -> Any:
     return np.vectorize(guarded, otypes=[float])(*arguments)
 
 
-def _total(method: Callable[..., quadrature.Total], term: Callable[..., Any], *arguments: Any) -> Any:
+def _total(
+    method: Callable[..., quadrature.Total], term: Callable[..., Any], breaks: Sequence[float], *arguments: Any
+) -> Any:
     def compute(low: float, high: float, *parameters: float) -> float:
-        total = method(lambda anchor, offset: term(anchor + offset, *parameters), float(low), float(high))
+        total = method(lambda anchor, offset: term(anchor + offset, *parameters), float(low), float(high), breaks)
         if total.error > _WORST_ERROR * max(abs(total.value), 1):
             return math.nan
         return float(total)
@@ -33,14 +35,23 @@ def _total(method: Callable[..., quadrature.Total], term: Callable[..., Any], *a
     return _broadcast(compute, *arguments)
 
 
-def series(term: Callable[..., Any], low: Any, high: Any, *parameters: Any) -> Any:
+def series(term: Callable[..., Any], low: Any, high: Any, *parameters: Any, breaks: Sequence[float] = ()) -> Any:
     """The sum of factor · exp(log_weight) over the integers, where term(k, *parameters) gives that pair."""
-    return _total(quadrature.add_up, term, low, high, *parameters)
+    return _total(quadrature.add_up, term, breaks, low, high, *parameters)
 
 
-def integral(term: Callable[..., Any], low: Any, high: Any, *parameters: Any) -> Any:
+def integral(term: Callable[..., Any], low: Any, high: Any, *parameters: Any, breaks: Sequence[float] = ()) -> Any:
     """The integral of factor · exp(log_weight), where term(x, *parameters) gives that pair."""
-    return _total(quadrature.integrate, term, low, high, *parameters)
+    return _total(quadrature.integrate, term, breaks, low, high, *parameters)
+
+
+def rescue(value: Any, is_lost: Any, definition: Callable[..., Any], *parameters: Any) -> Any:
+    """The value, with definition(*parameters) in its place wherever rounding has ruined it."""
+    value, is_lost, *arrays = np.broadcast_arrays(value, is_lost, *parameters)
+    value = np.array(value, dtype=float)
+    for index in map(tuple, np.argwhere(is_lost)):
+        value[index] = definition(*(array[index] for array in arrays))
+    return value
 
 
 def _least(is_integer: bool, curve: Callable[..., Any], *arguments: Any) -> Any:

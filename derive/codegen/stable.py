@@ -23,6 +23,7 @@ from derive.core.nodes import (
     UpperGamma,
     contains,
 )
+from derive.rules.equations import neat
 from derive.rules.powers import positive_factors
 from derive.rules.rule import facts_inside
 
@@ -53,7 +54,7 @@ def stable(expression: Basic, facts: Facts) -> Expr:
         # e^(−λ) Σ λ^k/k! overflows unless the constant goes back inside.
         constant = expression / total
         if total.variable not in constant.free_symbols:
-            return _binder(total.over(constant * total.body), facts)
+            return _binder(total.func(constant * total.body, *total.args[1:]), facts)
     if expression.is_Add:
         return _sum(expression, facts)
     if (
@@ -106,7 +107,8 @@ def _sum(total: Expr, facts: Facts) -> Expr:
         if first == 1 and isinstance(second, Phi):
             return Phi(-stable(second.args[0], facts))
         if first == 1 and isinstance(second, IncompleteBeta):
-            return call("special.betaincc", *(stable(arg, facts) for arg in second.args))
+            a, b, share = second.args
+            return IncompleteBeta(b, a, stable(neat(1 - share, facts), facts))
         if isinstance(first, Phi) and isinstance(second, Phi):
             high, low = stable(first.args[0], facts), stable(second.args[0], facts)
             return Cases(Phi(-low) - Phi(-high), Compare(low, ">", 0), Phi(high) - Phi(low), S.true)
@@ -158,8 +160,8 @@ def _log_of_special(argument: Expr, facts: Facts) -> Expr | None:
             if isinstance(argument, beta)
             else -call("np.log1p", a) - call("special.betaln", a - b + 1, b + 1)
         )
-    if isinstance(argument, Phi):
-        return call("special.log_ndtr", stable(argument.args[0], facts))
+    if (z := _normal_tail(argument)) is not None:
+        return call("special.log_ndtr", stable(z, facts))
     if argument.is_Rational and max(argument.p, argument.q) > _LARGEST_FLOAT:
         return call("math.log", argument.p) - call("math.log", argument.q)
     if argument.is_Add and len(argument.args) == 2:
@@ -171,9 +173,18 @@ def _log_of_special(argument: Expr, facts: Facts) -> Expr | None:
     return None
 
 
+def _normal_tail(expression: Expr) -> Expr | None:
+    """z, if the expression is Φ(z) or 1 − Φ(−z)."""
+    if isinstance(expression, Phi):
+        return expression.args[0]
+    return -(1 - expression).args[0] if expression.is_Add and isinstance(1 - expression, Phi) else None
+
+
 def _is_large(factor: Expr, facts: Facts) -> bool:
     """Whether a factor that is not negative may overflow or underflow when the whole product does not."""
     base, power = base_and_exponent(factor)
+    if _normal_tail(base) is not None:
+        return True
     if (
         base is S.Exp1
         or isinstance(base, Unexpanded)

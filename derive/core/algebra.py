@@ -130,7 +130,7 @@ def differentiate(expression: Expr, variable: Symbol) -> Expr:
         return expression / args[0] * differentiate(args[0], variable)
     if isinstance(expression, Phi) or (not isinstance(expression, Node) and "fdiff" in _own_methods(expression)):
         return Add(*(expression.fdiff(i + 1) * differentiate(args[i], variable) for i in moving))
-    raise CannotDerive(f"there is no rule for the derivative of {type(expression).__name__}")
+    raise CannotDerive(f"no rule handles {type(expression).__name__} here")
 
 
 def _own_methods(function: Expr) -> set[str]:

@@ -47,6 +47,8 @@ def build(function: Any, *args: Expr) -> Expr:
         return Unexpanded(function(*args, evaluate=False))
     if function is beta and all(arg.is_Integer and arg > 0 for arg in args):
         return gamma(args[0]) * gamma(args[1]) / gamma(args[0] + args[1])
+    if function is beta and 1 not in args:
+        return beta(*args, evaluate=False)  # SymPy would write B(a, a + 1) with a Catalan number
     if function is Pow and digits_of_power(*args) > EXACT_DIGITS:
         raise CannotDerive(f"this needs an exact number of more than {EXACT_DIGITS:,} digits")
     return function(*args)

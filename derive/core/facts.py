@@ -22,6 +22,7 @@ from sympy import (
     cos,
     cosh,
     exp,
+    expand_log,
     factorial,
     floor,
     gamma,
@@ -31,7 +32,7 @@ from sympy import (
 )
 
 from derive.core.algebra import expand
-from derive.core.exact import Unexpanded
+from derive.core.exact import Unexpanded, substitute
 from derive.core.intervals import POSITIVE, Interval
 from derive.core.logic import AllOf, AnyOf, Compare, IsInteger
 from derive.core.nodes import Absolute, Extremum, IncompleteBeta, LowerGamma, Maximum, Phi, UpperGamma
@@ -304,6 +305,9 @@ class Facts:
         atoms = [atom for atom in _combination(total) if atom is not S.One]
         if all(atom.is_Symbol for atom in atoms):
             return Interval()
+        numbers = {symbol: self.value(symbol) for symbol in total.free_symbols}
+        if total.has(log) and None not in numbers.values() and expand_log(substitute(total, numbers), factor=True) == 0:
+            return Interval.point(Fraction(0))
         for atom in atoms:
             if isinstance(atom, Extremum):
                 ranges = [self.range(total.xreplace({atom: arg})) for arg in atom.args]

@@ -22,12 +22,13 @@ def _from_zero(*_: Expr) -> Span:
     return Span(S.Zero, low_closed=True)
 
 
-def _rate(letter: str) -> Parameter:
-    return Parameter(letter, "rate", POSITIVE, {"scale": lambda scale: 1 / scale})
+def _rate(letter: str, *reciprocals: str) -> Parameter:
+    return Parameter(letter, "rate", POSITIVE, dict.fromkeys(reciprocals, lambda scale: 1 / scale))
 
 
 def _variance(role: str) -> Parameter:
-    return Parameter("v", role, POSITIVE, {"sd": lambda sd: sd**2, "precision": lambda precision: 1 / precision})
+    squared = dict.fromkeys(("sd", "std", "sigma", "scale"), lambda sd: sd**2)
+    return Parameter("v", role, POSITIVE, {**squared, "var": lambda v: v, "precision": lambda tau: 1 / tau})
 
 
 def _location_and_scale(location: str, scale: str) -> tuple[Parameter, ...]:
@@ -72,7 +73,7 @@ CONTINUOUS = (
     ),
     Family(
         "Exponential",
-        (_rate("lambda"),),
+        (_rate("lambda", "scale", "mean"),),
         density=lambda rate: rate * exp(-rate * x),
         support=_from_zero,
         sampler=lambda rng, size, rate: rng.exponential(1 / rate, size),
@@ -80,7 +81,7 @@ CONTINUOUS = (
     ),
     Family(
         "Gamma",
-        (Parameter("alpha", "shape", POSITIVE), _rate("beta")),
+        (Parameter("alpha", "shape", POSITIVE), _rate("beta", "scale")),
         density=lambda shape, rate: rate**shape / gamma(shape) * x ** (shape - 1) * exp(-rate * x),
         support=_from_zero,
         sampler=lambda rng, size, shape, rate: rng.gamma(shape, 1 / rate, size),

@@ -9,7 +9,7 @@ from sympy import Basic, S
 
 from derive.core.errors import CannotDerive, InputError, Place
 from derive.core.logic import AnyOf, Compare, IsInteger, all_of
-from derive.core.nodes import Absolute
+from derive.core.nodes import Absolute, Expectation, Variance, contains
 from derive.core.scope import Scope
 from derive.notation.expressions import Reader, name_of
 from derive.notation.sets import listed
@@ -51,6 +51,10 @@ def _condition(node: Syntax, reader: Reader) -> Basic:
 
 
 def declare(condition: Basic, place: Place, scope: Scope) -> None:
+    if contains(condition, Expectation, Variance):
+        raise CannotDerive("a declared mean or variance is not supported; give the distribution's parameters")
+    if isinstance(condition, Compare) and "=" in condition.operators:
+        raise InputError("an equation must define one name, as in lambda = 1/2", place)
     if isinstance(condition, AnyOf) and all(
         isinstance(part, Compare) and part.operators == ("=",) for part in condition.args
     ):

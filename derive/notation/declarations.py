@@ -17,7 +17,7 @@ from derive.notation.conditions import declare, read_conditions
 from derive.notation.expressions import Reader, core_of, name_of
 from derive.notation.named_laws import family_call, read_family
 from derive.notation.syntax import Syntax
-from derive.notation.typed_laws import heading_of, read_density, read_table
+from derive.notation.typed_laws import heading_of, point_masses, read_density, read_table
 
 Statement = Sequence[Syntax]
 
@@ -38,12 +38,19 @@ def read_scope(given: Iterable[Syntax], subjects: Iterable[Syntax]) -> Scope:
             _declare_ranges(statement, scope)
     for statement in laws:
         _declare_law(statement, scope)
+    for item in (
+        item for statement in statements if statement not in laws for item in statement if item not in definitions
+    ):
+        if random := next(iter(_bare_symbols(item) & scope.laws.keys()), None):
+            raise item.error(
+                f"{random} is random, so this is a condition: put it in the question, as in {random} | {random} > 1"
+            )
     return scope
 
 
 def _bare_symbols(tree: Syntax) -> set[Symbol]:
     """The names that stand alone somewhere, and so are numbers and not functions."""
-    if tree.kind in ("NAME", "subscript", "accent") and "+" not in tree.place.excerpt and (name := name_of(tree)):
+    if tree.kind in ("NAME", "subscript", "accent") and (name := name_of(tree)):
         return {Symbol(name)}
     parts = tree.parts
     if tree.kind == "run":
@@ -85,6 +92,8 @@ def _defined_name(item: Syntax) -> str | None:
     if item.kind != "relation" or item.operators != ["="]:
         return None
     heading = heading_of(item)
+    if heading and (heading.is_mass or heading.name.name in ("E", "Var", "Cov")):
+        return None
     return heading.name.name if heading else name_of(item.parts[0])
 
 
@@ -95,7 +104,7 @@ def _is_family(node: Syntax) -> bool:
 
 def _declares_law(statement: Statement) -> bool:
     first = statement[0]
-    if heading_of(first):
+    if (heading := heading_of(first)) and heading.name.name not in ("E", "Var", "Cov"):
         return len(statement) > 1 or first.kind == "guarded"
     if _defined_name(first):
         return _is_family(first.parts[2]) or any(item.kind == "entry" for item in first.parts[2].items)
@@ -171,7 +180,15 @@ def read_law(
     items: Statement, scope: Scope, random: Symbol | None = None, name: Symbol | None = None, suffix: str = ""
 ) -> Law:
     """A family, a typed density or a table, with the conditions that follow it."""
-    if heading := heading_of(items[0]):
+    if point_masses(items):
+        name = name or Symbol("p")
+        random = random or point_masses(items)[0][0] or Symbol("X")
+        entries = [
+            replace(item, kind="entry", parts=(value, *item.parts[1:]))
+            for (_, value), item in zip(point_masses(items), items, strict=True)
+        ]
+        law = read_table(entries, scope, random, fresh_symbol(f"{random.name.lower()} x y", {random}), name)
+    elif heading := heading_of(items[0]):
         capital = heading.variable.name.upper() if len(heading.variable.name) == 1 else "X"
         taken = _bare_symbols(heading.body) | {heading.variable}
         law = read_density(heading, items, scope, random or heading.random or fresh_symbol(f"{capital} X Y", taken))
@@ -186,7 +203,7 @@ def read_law(
         lower = random.name[0].lower() + random.name[1:]
         variable = fresh_symbol(f"{lower} x y k", (scope.symbols - _typed_variables(scope)) | {random})
         if items[0].is_group("{", "\\{"):
-            law = read_table(items[0], scope, random, variable, Symbol("p"))
+            law = read_table(items[0].items, scope, random, variable, Symbol("p"))
         else:
             law = read_family(items[0], scope, random, variable, Symbol("f"), suffix)
         law = replace(
@@ -204,7 +221,7 @@ def _typed_variables(scope: Scope) -> set[Symbol]:
 def is_law(tree: Syntax, scope: Scope) -> bool:
     """Whether a subject is a distribution, as opposed to a formula in declared variables."""
     first = tree.items[0] if tree.kind == "list" else tree
-    if heading_of(first) or _opening(first).kind == "law":
+    if point_masses(tree.items) or heading_of(first) or _opening(first).kind == "law":
         return True
     if first.is_group("{", "\\{"):
         return len(first.items) > 1 or first.items[0].kind == "entry"

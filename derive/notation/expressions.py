@@ -11,8 +11,8 @@ from sympy import Add, Basic, Expr, Mul, S, Symbol, log, pi
 from derive.core.errors import InputError, Place
 from derive.core.exact import Unexpanded, digits_of_power, substitute
 from derive.core.limits import EXACT_DIGITS
-from derive.core.logic import AllOf, AnyOf, Compare, all_of
-from derive.core.nodes import Cases, Indicator, contains
+from derive.core.logic import AllOf, AnyOf, Compare, all_of, negate
+from derive.core.nodes import Cases, Indicator, Maximum, contains
 from derive.core.scope import Scope
 from derive.distributions.catalogue import find_family, nearest_family
 from derive.notation.functions import builder
@@ -54,11 +54,13 @@ def name_of(node: Syntax) -> str | None:
     return None
 
 
-def _subscripted(stem: str, script: Syntax) -> str:
-    leaves = [leaf for leaf in script.walk() if not leaf.parts and leaf.kind not in ("OPEN", "CLOSE", "COMMA")]
-    if not all(leaf.value.isalnum() for leaf in leaves):
-        raise script.error("a subscript here must be letters or digits")
-    return f"{stem}_{''.join(leaf.value for leaf in leaves)}"
+def _subscripted(stem: str, script: Syntax) -> str | None:
+    leaves = [leaf for leaf in script.walk() if not leaf.parts and leaf.value != "{" and leaf.kind != "COMMA"]
+    return (
+        f"{stem}_{''.join(leaf.value for leaf in leaves)}"
+        if all(leaf.value.isalnum() and leaf.kind in ("NAME", "NUMBER") for leaf in leaves)
+        else None
+    )
 
 
 class Reader:
@@ -81,6 +83,8 @@ class Reader:
             return all_of([self.condition(item) for item in node.items])
         if node.kind in ("both", "either"):
             return (AllOf if node.kind == "both" else AnyOf)(*map(self.condition, node.operands))
+        if node.kind == "negation":
+            return negate(self.condition(node.parts[1]))
         if node.kind != "relation":
             raise node.error("a comparison is needed here, such as X > 1")
         if node.operators == ["in"]:
@@ -115,7 +119,7 @@ class Reader:
 
     def _named(self, name: str | None, node: Syntax) -> Expr:
         if name is None:
-            raise node.error("only a letter can take a subscript or an accent")
+            raise node.error("a subscript or an accent must sit on a letter, and a subscript must be letters or digits")
         if name in FUNCTIONS or name == "indicator":
             raise node.error(f"{name} needs an argument")
         symbol = Symbol(name)
@@ -177,6 +181,8 @@ class Reader:
         if node.kind == "power":
             return _power(read_base(base), self.expression(node.parts[2]), node.place)
         if node.kind == "postfix":
+            if node.parts[1].value == "%" and base.kind != "NUMBER":
+                raise node.parts[1].error("% means per cent and must follow a number; remainders are not supported")
             if base.kind == "postfix":
                 raise node.error("write (n!)! for a repeated factorial; the double factorial is not supported")
             return (
@@ -184,6 +190,10 @@ class Reader:
                 if node.parts[1].value == "!"
                 else read_base(base) / 100
             )
+        if node.parts[2].is_name("+"):
+            return Maximum(read_base(base), 0)
+        if (flag := self._indicator([node])) is not None:
+            return flag[0]
         if base.kind != "power" or not (stem := name_of(base.parts[0])):
             return self._named(name_of(node), node)
         exponent, index = base.parts[2], node.parts[2].place.excerpt
@@ -211,8 +221,8 @@ class Reader:
             return self._scripted_call(
                 run[2], _power(self.expression(core_of(run[2])), 1 / self._divisor(run[1]), head.place)
             ), 3
-        if (event := self._indicated(run)) is not None:
-            return Indicator(self.condition(event[0])), event[1]
+        if (flag := self._indicator(run)) is not None:
+            return flag
         bracket = core_of(run[1])
         if bracket.is_group(*_BRACKETS):
             name = self._called(head, bracket)
@@ -230,13 +240,19 @@ class Reader:
         """f(x)^2: the scripts on the bracket belong to the whole call."""
         return self._scripted(node, lambda base: self._scripted_call(base, call)) if node.kind in _SCRIPTED else call
 
-    def _indicated(self, run: Sequence[Syntax]) -> tuple[Syntax, int] | None:
-        if core_of(run[0]).value not in ("indicator", "I", "1"):
+    def _indicator(self, run: Sequence[Syntax]) -> tuple[Expr, int] | None:
+        """1{x > 0}, 1_{x > 0} or 1_{[0, 1]}(x)."""
+        is_subscripted = run[0].kind == "subscript"
+        if core_of(run[0]).value not in ("indicator", "I", "1") or not (is_subscripted or len(run) > 1):
             return None
-        used, holder = (1, run[0].parts[2]) if run[0].kind == "subscript" else (2, run[1])
-        while holder.is_group(*_BRACKETS):
+        holder = run[0].parts[2] if is_subscripted else run[1]
+        while holder.is_group(*_BRACKETS) and len(holder.items) == 1:
             holder = holder.parts[1]
-        return (holder, used) if holder.kind in _CONDITIONS else None
+        if holder.kind in _CONDITIONS:
+            return Indicator(self.condition(holder)), 1 if is_subscripted else 2
+        if is_subscripted and holder.kind == "group" and len(run) > 1 and run[1].is_group("("):
+            return Indicator(membership(self.expression(run[1]), holder, self.expression)), 2
+        return None
 
     def _bare_argument(self, name: str, run: Sequence[Syntax]) -> tuple[Expr, int]:
         argument, used = self._next_factor(run[1:])
@@ -326,14 +342,18 @@ def _ambiguous(place: Place, first: str, second: str) -> InputError:
 
 
 def _refuse_unclear_neighbours(left: Syntax, right: Syntax) -> None:
-    if left.kind == "NUMBER" and core_of(right).kind == "NUMBER":
+    if (
+        core_of(left).kind == "NUMBER"
+        and left.kind in ("NUMBER", "postfix")
+        and left.place.excerpt[-1] != "!"
+        and core_of(right).kind == "NUMBER"
+    ):
         raise InputError("two numbers stand side by side; put an operator between them", left.through(right))
     if left.kind != "power" or left.place.end != right.place.start:
         return
     base, _, exponent = left.parts
-    if (exponent.kind == "sum" and exponent.parts[1].kind != "group") or (
-        base.is_name("e") and exponent.kind != "group"
-    ):
+    is_signed = exponent.kind == "sum" and exponent.parts[1].kind != "group"
+    if is_signed or (base.is_name("e") and exponent.kind not in ("group", "sum")):
         stem, raised, rest = base.place.excerpt, exponent.place.excerpt, right.place.excerpt
         raise _ambiguous(left.through(right), f"{stem}^({raised}) {rest}", f"{stem}^({raised} {rest})")
 

@@ -8,7 +8,8 @@ from functools import cache, partial
 from sympy import Expr, S, Symbol, beta, binomial, erf, exp, factorial, gamma, log, polygamma, sqrt, zeta
 
 from derive.core.exact import build, substitute
-from derive.core.nodes import Absolute, Expectation, Maximum, Minimum, Phi, Variance
+from derive.core.logic import Compare
+from derive.core.nodes import Absolute, Expectation, Indicator, Maximum, Minimum, Phi, Variance
 from derive.notation.vocabulary import GENERAL_FUNCTIONS
 
 Builder = Callable[..., Expr]
@@ -22,6 +23,7 @@ _OURS: dict[tuple[str, int], Builder] = {
     ("exp", 1): exp,
     ("sqrt", 1): sqrt,
     ("abs", 1): Absolute,
+    ("sign", 1): lambda value: Indicator(Compare(value, ">", 0)) - Indicator(Compare(value, "<", 0)),
     ("erf", 1): erf,
     ("sech", 1): lambda value: 2 / (exp(value) + exp(-value)),
     ("sigmoid", 1): lambda value: 1 / (1 + exp(-value)),

@@ -28,12 +28,13 @@ _PATTERN = re.compile(
     |(?P<plus>[_^](?:\+(?![\w({{\\])|\{{\+\}}))
     |(?P<raised>[⁺⁻]?[⁰¹²³⁴⁵⁶⁷⁸⁹]+)
     |(?P<lowered>[₀-₉]+)
-    |(?P<word>[A-Za-z]+[0-9]*)
+    |(?P<word>[A-Za-z]+[0-9]*)(?:(?<=lambda)_(?![\w{{\\]))?
     |(?P<sign>\\(?:begin|end)\{{\w+\}}|\\[A-Za-z]+|\\.|\.\.\.?|\*\*|[<>=!:]=|.)""",
     re.VERBOSE | re.DOTALL,
 )
 _NAMES = frozenset(GREEK) | FUNCTIONS | SYNONYMS.keys()
 _LONGEST_PRODUCT = 3
+_LOOKS_LIKE_A_WORD = re.compile("[a-z][aeiou][a-z]|is|odd|mod")
 _PARTS = re.compile("|".join([*sorted((name for name in _NAMES if name.isascii()), key=len, reverse=True), "."]))
 _ENDS_OPERAND = ("NUMBER", "NAME", "CLOSE", "POSTFIX")
 
@@ -71,11 +72,11 @@ def _scan(text: str, start: int, stop: int) -> Iterator[Token]:
             yield _token("NUMBER", found, start, end)
         elif kind in ("raised", "lowered"):
             plain = unicodedata.normalize("NFKC", found)
-            parts = [("SIGN", SIGNS[plain[0]][1])] * (not plain[0].isdigit()) + [("NUMBER", plain.lstrip("+−"))]
+            parts = [SIGNS[sign] for sign in plain if not sign.isdigit()] + [("NUMBER", plain.lstrip("+−"))]
             for part in [("CARET", "^") if kind == "raised" else ("UNDER", "_"), ("OPEN", "{"), *parts, ("CLOSE", "{")]:
                 yield _token(*part, start, end)
         elif kind == "word":
-            yield from _words(text, found, start)
+            yield from _words(text, match["word"], start)
         elif kind == "sign" and found not in IGNORED:
             yield _sign(text, found, start, end)
 
@@ -100,9 +101,13 @@ def _words(text: str, word: str, start: int) -> Iterator[Token]:
     parts = _PARTS.findall(letters)
     single = sum(len(part) == 1 for part in parts)
     is_product = len(letters) <= _LONGEST_PRODUCT - is_called or (single <= 1 and len(parts) <= _LONGEST_PRODUCT)
-    is_subscript = text[start - 1 : start] == "_" and start > 0
-    if word in _NAMES or word in KEYWORDS or (is_called and find_family(word)) or not is_product or is_subscript:
+    is_label = text[:start].endswith("_") or (text[end : end + 1] == ":" and text[:start].rstrip().endswith(("{", ",")))
+    if word in _NAMES or word in KEYWORDS or (is_called and find_family(word)) or not is_product or is_label:
         parts = [word]
+    elif _LOOKS_LIKE_A_WORD.fullmatch(word) and text[end : end + 1] != "^":
+        product = " ".join(word)
+        advice = rf"write {product} for a product, or \mathrm{{{word}}} for one name"
+        raise InputError(f"'{word}' is not a known word; {advice}", Place(text, start, end))
     else:
         parts[-1] += word[len(letters) :]
     for part in parts:

@@ -13,7 +13,7 @@ from derive.core.nodes import depends, subexpressions
 from derive.core.scope import Scope
 from derive.distributions.catalogue import find_family, nearest_family
 from derive.distributions.family import POSITIVE, PROBABILITY, SUCCESS, Family, Parameter, x
-from derive.notation.expressions import Reader
+from derive.notation.expressions import Reader, name_of
 from derive.notation.printing import text
 from derive.notation.syntax import Syntax
 
@@ -92,8 +92,8 @@ def _arguments(
     for position, node in enumerate(nodes):
         keyword = ""
         if node.kind == "relation" and node.operators == ["="]:
-            keyword, source = node.operands[0].place.excerpt.replace("\\", ""), node.operands[1]
-            keyword = node.operands[0].value or keyword
+            keyword, source = name_of(node.operands[0]) or node.operands[0].place.excerpt, node.operands[1]
+            keyword = "var" if keyword == "Var" else keyword
             matches = (i for i, p in enumerate(family.parameters) if keyword in (p.letter, p.role, *p.spellings))
             position = next(matches, -1)
         else:

@@ -239,7 +239,10 @@ class Printer(ABC):
         top, bottom = node.args
         if self.fraction_is_clear():
             return self.fraction([self(top)], [self(bottom)])
-        return self.fraction([self.factor(top, first=True)], [self(bottom) if bottom.is_Pow else self.operand(bottom)])
+        return self.fraction(
+            [self.fence(self(top)) if self._is_fraction(top) else self.factor(top, first=True)],
+            [self(bottom) if bottom.is_Pow else self.operand(bottom)],
+        )
 
     def _Decimal(self, node: Expr) -> str:
         digits, _, exponent = node.args[0].name.partition("e")

@@ -20,7 +20,7 @@ from derive.core.scope import Scope
 from derive.notation.conditions import declare, read_conditions
 from derive.notation.expressions import Reader, core_of, name_of, unwrapped
 from derive.notation.printing import text
-from derive.notation.sets import listed
+from derive.notation.sets import listed, membership
 from derive.notation.syntax import Syntax
 
 
@@ -66,6 +66,8 @@ def read_density(heading: Heading, items: Sequence[Syntax], scope: Scope, random
     """`items` are the heading's own statement and whatever follows it after commas."""
     x = heading.variable
     place = items[0].through(items[-1])
+    if heading.name.name == "F":
+        raise InputError("F stands for a cdf; give the density, which is its derivative, as f", place)
     reader = Reader(scope, [x])
     branches = _branches(heading.body, items, reader, x)
     outer: list[Basic] = []
@@ -84,6 +86,8 @@ def read_density(heading: Heading, items: Sequence[Syntax], scope: Scope, random
         else:
             guarded += [(part, all_of([*outer, *branch.conditions, *own])) for part, own in _without_indicators(value)]
     counted = heading.is_mass or scope.facts.is_integer(x) or any(_counts(*pair, x) for pair in guarded)
+    if not counted and heading.name.name == "p":
+        counted = _is_meant_as_counts(guarded, x, place)
     pieces = [
         Piece(substitute(value, {x: span.low}) if span.is_point else value, span)
         for value, condition in guarded
@@ -96,23 +100,38 @@ def read_density(heading: Heading, items: Sequence[Syntax], scope: Scope, random
     return _law(pieces, random, x, counted, heading.name, place)
 
 
-def read_table(node: Syntax, scope: Scope, random: Symbol, variable: Symbol, name: Symbol) -> Law:
+def point_masses(items: Sequence[Syntax]) -> list[tuple[Symbol | None, Syntax]]:
+    """(the random variable, the value) for each of P(X = 0) = 0.2, P(X = 1) = 0.8, or of p(0) = 0.2, ..."""
+    found: list[tuple[Symbol | None, Syntax]] = []
+    for item in items:
+        call = item.parts[0] if item.kind == "relation" and item.operators == ["="] else item
+        if call is item or call.kind != "run" or len(call.parts) != 2 or not call.parts[1].is_group("("):
+            return []
+        inner = call.parts[1].parts[1]
+        random = name_of(inner.parts[0]) if inner.kind == "relation" and inner.operators == ["="] else None
+        value = inner.parts[2] if random else inner
+        if not any(node.kind == "NUMBER" for node in value.walk()) or any(node.kind == "NAME" for node in value.walk()):
+            return []
+        found.append((Symbol(random) if random else None, value))
+    return found
+
+
+def read_table(items: Sequence[Syntax], scope: Scope, random: Symbol, variable: Symbol, name: Symbol) -> Law:
     """{1, 2, 3}, equally likely, or {0: 0.2, 1: 0.8}."""
-    read, items = Reader(scope).expression, node.items
+    read, place = Reader(scope).expression, Place.whole(items[0].place.text)
     if len(items) > TABLE_SIZE:
-        raise node.error(f"a table may have at most {TABLE_SIZE} entries")
+        raise InputError(f"a table may have at most {TABLE_SIZE} entries", place)
     if any(item.kind == "DOTS" for item in items):
-        (span,) = _spans(listed(variable, items, read), variable, True, scope, node.place)
+        (span,) = _spans(listed(variable, items, read), variable, True, scope, place)
         if span.high is S.Infinity or span.low is S.NegativeInfinity:
-            raise node.error("infinitely many values cannot be equally likely")
-        return _law([Piece(1 / (span.high - span.low + 1), span)], random, variable, True, name, node.place)
+            raise InputError("infinitely many values cannot be equally likely", place)
+        return _law([Piece(1 / (span.high - span.low + 1), span)], random, variable, True, name, place)
     masses: dict[Expr, Expr] = {}
     for item in items:
         if (item.kind == "entry") != (items[0].kind == "entry"):
             raise item.error("give a probability for every value, or for none")
         key, mass = (item.parts[0], read(item.parts[2])) if item.kind == "entry" else (item, S.One / len(items))
-        is_word = key.kind == "run" and key.place.excerpt.isascii() and key.place.excerpt.isalpha()
-        value = Symbol(key.place.excerpt) if is_word else read(key)
+        value = read(key)
         if item.kind == "entry" and value in masses:
             raise item.error(f"the value {text(value)} is listed twice")
         if scope.facts.negative(mass):
@@ -121,7 +140,7 @@ def read_table(node: Syntax, scope: Scope, random: Symbol, variable: Symbol, nam
     if not all(value.is_number for value in masses):
         scope.facts = scope.facts.distinct(list(masses))
     pieces = [Piece(mass, Span.closed(value, value)) for value, mass in masses.items()]
-    return _law(_in_order(pieces, True, scope, node.place), random, variable, True, name, node.place)
+    return _law(_in_order(pieces, True, scope, place), random, variable, True, name, place)
 
 
 def _law(pieces: list[Piece], random: Symbol, x: Symbol, discrete: bool, name: Symbol, place: Place) -> Law:
@@ -146,6 +165,8 @@ def _branches(first_value: Syntax, items: Sequence[Syntax], reader: Reader, x: S
         else:
             clauses[-1].append(item)
     for branch, nodes in zip(branches, clauses, strict=True):
+        if nodes and nodes[0].is_group("(", "[") and len(nodes[0].items) == 2 and nodes[0].items[0].kind != "relation":
+            branch.conditions = [membership(x, nodes.pop(0), reader.expression)]  # "on [0, 1]"
         for condition, source in read_conditions(nodes, reader):
             for part in condition.args if isinstance(condition, AllOf) else (condition,):
                 if depends(part, x) and branch.conditions is not None:
@@ -170,7 +191,26 @@ def _counts(value: Expr, condition: Basic, x: Symbol) -> bool:
     return listing or counting or condition.has(IsInteger(x))
 
 
+def _is_meant_as_counts(guarded: list[tuple[Expr, Basic]], x: Symbol, place: Place) -> bool:
+    """p(k) on a range is a mass function. p(x) is a density, unless a factor like 2^(−x) leaves a doubt."""
+    if x.name in "ijkmn":
+        return True
+    powers = (node for value, _ in guarded for node in subexpressions(value) if node.is_Pow)
+    if any(depends(power.exp, x) for power in powers):
+        raise InputError(
+            f"list the values, as in {x} = 1, 2, ..., for a mass function; or name it f for a density", place
+        )
+    return False
+
+
 def _spans(condition: Basic, x: Symbol, discrete: bool, scope: Scope, place: Place) -> list[Span]:
+    if (
+        isinstance(condition, Compare)
+        and isinstance(size := condition.operands[0], Absolute)
+        and condition.operators in ((">",), (">=",))
+    ):
+        (sign,), bound = condition.operators, condition.operands[1]
+        condition = AnyOf(Compare(size.args[0], MIRRORED[sign], -bound), Compare(size.args[0], sign, bound))
     if isinstance(condition, AnyOf):
         return [span for part in condition.args for span in _spans(part, x, discrete, scope, place)]
     parts = [node for node in subexpressions(condition) if isinstance(node, Compare | AnyOf)]

@@ -25,8 +25,10 @@ TRIGONOMETRIC = _words(
 )
 # Functions that are not particular to probability, and that latex2sympy2 reads for us.
 GENERAL_FUNCTIONS = TRIGONOMETRIC | _words("floor ceil gcd lcm")
-FUNCTIONS = GENERAL_FUNCTIONS | _words("log log2 log10 exp sqrt abs max min erf sech factorial binomial sigmoid Var")
-KEYWORDS = _words("sd scale precision rate shape mean variance")
+FUNCTIONS = GENERAL_FUNCTIONS | _words(
+    "log log2 log10 exp sqrt abs max min erf sign sech factorial binomial sigmoid Var"
+)
+KEYWORDS = _words("sd std scale precision rate shape mean variance lam lo hi len loc low")
 
 SYNONYMS = {letter: name for name, letter in GREEK.items()} | _spellings(
     {
@@ -38,6 +40,7 @@ SYNONYMS = {letter: name for name, letter in GREEK.items()} | _spellings(
         "ceil": "ceiling",
         "binomial": "binom comb",
         "Var": "var",
+        "sign": "sgn",
         "P": "Pr ℙ",
         "E": "𝔼",
         "arcsin": "asin",
@@ -54,7 +57,6 @@ SYNONYMS = {letter: name for name, letter in GREEK.items()} | _spellings(
         "R": "ℝ",
         "Z": "ℤ",
         "N": "ℕ",
-        "sd": "std",
     }
 )
 
@@ -84,9 +86,10 @@ SIGNS: dict[str, tuple[str, str]] = {
         "DOTS": {"...": "... .. … ldots dots cdots dotsc"},
         "AND": {"and": "and land wedge cap ∧ ∩"},
         "OR": {"or": "or lor vee cup ∨ ∪"},
-        "FOR": {"for": "for if when", "&": "&"},
+        "FOR": {"for": "for if when on", "&": "&"},
         "OTHERWISE": {"otherwise": "otherwise else elsewhere"},
         "KIND": {"integer": "integer", "positive": "positive", "real": "real", "later": "random independent iid"},
+        "NOT": {"not": "not neg lnot ¬"},
         "CHOOSE": {"choose": "choose"},
         "FRACTION": {"frac": r"\frac \dfrac \tfrac", "binom": r"\binom \dbinom \tbinom"},
         "ACCENT": {"hat": r"\hat \widehat", "bar": r"\bar \overline", "tilde": r"\tilde \widetilde"},

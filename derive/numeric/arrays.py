@@ -25,12 +25,16 @@ COMPARISONS = {
     "!=": operator.ne,
 }
 
+_ROUNDING = 1e-14
+
 _PLAIN: dict[str, Callable[..., Any]] = {
     **{
         name: getattr(np, name)
-        for name in ("sin", "cos", "tan", "tanh", "asin", "acos", "atan", "asinh", "acosh", "atanh", "floor")
+        for name in ("sin", "cos", "tan", "tanh", "asin", "acos", "atan", "asinh", "acosh", "atanh")
     },
-    "ceiling": np.ceil,
+    # Products go through logarithms, so 4/2 may come out a hair below 2.
+    "floor": lambda z: np.floor(z + np.abs(z) * _ROUNDING),
+    "ceiling": lambda z: np.ceil(z - np.abs(z) * _ROUNDING),
     "cot": lambda z: 1 / np.tan(z),
     "sec": lambda z: 1 / np.cos(z),
     "csc": lambda z: 1 / np.sin(z),
@@ -167,11 +171,26 @@ class ArrayFunction:
             value = self.compile(condition.args[0])
             return lambda anchor, offset: plain(value(anchor, offset)) % 1 == 0
         if isinstance(condition, Compare):
-            gaps = [(self.compile(left - right), COMPARISONS[sign]) for left, sign, right in condition.links]
-            return lambda a, o: reduce(np.logical_and, (compare(plain(gap(a, o)), 0) for gap, compare in gaps))
+            gaps = [(self._gap(left, right), COMPARISONS[sign]) for left, sign, right in condition.links]
+            return lambda a, o: reduce(np.logical_and, (compare(gap(a, o), 0) for gap, compare in gaps))
         tests = [self.test(part) for part in condition.args]
         join = np.logical_and if isinstance(condition, AllOf) else np.logical_or
         return lambda anchor, offset: reduce(join, (test(anchor, offset) for test in tests))
+
+    def _gap(self, left: Expr, right: Expr) -> Callable[[Any, Any], Any]:
+        """left − right, and exactly 0 where they differ only by rounding."""
+        gap = self.compile(left - right)
+        if self._line(left - right):
+            return lambda anchor, offset: plain(gap(anchor, offset))
+        size = self.compile(left)
+
+        def snapped(anchor: Any, offset: Any) -> Any:
+            difference = gap(anchor, offset)
+            return np.where(
+                _log_size(difference) < _log_size(size(anchor, offset)) + np.log(_ROUNDING), 0.0, np.sign(difference[0])
+            )
+
+        return snapped
 
     def breaks(self, expression: Expr, low: float, high: float) -> list[float]:
         """Where the expression may have a kink, a jump, a pole or a peak."""

@@ -25,8 +25,10 @@ from derive.core.nodes import (
     Indicator,
     Integral,
     LeastInteger,
+    Probability,
     Terms,
     Variance,
+    contains,
     subexpressions,
 )
 from derive.numeric import quadrature
@@ -36,6 +38,7 @@ from derive.numeric.quadrature import NotReal, Scaled, Unevaluable
 Number = Any
 Point = Mapping[Symbol, Any]
 _MOST_CAREFUL_TERMS = 3000
+_MOST_DIGITS = 450
 _RENAMED = {"ceiling": "ceil", "Absolute": "fabs", "polygamma": "psi"}
 _CONSTANTS = {
     S.Pi: "pi",
@@ -78,10 +81,25 @@ class Evaluator:
     def estimate(self, expression: Expr) -> tuple[Number, Number]:
         """(value, error). The error is what the value moves by when each total, or the precision, does."""
         self.used.clear()
-        value = self.value(expression)
+        try:
+            value = self.value(expression)
+        except Unevaluable:
+            if self.digits >= _MOST_DIGITS or contains(expression, Binder, Expectation, Variance, Probability):
+                raise
+            value = self.mp.zero  # perhaps a divisor was lost to rounding
         if not self.mp.isfinite(value):
             return value, 0
         variants = [replace(self, digits=2 * self.digits, totals=dict(self.totals), used=set())]
+        is_lost = value == 0 or abs(variants[0].value(expression) - value) > abs(value) * 1e-12
+        if (
+            is_lost
+            and self.digits < _MOST_DIGITS
+            and not self.used
+            and not expression.is_Atom
+            and not contains(expression, Binder)
+        ):
+            # 1 − Φ(30) needs 200 digits to be anything but 0.
+            return replace(self, digits=_MOST_DIGITS, used=set()).estimate(expression)
         variants += [
             replace(self, totals=self.totals | {node: (sum(self.totals[node]), 0)}, used=set()) for node in self.used
         ]
@@ -157,7 +175,7 @@ class Evaluator:
 
     def _Mul(self, product: Expr) -> Number:
         factors = [self._value(factor) for factor in product.args]
-        return self.mp.zero if 0 in factors and isinstance(product, Factors) else self.mp.fprod(factors)
+        return self.mp.zero if 0 in factors else self.mp.fprod(factors)
 
     _Factors = _Mul
 

@@ -81,15 +81,14 @@ def _is_negative(density: Expr, point: Mapping[Symbol, object]) -> bool:
 
 def decimal(expression: Expr, digits: int) -> str | None:
     """The value to so many significant digits, or to as many of them as are sure."""
-    for precision in (30, 240):
-        evaluator = Evaluator({}, digits=precision)
-        try:
-            value, error = evaluator.estimate(expression)
-        except Unevaluable:
-            return None
-        sure = digits if error == 0 else int(evaluator.mp.log10(abs(value) / error + 1))
-        if sure >= digits:
-            break
+    evaluator = Evaluator({})
+    try:
+        value, error = evaluator.estimate(expression)
+    except Unevaluable:
+        return None
+    if value == 0:
+        return "0" if expression == 0 else None
+    sure = digits if error == 0 else int(evaluator.mp.log10(abs(value) / error + 1))
     if sure < 2 or not evaluator.mp.isfinite(value):
         return None
     written = evaluator.mp.nstr(value, min(sure, digits), min_fixed=-5, max_fixed=digits + 1)

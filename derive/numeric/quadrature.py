@@ -176,6 +176,8 @@ def add_up(function: Function, low: float, high: float, breaks: Iterable[float] 
 
 def _add_up_smooth(function: Function, low: float, high: float) -> Total:
     """The ends and the peak term by term, and the smooth stretches between them by Euler and Maclaurin."""
+    if high < low:
+        return Total()
     if high - low <= 4 * _BLOCK:
         return _terms(function, low, high)
     if low == -math.inf:

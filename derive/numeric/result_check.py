@@ -107,7 +107,7 @@ class _Judge:
 
     def _estimate(self, expression: Expr) -> tuple[float, float]:
         value, error = self.evaluator.estimate(expression)
-        return float(value), float(error) + 1e-14 * (abs(value) < 1e-14)
+        return float(value), float(error) + 1e-14 * (abs(value) <= error)
 
     def _chance(self, sign: str, bound: float) -> tuple[float, float]:
         return self._estimate(Probability(Compare(self.law.random, sign, Rational(bound))))
@@ -120,7 +120,10 @@ class _Judge:
             return [self._quantile_check("definition", self._chance)]
         definition = _definition(target, self.law)
         if math.isnan(self.claimed):
-            return [self._agreement(self.claimed, float(self.evaluator.value_or_nan(definition)), 0.0)]
+            value = float(self.evaluator.value_or_nan(definition))
+            if math.isinf(value) and self.law.discrete:
+                raise Unevaluable("floating point gives no value here")
+            return [self._agreement(self.claimed, value, 0.0)]
         return [self._agreement(self.claimed, *self._estimate(definition))]
 
     def _quantile_check(self, method: Any, chance: Callable[[str, float], tuple[float, float]]) -> ResultCheck:

@@ -44,7 +44,12 @@ def admissible(
 
 def compare(first: Expr, second: Expr, evaluator: Evaluator) -> tuple[bool, Number, Number]:
     """Whether two expressions agree, and their values. Disagreement is confirmed at high precision."""
-    a, b = (evaluator.value_or_nan if second is S.NaN else evaluator.value)(first), evaluator.value(second)
+    try:
+        a, b = (evaluator.value_or_nan if second is S.NaN else evaluator.value)(first), evaluator.value(second)
+    except Unevaluable:
+        a, b = evaluator.estimate(first)[0], evaluator.estimate(second)[0]
+    if second is S.NaN and evaluator.mp.isinf(a) and evaluator.laws[0].discrete:
+        raise Unevaluable("floating point cannot tell a division by zero from an infinite term")
     if not (evaluator.mp.isfinite(a) and evaluator.mp.isfinite(b)):
         return str(a) == str(b), a, b
     if abs(a - b) <= _AGREEMENT * max(abs(a), abs(b)):
@@ -52,7 +57,7 @@ def compare(first: Expr, second: Expr, evaluator: Evaluator) -> tuple[bool, Numb
     (a, a_error), (b, b_error) = evaluator.estimate(first), evaluator.estimate(second)
     error = 10 * (a_error + b_error)
     is_sharp = error <= _WIDEST_ERROR * max(abs(a), abs(b)) or max(abs(a), abs(b)) <= error <= _WIDEST_ERROR
-    if abs(a - b) <= error and is_sharp:
+    if (abs(a - b) <= error and is_sharp) or abs(a - b) <= _AGREEMENT * max(abs(a), abs(b)):
         return True, a, b
     if not evaluator.careful:
         return compare(first, second, replace(evaluator, careful=True, totals={}, used=set()))

@@ -132,6 +132,7 @@ def _with_numerator_beside(tokens: list[str]) -> str:
     middle = start + depths.index(0)
     end = start + depths.index(0, middle - start + 1)
     top = "".join(tokens[start + 1 : middle])
-    if top == "1" or sum(_step(token) for token in tokens[:start]):
+    depth = sum(map(_step, tokens[:start]))
+    if top == "1" or depth:
         return "".join(tokens)
     return "".join([*tokens[:start], "{1}", *tokens[middle + 1 : end + 1], rf"\bigl[{top}\bigr]", *tokens[end + 1 :]])

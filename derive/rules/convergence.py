@@ -42,7 +42,7 @@ def doubtful_tails(node: Binder, facts: Facts) -> list[Tail]:
     ends = [(node.low, 1), (node.high, -1)]
     poles = _singular_points(body, node, inside)
     if isinstance(node, Sum):
-        tails = [_undefined_term(body, node, pole, facts) for pole in poles]
+        tails = [tail for pole in poles if (tail := _undefined_term(body, node, pole, facts))]
         ends = [(end, side) for end, side in ends if end in (S.Infinity, S.NegativeInfinity)]
     else:
         tails = []
@@ -102,6 +102,8 @@ def _integrable(growth: Growth, approach: Approach) -> tuple[Basic, bool]:
             return S.true, True
         leader, *others = approach.dominant_first(growth.rates)
         deciding, rest = leader.coefficient, replace(growth, rates=tuple(others))
+        if facts.signs(deciding) == ZERO and leader.exact:
+            return _integrable(rest, approach)
         if facts.signs(deciding) in (NEGATIVE, PLUS):
             return Compare(deciding, "<", 0), True
         on_the_edge = facts.holds(_integrable(rest, approach)[0]) if leader.exact else None
@@ -131,9 +133,11 @@ def _singular_points(body: Expr, node: Binder, inside: Facts) -> list[Expr]:
     return reached
 
 
-def _undefined_term(body: Expr, node: Binder, point: Expr, facts: Facts) -> Tail:
+def _undefined_term(body: Expr, node: Binder, point: Expr, facts: Facts) -> Tail | None:
     """1/X or log X at X = 0. At the low end of the range it has a one-sided value; elsewhere it has none."""
     value = Approach(node.variable, point, 1, facts).limit(body)
     if value not in (S.Infinity, S.NegativeInfinity):
-        raise Stuck
+        if value != 0 or not body.has(log):
+            raise Stuck
+        return None  # 0 log 0 counts as 0
     return Tail(point, None, NEVER, value if point == node.low else S.NaN)

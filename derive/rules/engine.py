@@ -23,6 +23,7 @@ RULES: dict[type, tuple[Rule, ...]] = {
         splitting.write_hyperbolics_as_exponentials,
         splitting.split_logarithms,
         substitution.odd_integrand,
+        substitution.power_parity,
         elementary.first_integral_by_parts,
         elementary.antiderivative,
         integral_kernels.gamma_integral,

@@ -15,13 +15,16 @@ from sympy import (
     Rational,
     S,
     Symbol,
+    acos,
     asin,
     atan,
     atanh,
     ceiling,
+    cos,
     exp,
     floor,
     log,
+    pi,
     sin,
     sqrt,
     tan,
@@ -68,6 +71,7 @@ def neat(expression: Expr, facts: Facts) -> Expr:
         return plain
     plain = oriented(plain, facts)
     product = merged(oriented(factored(plain), facts), facts)
+    product = plain if plain.is_number and plain.has(exp) else product  # 1 − 1/e gains nothing as (e − 1)/e
     best = shorter(
         plain, _by_denominator(merged(expand(plain, powers=False), facts)), merged(expand(plain), facts), product
     )
@@ -125,6 +129,10 @@ def peel(left: Expr, right: Expr, x: Symbol, facts: Facts) -> Peeled:
             return Peeled(left.base, root, _direction(left.exp, facts) * facts.positive(left.base), reason)
     elif left.is_Pow and left.exp.is_odd and (side := _direction(right, facts)):
         return Peeled(left.base, side * (side * right) ** (1 / left.exp), 0, Prose("take the real root"))
+    elif isinstance(left, cos) and facts.holds(Compare(0, "<=", left.args[0], "<=", pi)):
+        return Peeled(left.args[0], acos(right), 0, Prose("take the inverse cosine"))
+    elif isinstance(left, sin) and facts.holds(Compare(-pi / 2, "<=", left.args[0], "<=", pi / 2)):
+        return Peeled(left.args[0], asin(right), 0, Prose("take the inverse sine"))
     elif type(left) in _INVERSES:
         inverse, name = _INVERSES[type(left)]
         return Peeled(left.args[0], inverse(right), 1, Prose(name))
@@ -208,7 +216,7 @@ def _solutions(left: Expr, right: Expr, x: Symbol, facts: Facts) -> list[Expr]:
         if coefficients and all(value.is_Rational for value in coefficients.values()):
             return _rational_polynomial_roots(left - right, x, facts)
         raise
-    if isinstance(left, atan | asin | Phi | tanh) and substitute(left, {left.args[0]: step.right}) != right:
+    if isinstance(left, atan | asin | Phi | tanh | sin | cos) and substitute(left, {left.args[0]: step.right}) != right:
         raise Stuck
     return _solutions(step.left, step.right, x, facts)
 

@@ -335,6 +335,12 @@ class Approach:
     def shape(self, growth: Growth) -> Expr:
         """The growth as a formula in the variable, without its coefficient."""
         y = 1 / (self.side * (self.x - self.point)) if self.is_finite else self.x if self.side < 0 else Absolute(self.x)
-        rates = Add(*(rate.coefficient * self.shape(rate) for rate in growth.rates))
+        rates = Add(
+            *(
+                rate.coefficient * self.shape(rate)
+                for rate in growth.rates
+                if self.facts.signs(rate.coefficient) != ZERO
+            )
+        )
         power = (1 / y) ** -expand(growth.power) if self.is_finite else y ** expand(growth.power)
         return Mul(power, log(y) ** growth.log_power, exp(rates))

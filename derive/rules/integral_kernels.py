@@ -111,7 +111,9 @@ def beta_prime_integral(node: Binder, context: Context) -> Rewrite | None:
         return _kernel(beta(a, c), {a: first, c: second}, {}, name)
     orders = {a: parts.logs.get(x, 0), c: parts.logs.get(1 + x, 0)}
     fixed = {symbol: point for symbol, point in ((a, first), (c, total)) if not orders[symbol]}
-    return _kernel((-1) ** orders[c] * substitute(beta(a, c - a), fixed), {a: first, c: total}, orders, name)
+    return _kernel(
+        (-1) ** orders[c] * substitute(beta(a, c - a, evaluate=False), fixed), {a: first, c: total}, orders, name
+    )
 
 
 def gaussian_integral(node: Binder, context: Context) -> Rewrite | None:

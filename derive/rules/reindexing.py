@@ -14,7 +14,7 @@ from derive.rules.rule import Context, Rewrite, rewrite
 from derive.rules.summand import falling, summand
 
 _FEW_TERMS = 3
-_MOST_TERMS = 21
+MOST_TERMS = 21
 
 
 def _term(node: Binder, index: Expr, context: Context) -> Expr:
@@ -39,7 +39,7 @@ def write_out_few(node: Binder, context: Context) -> Rewrite | None:
 
 
 def write_out(node: Binder, context: Context) -> Rewrite | None:
-    return _written_out(node, context, _MOST_TERMS)
+    return _written_out(node, context, MOST_TERMS)
 
 
 def widen_range(node: Binder, _: Context) -> Rewrite | None:
@@ -183,7 +183,7 @@ def restore_first_terms(node: Binder, context: Context) -> Rewrite | None:
     """A series that starts late is the whole series less its first terms."""
     parts, k, counter = summand(node), node.variable, _counter(node)
     start = 0 if counter is not None else 1 if parts.others.keys() == {k} else None
-    if start is None or parts.front != 1 or not node.low.is_Integer or not start < node.low <= _MOST_TERMS:
+    if start is None or parts.front != 1 or not node.low.is_Integer or not start < node.low <= MOST_TERMS:
         return None
     is_full = node.high is S.Infinity or (counter is not None and counter[0].args[0] == node.high)
     left = context.facts.value(node.high - node.low) if node.high is not S.Infinity else None

@@ -8,7 +8,7 @@ from itertools import product
 from sympy import Add, Expr, Mul, S, Symbol, beta, binomial, factorial, gamma, log, pi, polygamma, sqrt
 
 from derive.core.algebra import differentiate, expand, multiplied_out
-from derive.core.exact import map_args, release, substitute
+from derive.core.exact import build, map_args, release, substitute
 from derive.core.logic import equation
 from derive.core.nodes import Binder, DerivativeAt, Factors, Phi, Terms
 from derive.core.solution import Prose
@@ -43,7 +43,9 @@ def at_point(expression: Expr, points: dict[Symbol, Expr]) -> Expr:
     if isinstance(expression, gamma | beta | polygamma):
         arguments = [substitute(arg, points) for arg in expression.args]
         skipped = isinstance(expression, polygamma)
-        return expression.func(*arguments[:skipped], *(Factors(a) if a.is_number else a for a in arguments[skipped:]))
+        return build(
+            expression.func, *arguments[:skipped], *(Factors(a) if a.is_number else a for a in arguments[skipped:])
+        )
     return points[expression] if expression in points else map_args(expression, lambda arg: at_point(arg, points))
 
 

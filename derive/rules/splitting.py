@@ -124,7 +124,7 @@ def choose_branch(node: Binder, context: Context) -> Rewrite | None:
     return None
 
 
-def _switches(kink: Expr) -> Iterator[Expr]:
+def switches(kink: Expr) -> Iterator[Expr]:
     """Expressions that are 0 wherever the kink changes branch."""
     if isinstance(kink, Absolute):
         yield kink.args[0]
@@ -137,8 +137,8 @@ def _switches(kink: Expr) -> Iterator[Expr]:
 def split_at_kink(node: Binder, context: Context) -> Rewrite | None:
     x, facts = node.variable, context.facts
     kinks = [kink for kink in kinks_in(node.body, x) if len(kinks_in(kink, x)) == 1]
-    switches = (switch for kink in kinks for switch in _switches(kink))
-    points = [point for switch in switches for point in zeros(switch, x, context.inside(node))]
+    found = (switch for kink in kinks for switch in switches(kink))
+    points = [point for switch in found for point in zeros(switch, x, context.inside(node))]
     if isinstance(node, Sum) and (split := _split_sum(node, points, facts)):
         return split
     if not isinstance(node, Sum) and (points := points_inside(points, node.low, node.high, facts)):

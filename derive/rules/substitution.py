@@ -44,6 +44,18 @@ def even_integrand(node: Binder, _: Context) -> Rewrite | None:
     return rewrite(2 * node.over(node.body, low=S.Zero), "even integrand on a symmetric range")
 
 
+def power_parity(node: Binder, context: Context) -> Rewrite | None:
+    """Over a symmetric range, x^n times an even function gives (1 + (−1)^n) times the right half."""
+    x, degree = node.variable, integrand(node).power(node.variable)
+    if degree.is_number or not context.facts.is_integer(degree) or _parity(node.body / x**degree, node) <= 0:
+        return None
+    half = node.over(node.body, low=S.Zero)
+    context.require(*(tail.condition for tail in doubtful_tails(half, context.facts)))
+    if context.facts.is_integer(degree / 2):
+        return rewrite(2 * half, "even integrand on a symmetric range")
+    return rewrite((1 + (-1) ** degree) * half, "the left half is {} times the right", (-1) ** degree)
+
+
 def linearity_before_symmetry(node: Binder, context: Context) -> Rewrite | None:
     """A polynomial times an even function falls into odd and even terms."""
     if integrand(node).rate(2) is not None and integrand(node).obstacles == [integrand(node).exponent]:

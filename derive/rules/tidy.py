@@ -38,6 +38,8 @@ def tidy(line: Expr, facts: Facts) -> list[Row]:
 def _what_happened(line: Expr, flat: Expr) -> Prose:
     if not line.free_symbols:
         return Prose("laws of logarithms" if flat.atoms(log) - line.atoms(log) else "arithmetic")
+    if contains(line, floor, ceiling) and not contains(flat, floor, ceiling):
+        return Prose("it is an integer already")
     if line.is_Mul and Factors(0) in line.args:
         return Prose("a factor is 0")
     before, after = (sum(node.is_Symbol for node in subexpressions(form)) for form in (line, flat))

@@ -31,6 +31,12 @@ def joined(conditions: list[Basic], facts: Facts) -> Basic:
     kept = essential([part for c in conditions for part in (c.args if isinstance(c, AllOf) else (c,))], facts)
     simple = [c.links[0] for c in kept if isinstance(c, Compare) and len(c.links) == 1]
     if len(kept) == len(simple) == 2 and simple[0][0] == simple[1][0]:
+        if (
+            (signs := sorted(link[1] for link in simple))[0] == "!="
+            and signs[1] in ("<=", ">=")
+            and simple[0][2] == simple[1][2]
+        ):
+            return Compare(simple[0][0], signs[1][0], simple[0][2])
         (x, below, high), (_, above, low) = sorted(simple, key=lambda link: link[1])
         if (below[0], above[0]) == ("<", ">"):
             return Compare(low, MIRRORED[above], x, below, high)

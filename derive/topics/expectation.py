@@ -11,7 +11,7 @@ from derive.core.errors import CannotDerive
 from derive.core.exact import substitute
 from derive.core.facts import Undecided
 from derive.core.law import Law, Piece, Span
-from derive.core.logic import Compare
+from derive.core.logic import Compare, IsInteger, equation
 from derive.core.nodes import Expectation, Factors, Terms, depends, subexpressions
 from derive.core.rational import factored
 from derive.core.solution import Prose, Row
@@ -20,6 +20,7 @@ from derive.notation.printing import text
 from derive.rules.convergence import NEVER, Tail
 from derive.rules.equations import neat
 from derive.rules.events import spans_where
+from derive.rules.growth import Approach
 from derive.rules.powers import resolved
 from derive.rules.rule import Stuck
 from derive.topics.totals import evaluate, settle_convergence, tails_of
@@ -75,6 +76,10 @@ def expect_as(work: Work, law: Law, statistic: Expr, subject: Expr, rows: list[R
         return work.conclude(subject, [*rows, Row(statistic, Prose("the mean of a constant"))])
     if not is_real and _leaves_its_domain(work, law, statistic):
         return work.write(subject, [*rows, Row(S.NaN, Prose("no real value"))])
+    if (table := as_table(law)).is_table and (
+        value := _at_singular_points(work, table, statistic, subject, rows)
+    ) is not None:
+        return value
     whole = [*rows, _definition(law, statistic)]
     weights, expansion = _weights(work, law, statistic)
     if weights != {statistic: 1} and not as_table(law).is_table:
@@ -84,8 +89,27 @@ def expect_as(work: Work, law: Law, statistic: Expr, subject: Expr, rows: list[R
             value = None
         if value is not None:
             return value
-    value = evaluate(work, subject, lambda _: whole)
-    return S.NaN if value.has(S.ComplexInfinity, S.NaN) else value
+    return evaluate(work, subject, lambda _: whole)
+
+
+def _at_singular_points(work: Work, law: Law, statistic: Expr, subject: Expr, rows: list[Row]) -> Expr | None:
+    """The mean under a table, if the statistic has no finite value at one of its points."""
+    points = {piece.span.low: substitute(statistic, {law.random: piece.span.low}) for piece in law.pieces}
+    singular = [point for point, value in points.items() if value.has(S.ComplexInfinity, S.NaN)]
+    for point in singular:
+        limit = Approach(law.random, point, 1, work.facts).limit(statistic)
+        points[point] = limit if point == law.low and (limit.is_infinite or statistic.has(log)) else S.NaN
+        outcome = (
+            Prose("has no value.") if points[point] is S.NaN else Prose("is taken as its limit, {}.", points[point])
+        )
+        work.blocks.append(Prose("At {}, {} ", equation(law.random, point), statistic) + outcome)
+    if not singular:
+        return None
+    if unbounded := [points[point] for point in singular if not points[point].is_finite and points[point].is_number]:
+        work.need_interior(law)
+        return work.write(subject, [*rows, Row(Add(*unbounded), Prose("that value has positive probability"))])
+    line = sum_of([Factors(points[piece.span.low], piece.density) for piece in law.pieces])
+    return work.conclude(subject, [*rows, Row(line, Prose("definition of expectation"))])
 
 
 def _by_linearity(
@@ -200,6 +224,15 @@ def _simpler(moving: Expr, X: Symbol, pivot: Expr | None, law: Law) -> dict[Expr
 def _leaves_its_domain(work: Work, law: Law, statistic: Expr) -> bool:
     """Whether the statistic takes the logarithm or a root of something that can be negative."""
     X, x = law.random, law.variable
+    for power in (node for node in subexpressions(statistic) if node.is_Pow and depends(node.base, X)):
+        inside = work.facts.assume(Span.closed(law.low, law.high).condition(X))
+        if not depends(power.exp, X) and not inside.nonnegative(power.base):
+            for order in (
+                symbol for symbol in sorted(power.exp.free_symbols, key=str) if not work.scope.is_declared(symbol)
+            ):
+                if not work.facts.is_integer(order):
+                    whole = work.need(IsInteger(order)), work.need(Compare(order, ">=", 0))
+                    work.say("As {} can be negative, take {} and {}.", power.base, *whole)
     radicands = [
         1 - node.args[0] ** 2 if isinstance(node, asin | acos) else node.args[0]
         for node in subexpressions(statistic)

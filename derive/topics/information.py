@@ -59,6 +59,8 @@ def _log_of(law: Law, drawn_from: Law) -> Expr:
 
 
 def _infinite(work: Work, subject: Expr) -> Expr:
+    if work.laws[0].discrete and work.laws[1].discrete:
+        work.need_interior(work.laws[0])
     return work.write(
         subject,
         [

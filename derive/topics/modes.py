@@ -137,10 +137,17 @@ def _of_counts(work: Work, law: Law) -> Row:
             raise Stuck
         work.say("The masses have a single peak when {}.", work.need(Compare(line[0], "<", 0)))
     bound = neat(-line[1] / line[0], work.facts)
-    work.say(
-        "This is at least 1 exactly when {}. Where that bound is an integer, the value below it ties.",
-        Compare(x, "<=", bound),
-    )
+    work.say("This is at least 1 exactly when {}.", Compare(x, "<=", bound))
+    value = work.facts.value(bound)
+    if value is None:
+        work.say("If that bound is an integer, the value below it is a mode too.")
+    elif value.is_Integer and work.facts.holds(Compare(law.low, "<", value, "<=", law.high)):
+        work.say(
+            "It equals 1 at {}, so both {} and {} are modes; the greater is given.",
+            equation(x, value),
+            value - 1,
+            value,
+        )
     closed = work.scope.facts.assume(*(condition.relation for condition in work.conditions))
     peak = (
         floor(bound)

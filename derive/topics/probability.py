@@ -17,6 +17,7 @@ from derive.core.solution import Prose, Row, Solution, Target
 from derive.notation.printing import text
 from derive.rules.events import spans_where
 from derive.rules.powers import resolved
+from derive.rules.reindexing import MOST_TERMS
 from derive.rules.rule import Stuck
 from derive.topics.expectation import as_table, sum_of, weighted
 from derive.topics.totals import Opening, evaluate
@@ -99,7 +100,7 @@ def chance_of(law: Law, event: Basic, rows: list[Row]) -> Opening:
             return [*rows, Row(S.One, Prose("all the mass lies there"))]
         if law.discrete and contains(parts[0].density, factorial, binomial) and _count(parts, facts) > 1:
             others = _parts(law, negate(event), facts)
-            if _count(others, facts) < _count(parts, facts):
+            if _count(others, facts) < min(_count(parts, facts), MOST_TERMS):
                 complement = Row(Terms(1, -Probability(negate(event))), Prose("complement"))
                 return [*rows, complement, Row(Terms(1, -_mass(law, others)), Prose("add the probabilities"))]
         return [

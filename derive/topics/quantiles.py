@@ -20,9 +20,11 @@ from derive.core.nodes import (
     depends,
     subexpressions,
 )
+from derive.core.rational import factored
 from derive.core.solution import Prose, Row, Solution, Target
 from derive.rules.equations import isolate, neat, quadratic_roots, zeros
 from derive.rules.growth import Approach
+from derive.rules.powers import oriented
 from derive.rules.rule import Stuck
 from derive.topics.cases import Branch
 from derive.topics.expectation import as_table
@@ -168,6 +170,11 @@ def _solve(work: Work, curve: Expr, level: Expr, x: Symbol, case: Basic, lead: s
     facts = work.facts.assume(case)
     rows = [Row(equation(curve, level), Prose("definition of a quantile"))]
     coefficients = polynomial(curve - level, x)
+    # x³ − 3x² + 3x is 1 − (1 − x)³, which can be undone.
+    complement = oriented(factored(1 - curve), facts)
+    if coefficients and len(coefficients) > 2 and sum(node == x for node in subexpressions(complement)) == 1:
+        curve, level = complement, 1 - level
+        rows.append(Row(equation(curve, level), Prose("subtract from 1, and factor")))
     try:
         steps = isolate(curve, level, x, facts)
         rows += [Row(equation(step.left, step.right), step.reason) for step in steps]

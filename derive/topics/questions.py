@@ -17,6 +17,7 @@ from derive.notation.declarations import is_law, read_event, read_formula, read_
 from derive.notation.expressions import Reader, name_of
 from derive.notation.printing import text
 from derive.notation.syntax import Syntax, parse
+from derive.topics.moments import with_inner_values
 from derive.topics.probability import conditioned
 from derive.topics.validity import admit
 from derive.topics.work import Work
@@ -68,13 +69,17 @@ class Question:
         if self._is_law(tree):
             raise tree.error("this needs an event, such as X > 1, with the law declared as in X ~ Poisson(2)")
         event, condition = read_event(tree, self.scope)
-        return self._admitted(self._law_of(tree, event, condition)), event, condition
+        law = self._admitted(self._law_of(tree, event, condition))
+        return law, with_inner_values(self.work, law, event), with_inner_values(self.work, law, condition)
 
     def two_laws(self) -> tuple[Law, Law]:
         for tree in self.subjects:
             if not self._is_law(tree):
                 raise tree.error("a distribution is needed here, or the name of a declared one")
-        p, q = (read_subject_law(tree, self.scope, f"_{index}") for index, tree in enumerate(self.subjects, 1))
+        declared = dict(self.scope.laws)
+        p = read_subject_law(self.subjects[0], self.scope, "_1")
+        self.scope.laws = declared  # both subjects may call their variable X
+        q = read_subject_law(self.subjects[1], self.scope, "_2")
         parameters = p.parameters | q.parameters
         for law, tree in zip((p, q), self.subjects, strict=True):
             self._refuse_random_parameters(law)
@@ -93,7 +98,10 @@ class Question:
             random=fresh_symbol(f"{q.random} Y Z", parameters | {p.random}),
         )
         self.work.begin()
-        return admit(self.work, p)[0], admit(self.work, q)[0]
+        p = admit(self.work, p)[0]
+        # Each typed density has its own normalising constant, even if both are called c.
+        solved = sorted(q.parameters & self.work.values.keys(), key=str) if q.origin is None else []
+        return p, admit(self.work, q.substituted({c: self.work.fresh(f"{c}_2") for c in solved}))[0]
 
     def order(self, central: bool) -> Expr:
         tree, order = self._option("order")

@@ -79,8 +79,9 @@ def _one_case(work: Work, subject: Expr, opening: Opening, converges: bool, case
         rows = opening(work.facts)
     except Stuck:
         raise CannotDerive(f"cannot work out the range of {text(subject)}") from None
+    heading = Prose("For {}:", case)
     if case is not S.true:
-        work.say("For {}:", case)
+        work.blocks.append(heading)
     is_known = converges
     if not converges:
         tails = tails_of(work, subject, rows)
@@ -89,9 +90,13 @@ def _one_case(work: Work, subject: Expr, opening: Opening, converges: bool, case
         is_known = tails is not None
     worked = _worked(work, subject, rows, is_known)
     value = release(worked[-1].expression)
+    if value.has(S.NaN, S.ComplexInfinity, S.ImaginaryUnit):
+        raise CannotDerive(f"the rules give {text(subject)} no real value, and cannot tell why")
     special = _special_values(work, rows, value)
-    general = joined([case, *(negate(where) for _, where in special)], work.facts) if special else case
+    general = joined([case, *(negate(where) for _, where in special)], work.scope.facts) if special else case
     if special:
+        if case is not S.true:
+            work.blocks.remove(heading)
         work.say("For {}:", general)
     work.write(subject, worked, general)
     if leftover := pending_nodes(value):
@@ -101,8 +106,8 @@ def _one_case(work: Work, subject: Expr, opening: Opening, converges: bool, case
         work.say(f"No rule gives this {noun} a closed form, so it stays and is evaluated numerically.")
     branches = [(value, general)]
     for own, where in special:
+        where = joined([where, case], work.scope.facts)
         work.say("For {}:", where)
-        where = joined([where, case], work.facts)
         branches.append((work.write(subject, own, where), where))
     return branches
 
@@ -199,7 +204,10 @@ def _worked(work: Work, subject: Expr, rows: list[Row], is_known_finite: bool) -
             raise CannotDerive(f"no rule evaluates {text(subject)}, and its convergence is unknown") from None
         return rows + _left_standing(line, Context(work.facts, work.taken))
     for need in context.needs:
-        work.say("This working needs {}.", work.need(need))
+        if work.stated(need) in (condition.relation for condition in work.conditions):
+            work.facts = work.facts.assume(need)
+        else:
+            work.say("This working needs {}.", work.need(need))
     return rows + tidy(rows[-1].expression, work.facts)
 
 
@@ -247,6 +255,9 @@ def _special_values(work: Work, rows: list[Row], value: Expr) -> list[tuple[list
 def _at_special_value(work: Work, first: Row, where: Compare) -> list[Row]:
     line = substitute(first.expression, dict([where.operands]))
     context = Context(work.facts.assume(where), work.taken)
+    tails = [tail for node in pending_nodes(release(line)) for tail in doubtful_tails(node, context.facts)]
+    if tails and all(tail.condition == NEVER for tail in tails):
+        return [Row(line, first.reason), Row(Add(*(tail.otherwise for tail in tails)), Prose("diverges"))]
     rows = [Row(line, first.reason), *reduce_line(line, context)]
     rows += tidy(rows[-1].expression, context.facts)
     if context.needs or rows[-1].expression.has(S.NaN, S.ComplexInfinity):

@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import replace
 
 from sympy import Expr, Mul, S, Symbol
 
-from derive.core.algebra import base_and_exponent, linear
-from derive.core.errors import InputError
+from derive.core.algebra import base_and_exponent, linear, polynomial
+from derive.core.errors import CannotDerive, InputError
 from derive.core.exact import substitute
-from derive.core.facts import NEGATIVE, PLUS, Facts
-from derive.core.intervals import Interval
+from derive.core.facts import NEGATIVE, PLUS, Facts, Undecided
 from derive.core.law import Law, Piece
 from derive.core.logic import Compare, equation
 from derive.core.nodes import Applied, Binder, Cases, contains, depends, subexpressions
 from derive.core.solution import Condition, Prose, Row
 from derive.notation.printing import text
-from derive.rules.equations import neat
+from derive.rules.equations import neat, zeros
 from derive.rules.powers import merged
+from derive.rules.rule import Stuck
 from derive.topics.cases import essential
 from derive.topics.probability import total_mass
 from derive.topics.work import Work
@@ -33,10 +34,14 @@ def admit(work: Work, law: Law) -> tuple[Law, bool]:
     trial = replace(work, blocks=[], conditions=[], tails={})
     for piece in law.pieces:
         _assume_not_negative(trial, law, piece)
-    mass = total_mass(trial, law)
+    try:
+        mass = total_mass(trial, law)
+    except (CannotDerive, Stuck):
+        _refuse_if_negative(trial, law)
+        raise
     if mass in (S.Infinity, S.NegativeInfinity, S.NaN):
         raise InputError(f"this is not a density: its {'sum' if law.discrete else 'integral'} diverges", law.place)
-    unknown = None if _is_one(mass, trial) else _unknown_constant(law, mass)
+    unknown, value = (None, None) if _is_one(mass, trial) else _unknown_constant(law, mass, trial.facts)
     needs = essential([c.relation for c in trial.conditions if unknown not in c.relation.free_symbols], work.facts)
     if needs:
         work.blocks.append(Prose("It is a density only where ") + Prose.listing(needs) + ".")
@@ -46,7 +51,7 @@ def admit(work: Work, law: Law) -> tuple[Law, bool]:
         *(s for s in trial.facts.statements[len(work.facts.statements) :] if unknown not in s.free_symbols),
     )
     if unknown is not None:
-        law = work.laws[-1] = _normalised(work, trial, law, unknown, mass)
+        law = work.laws[-1] = _normalised(work, trial, law, unknown, value, mass)
     _refuse_if_negative(work, law)
     return law, unknown is not None
 
@@ -61,7 +66,7 @@ def _assume_not_negative(work: Work, law: Law, piece: Piece) -> None:
     def make_positive(value: Expr, strictly: bool) -> None:
         if inside().signs(value) & (PLUS | NEGATIVE) != PLUS | NEGATIVE:
             return
-        if value.is_Mul or (value.is_Pow and value.exp.is_Integer):
+        if (value.is_Mul and (-value).is_Mul) or (value.is_Pow and value.exp.is_Integer):
             factors = [base for base, power in map(base_and_exponent, Mul.make_args(value)) if not power.is_even]
             doubtful = [
                 factor for factor in factors if not inside().nonnegative(factor) and not inside().negative(factor)
@@ -98,19 +103,23 @@ def _is_one(mass: Expr, work: Work) -> bool:
     return is_always(mass, S.One, work.facts.statements, work.values)
 
 
-def _unknown_constant(law: Law, mass: Expr) -> Symbol:
-    """The one free symbol that the density is proportional to, or else the only one that it is linear in."""
+def _unknown_constant(law: Law, mass: Expr, facts: Facts) -> tuple[Symbol, Expr]:
+    """The one free factor; or else the only symbol, if it is no exponent or rate and just one value makes the total 1."""
     ends = {symbol for piece in law.pieces for end in (piece.span.low, piece.span.high) for symbol in end.free_symbols}
-    symbols = sorted(mass.free_symbols - ends, key=str)
+    symbols = sorted(mass.free_symbols, key=str)
     factors = [
-        s
+        (s, neat(s * mass**-way, facts))
         for s in symbols
-        if any(all(not depends(piece.density / s**way, s) for piece in law.pieces) for way in (1, -1))
+        for way in (1, -1)
+        if s not in ends and not any(depends(piece.density / s**way, s) for piece in law.pieces)
     ]
-    straight = [s for s in symbols if all(not depends(p.density, s) or linear(p.density, s) for p in law.pieces)]
-    found = factors or (straight if len(symbols) == 1 else [])
-    if len(found) == 1 and not contains(mass, Cases):
-        return found[0]
+    if len(factors) == 1 and not contains(mass, Cases):
+        return factors[0]
+    if len(symbols) == 1 and all(polynomial(piece.density, symbols[0]) for piece in law.pieces):
+        with suppress(Stuck, Undecided):
+            roots = [r for r in zeros(mass - 1, symbols[0], facts) if facts.holds(equation(symbols[0], r)) is not False]
+            if len(roots) == 1:
+                return symbols[0], roots[0]
     total = "a value other than 1" if contains(mass, Binder, Cases) else f"{text(mass)}, not 1"
     hint = "; for integer values, list them as in x = 1, 2, ..." if not law.discrete and law.name.name == "p" else ""
     raise InputError(
@@ -118,10 +127,8 @@ def _unknown_constant(law: Law, mass: Expr) -> Symbol:
     )
 
 
-def _normalised(work: Work, trial: Work, law: Law, unknown: Symbol, mass: Expr) -> Law:
-    line = linear(mass, unknown)
-    value = neat((1 - line[1]) / line[0] if line else mass * unknown, work.facts)
-    if work.facts.assume(equation(unknown, value)).bounds.get(unknown, Interval()).is_empty:
+def _normalised(work: Work, trial: Work, law: Law, unknown: Symbol, value: Expr, mass: Expr) -> Law:
+    if work.facts.holds(equation(unknown, value)) is False:
         raise InputError(
             f"the total is 1 only for {text(equation(unknown, value))}, which is outside its declared range", law.place
         )

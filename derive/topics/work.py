@@ -6,13 +6,15 @@ from dataclasses import dataclass, field
 
 from sympy import Basic, Expr, S, Symbol
 
+from derive.core.errors import CannotDerive
 from derive.core.exact import Unexpanded, fresh_symbol, release, show_substituted, substitute
 from derive.core.facts import Facts
 from derive.core.law import Law
-from derive.core.logic import equation
+from derive.core.logic import Compare, equation
 from derive.core.nodes import Binder, Cases, Sum, contains, subexpressions
 from derive.core.scope import Scope
 from derive.core.solution import Chain, Condition, Prose, Row, Solution, Target
+from derive.notation.printing import text
 from derive.rules.convergence import Tail
 from derive.rules.equations import solved
 from derive.topics.cases import tidy_by_cases
@@ -58,10 +60,21 @@ class Work:
     def need(self, relation: Basic, otherwise: Expr = S.NaN) -> Basic:
         """Assume something that the result will carry as a condition. Returns it as it will be stated."""
         stated = self.stated(relation)
+        if not relation.free_symbols - self.values.keys():
+            raise CannotDerive(f"cannot tell whether {text(stated)}")
         self.conditions.append(Condition(stated, otherwise))
         self.facts = self.facts.assume(*dict.fromkeys((relation, stated)))
         self.tails.clear()
         return stated
+
+    def need_interior(self, law: Law) -> None:
+        """Rule out a probability of exactly 0 or 1, which an infinite answer does not reach by continuity."""
+        for symbol in sorted(law.parameters - self.values.keys(), key=str):
+            bounds = self.scope.facts.range(symbol)
+            ends = ((">", bounds.low, bounds.low_open), ("<", bounds.high, bounds.high_open))
+            for sign, end, is_open in ends if not self.facts.is_integer(symbol) else ():
+                if not is_open:
+                    self.conditions.append(Condition(Compare(symbol, sign, S(end))))
 
     def conclude(self, subject: Expr, rows: list[Row]) -> Expr:
         """Write the rows, and after them the algebra that brings the last to its shortest form."""
@@ -90,7 +103,9 @@ class Work:
 
     def with_numbers(self, formula: Expr) -> Expr:
         # Inside a sum SymPy would turn (1/2)^x into 2^(−x).
-        held = {letter: Unexpanded(v) if v.is_Rational and v.q > 1 else v for letter, v in self.values.items()}
+        constants = (node for node in subexpressions(formula) if node.is_Add or node.is_Symbol)
+        numbers = {node: substitute(node, self.values) for node in constants if node.free_symbols <= self.values.keys()}
+        held = {node: Unexpanded(value) for node, value in numbers.items() if value.is_Rational and value.q > 1}
         sums = {node: substitute(node, held) for node in subexpressions(formula) if isinstance(node, Sum)}
         return substitute(substitute(formula, sums), self.values)
 
