@@ -6,6 +6,7 @@ import argparse
 import inspect
 import io
 import os
+import shlex
 import shutil
 import sys
 from collections.abc import Callable, Sequence
@@ -74,14 +75,23 @@ def _protected(argument: str) -> str:
     )
 
 
-def parse_arguments(words: Sequence[str]) -> dict[str, Any]:
-    return vars(_parser().parse_args([_protected(word) for word in words] or ["--help"]))
+def _parse(words: Sequence[str]) -> argparse.Namespace:
+    return _parser().parse_args([_protected(word) for word in words] or ["--help"])
 
 
-def _answer(arguments: dict[str, Any]) -> int:
-    verb, form, skip = arguments.pop("verb"), arguments.pop("format"), arguments.pop("no_verify")
-    derivation: Derivation = verb(**arguments)
-    report = None if skip else derivation.verify(deadline=arguments["deadline"])
+def _derive(arguments: argparse.Namespace) -> Derivation:
+    verb: Callable[..., Derivation] = arguments.verb
+    return verb(**{name: getattr(arguments, name) for name in inspect.signature(verb).parameters})
+
+
+def ask(question: str) -> Derivation:
+    """The derivation for a question in the command's own syntax, such as `mean "Poisson(2)"`."""
+    return _derive(_parse(shlex.split(question)))
+
+
+def _answer(arguments: argparse.Namespace) -> int:
+    derivation, form = _derive(arguments), arguments.format
+    report = None if arguments.no_verify else derivation.verify(deadline=arguments.deadline)
     if form == "json":
         print(derivation.json(report))
     else:
@@ -99,7 +109,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
-    arguments = parse_arguments(sys.argv[1:] if argv is None else argv)
+    arguments = _parse(sys.argv[1:] if argv is None else argv)
     try:
         code = _answer(arguments)
         sys.stdout.flush()

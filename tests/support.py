@@ -1,11 +1,9 @@
 """Shorthands that several test files share."""
 
 import keyword
-import shlex
 
 import numpy as np
 
-from derive.cli import parse_arguments
 from derive.notation.declarations import read_scope
 from derive.notation.expressions import Reader
 from derive.notation.syntax import parse
@@ -23,13 +21,6 @@ def read_condition(formula):
 
 def facts_of(*given):
     return read_scope(map(parse, given), []).facts
-
-
-def ask(command):
-    """The derivation for a question in the command's own syntax."""
-    arguments = parse_arguments(shlex.split(command))
-    del arguments["format"], arguments["no_verify"]
-    return arguments.pop("verb")(**arguments)
 
 
 def at(derivation, **point):

@@ -42,7 +42,7 @@ theta = Symbol("theta")
         ("f(x; theta) = 1/theta, 0 < x < theta, theta > 0", theta / 2),
         ("f(x) = c (1 - x^2), |x| < 1", 0),
         (
-            r"f(x) = \begin{cases} 2 - x, & \text{if } 1 \le x < 2 \\ x & 0 < x < 1 \\ 0 & \text{otherwise} \end{cases}",
+            r"f(x) = \begin{cases} 2 - x, & \text{if } 1 \le x < 2 \\ x & 0 < x < 1 \\ 0 & else \end{cases}",
             1,
         ),
         (r"f(x) = \begin{cases} e^x/2 & x < 0 \\ e^{-2x} & \text{otherwise} \end{cases}", Rational(-1, 4)),

@@ -6,9 +6,10 @@ import math
 import numpy as np
 import pytest
 from scipy import special, stats
-from support import ask, assert_close, at
+from support import assert_close, at
 
 import derive
+from derive.cli import ask
 
 INF, NAN = math.inf, math.nan
 

@@ -6,10 +6,11 @@ import shutil
 import subprocess
 
 import pytest
-from support import ask, read
+from support import read
 from test_acceptance import CASES
 
 import derive
+from derive.cli import ask
 from derive.notation.printing import Latex, Text
 from derive.render.measure import cut, width_of
 

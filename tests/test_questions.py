@@ -8,9 +8,10 @@ import sympy
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import integrate, special, stats
-from support import ask, assert_close, assert_verifies, at
+from support import assert_close, assert_verifies, at
 
 import derive
+from derive.cli import ask
 
 EULER, LOG2 = np.euler_gamma, math.log(2)
 TRIANGLE = "'f(x) = x for 0 < x < 1, 2 - x for 1 < x < 2'"

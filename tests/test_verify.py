@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 import pytest
-from support import ask
 from sympy import Rational, oo
 
 from derive import Derivation
+from derive.cli import ask
 from derive.core.logic import Compare, equation
 from derive.core.nodes import Factors, Terms
 from derive.core.solution import Chain

@@ -176,6 +176,8 @@ class _Judge:
         values = self._on(sample, statistic)[
             self._on(sample, Indicator(self.target.detail)) > 0 if kind == "share" else slice(None)
         ]
+        if not np.isfinite(values).all():
+            raise Unevaluable("draws round onto a point where the quantity is infinite")
         return self._sampled(self.claimed, float(values.mean()), spread / math.sqrt(len(values)))
 
     def _spread(self, statistic: Expr) -> float:

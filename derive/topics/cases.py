@@ -27,19 +27,17 @@ def essential(conditions: list[Basic], facts: Facts) -> list[Basic]:
 
 
 def joined(conditions: list[Basic], facts: Facts) -> Basic:
-    """x > 0 and x ≤ 1 as 0 < x ≤ 1."""
+    """x > 0 and x ≤ 1 as 0 < x ≤ 1, and x ≥ 0 and x ≠ 0 as x > 0."""
     kept = essential([part for c in conditions for part in (c.args if isinstance(c, AllOf) else (c,))], facts)
     simple = [c.links[0] for c in kept if isinstance(c, Compare) and len(c.links) == 1]
     if len(kept) == len(simple) == 2 and simple[0][0] == simple[1][0]:
-        if (
-            (signs := sorted(link[1] for link in simple))[0] == "!="
-            and signs[1] in ("<=", ">=")
-            and simple[0][2] == simple[1][2]
-        ):
-            return Compare(simple[0][0], signs[1][0], simple[0][2])
-        (x, below, high), (_, above, low) = sorted(simple, key=lambda link: link[1])
-        if (below[0], above[0]) == ("<", ">"):
-            return Compare(low, MIRRORED[above], x, below, high)
+        (x, first, first_bound), (_, second, second_bound) = sorted(simple, key=lambda link: link[1])
+        if first == "!=" and second in ("<=", ">=") and first_bound == second_bound:
+            return Compare(x, second[0], second_bound)
+        if (first[0], second[0]) == ("<", ">"):
+            if first_bound == second_bound:
+                return Compare(x, "=", first_bound)
+            return Compare(second_bound, MIRRORED[second], x, first, first_bound)
     return all_of(kept)
 
 

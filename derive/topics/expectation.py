@@ -270,6 +270,8 @@ def _can_happen(work: Work, law: Law, piece: Piece, event: Compare) -> bool:
             raise CannotDerive(f"cannot tell whether {text(event)} can happen") from None
     for end in ends:
         stays_real = Compare(resolved(substitute(event.operands[0], {law.variable: end}), work.facts), ">=", 0)
+        if work.facts.holds(stays_real) is False:
+            return True
         if not work.facts.holds(stays_real):
             work.say("For the expectation to be real, {}.", work.need(stays_real))
     return False

@@ -104,7 +104,7 @@ def _is_one(mass: Expr, work: Work) -> bool:
 
 
 def _unknown_constant(law: Law, mass: Expr, facts: Facts) -> tuple[Symbol, Expr]:
-    """The one free factor; or else the only symbol, if it is no exponent or rate and just one value makes the total 1."""
+    """The one free factor; or else the only symbol, if it enters polynomially and one value makes the total 1."""
     ends = {symbol for piece in law.pieces for end in (piece.span.low, piece.span.high) for symbol in end.free_symbols}
     symbols = sorted(mass.free_symbols, key=str)
     factors = [

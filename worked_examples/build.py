@@ -1,0 +1,50 @@
+"""Write the chapters in this folder from the questions below: `python worked_examples/build.py`."""
+
+from pathlib import Path
+
+from derive.cli import ask
+
+CHAPTERS = {
+    "Summaries": {
+        "A fair die": "variance '{1, 2, 3, 4, 5, 6}'",
+        "A density with an unknown constant": "mean 'f(x) = c x^2 (1 - x), 0 < x < 1'",
+        "A function of a random variable": "mean '1/(X + 1)' --given 'X ~ Poisson(lambda)'",
+        "The fourth central moment of a Gaussian": "moment 'Normal(mu, sigma^2)' --order 4 --central",
+        "A mean that needs a condition": "mean 'Pareto(alpha, m)'",
+        "A mean that does not exist": "mean 'Cauchy(0, 1)'",
+    },
+    "Distributions": {
+        "The Binomial variance": "variance 'Binomial(n, p)'",
+        "The Gamma variance": "variance 'Gamma(alpha, beta)'",
+        "The Gaussian density integrates to one": "density 'Normal(mu, sigma^2)'",
+        "The Gaussian MGF": "mgf 'Normal(mu, sigma^2)'",
+        "The Laplace cdf": "cdf 'Laplace(mu, b)'",
+        "The Exponential median": "quantile 'Exponential(lambda)'",
+        "The Beta mode": "mode 'Beta(alpha, beta)'",
+        "The Exponential has no memory": "probability 'X > s + t | X > s' --given 'X ~ Exp(lambda)' --given 's, t > 0'",
+    },
+    "Information": {
+        "Entropy in bits": "entropy '{1: 1/2, 2: 1/4, 3: 1/4}' --base 2",
+        "The Gaussian entropy": "entropy 'Normal(mu, sigma^2)'",
+        "An entropy with no closed form": "entropy 'Poisson(3)'",
+        "Binary cross-entropy": "cross-entropy 'Bernoulli(p)' 'Bernoulli(q)'",
+        "KL between two Gaussians": "kl 'Normal(mu_1, sigma_1^2)' 'Normal(mu_2, sigma_2^2)'",
+    },
+}
+
+
+def chapter(title):
+    sections = (
+        f"## {heading}\n\n```sh\nderive {question}\n```\n\n{ask(question).markdown()}"
+        for heading, question in CHAPTERS[title].items()
+    )
+    return "\n\n".join([f"# {title}", *sections]) + "\n"
+
+
+def path_of(title):
+    return Path(__file__).with_name(f"{title.lower()}.md")
+
+
+if __name__ == "__main__":
+    for title in CHAPTERS:
+        path_of(title).write_text(chapter(title), encoding="utf-8")
