@@ -4,6 +4,7 @@ derive is timed from the question's text to the finished LaTeX of all its steps.
 ready-made, with assumptions declared, and give the answer alone. Every cache is cleared before each question.
 """
 
+import gc
 import json
 import math
 import multiprocessing
@@ -147,6 +148,7 @@ WARM_UP = {
 def main():
     cases = [json.loads(line) for line in CASES.read_text().splitlines()]
     by_derive(WARM_UP), by_sympy(WARM_UP)
+    gc.freeze()  # or each fork would spend its time copying the pages that the collector touches
     peers = {"SymPy": lambda case: in_fork(by_sympy, case)} | ({"Maxima": by_maxima} if shutil.which("maxima") else {})
     rows = [{"derive": in_fork(by_derive, case)} | {name: peer(case) for name, peer in peers.items()} for case in cases]
     ours = [row["derive"] for row in rows if row["derive"]]

@@ -88,6 +88,8 @@ class Derivation:
         result = self.solution.result
         if result.free_symbols or result in (S.Infinity, S.NegativeInfinity, S.NaN):
             return None
+        if result.is_Integer and abs(result) < 10**_DECIMAL_DIGITS:
+            return str(result)
         from derive.numeric.probing import decimal
 
         try:

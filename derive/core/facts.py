@@ -33,7 +33,7 @@ from sympy import (
 
 from derive.core.algebra import expand
 from derive.core.exact import Unexpanded, substitute
-from derive.core.intervals import POSITIVE, Interval
+from derive.core.intervals import POSITIVE, Bound, Interval, divide
 from derive.core.logic import AllOf, AnyOf, Compare, IsInteger
 from derive.core.nodes import Absolute, Extremum, IncompleteBeta, LowerGamma, Maximum, Phi, UpperGamma
 from derive.core.rational import factored
@@ -42,9 +42,9 @@ NEGATIVE, ZERO, PLUS = 1, 2, 4
 ANY = NEGATIVE | ZERO | PLUS
 _SIGNS = {"<": NEGATIVE, "<=": NEGATIVE | ZERO, "=": ZERO, "!=": NEGATIVE | PLUS, ">=": ZERO | PLUS, ">": PLUS}
 _PROOF_DEPTH = 3
-_UNIT = Interval(Fraction(0), Fraction(1))
+_UNIT = Interval(0, 1)
 
-Combination = dict[Expr, Fraction]
+Combination = dict[Expr, Bound]
 
 
 class Undecided(Exception):
@@ -95,7 +95,9 @@ class Facts:
         for atom, weight in combination.items():
             if atom.is_Symbol:
                 rest = self._sum({other: w for other, w in combination.items() if other != atom})
-                implied = Interval(-rest.high, math.inf, strict or rest.high_open).times(Interval.point(1 / weight))
+                implied = Interval(-rest.high, math.inf, strict or rest.high_open).times(
+                    Interval.point(divide(1, weight))
+                )
                 bounds[atom] = bounds.get(atom, Interval()).meet(implied)
             elif isinstance(atom, Extremum) and isinstance(atom, Maximum) == (weight < 0):
                 for arg in atom.args:
@@ -133,13 +135,19 @@ class Facts:
     def value(self, expression: Expr) -> Expr | None:
         """The rational number that the expression is known to equal."""
         known = self.range(expression)
-        return S(known.low) if known.low == known.high and isinstance(known.low, Fraction) else None
+        return S(known.low) if known.low == known.high and not isinstance(known.low, float) else None
 
     def signs(self, expression: Expr) -> int:
         """The signs that the expression may have, as a set of bits."""
         if expression.is_Number:
             return (
-                ANY if expression is S.NaN else ZERO if expression is S.Zero else PLUS if expression > 0 else NEGATIVE
+                ANY
+                if expression is S.NaN
+                else ZERO
+                if expression is S.Zero
+                else PLUS
+                if expression.is_extended_positive
+                else NEGATIVE
             )
         known = self.range(expression)
         signs = _signs_of(known)
@@ -209,14 +217,14 @@ class Facts:
 
     def _find_range(self, expression: Expr) -> Interval:
         if expression.is_Rational:
-            return Interval.point(Fraction(expression.p, expression.q))
+            return Interval.point(divide(expression.p, expression.q))
         if expression.is_Symbol:
             bound = self.bounds.get(expression, Interval())
             known = bound.integers() if expression in self.integers else bound
         elif expression.is_Add:
             known = self._sum(_combination(expression))
         elif expression.is_Mul:
-            known = Interval.point(Fraction(1))
+            known = Interval.point(1)
             for factor in expression.args:
                 known = known.times(self.range(factor))
         else:
@@ -238,7 +246,7 @@ class Facts:
             if base.low < 0:
                 return Interval()
             known = base.log().times(self.range(expression.exp)).exp()
-            return known if base.low > 0 or base.low_open else Interval(Fraction(0), known.high, False, False)
+            return known if base.low > 0 or base.low_open else Interval(0, known.high, False, False)
         if isinstance(expression, exp):
             return self.range(args[0]).exp()
         if isinstance(expression, log):
@@ -253,7 +261,7 @@ class Facts:
                 expression.pick(r.low for r in ranges), expression.pick(r.high for r in ranges), False, False
             )
         if isinstance(expression, floor | ceiling):
-            shift = Interval(Fraction(-1), Fraction(0), True, False)
+            shift = Interval(-1, 0, True, False)
             return self.range(args[0]).plus(shift if isinstance(expression, floor) else shift.negated()).integers()
         if isinstance(expression, Phi):
             return _UNIT
@@ -262,7 +270,7 @@ class Facts:
         if isinstance(expression, sin | cos):
             angle = args[0] + (pi / 2 if isinstance(expression, cos) else 0)
             first_half = self.positive(angle) and self.positive(pi - angle)
-            return Interval(Fraction(0 if first_half else -1), Fraction(1), first_half, False)
+            return Interval(0 if first_half else -1, 1, first_half, False)
         return POSITIVE if self._is_positive_function(expression) else Interval()
 
     def _is_positive_function(self, function: Expr) -> bool:
@@ -276,7 +284,7 @@ class Facts:
         return isinstance(function, cosh | UpperGamma)
 
     def _sum(self, combination: Combination) -> Interval:
-        total = Interval.point(combination.get(S.One, Fraction(0)))
+        total = Interval.point(combination.get(S.One, 0))
         for atom, weight in combination.items():
             if atom is not S.One:
                 known = self.range(atom)
@@ -293,7 +301,7 @@ class Facts:
         plain = self._sum(goal)
         best = Interval(plain.low, math.inf, plain.low_open)
         for relation, strict in self.relations if depth else ():
-            shared = (goal[a] / w for a, w in relation.items() if a is not S.One and goal.get(a, 0) * w > 0)
+            shared = (divide(goal[a], w) for a, w in relation.items() if a is not S.One and goal.get(a, 0) * w > 0)
             multiple = next(shared, None)
             if multiple is not None and _signs_of(best) != PLUS:
                 rest = {a: goal.get(a, 0) - multiple * relation.get(a, 0) for a in (*goal, *relation)}
@@ -307,7 +315,7 @@ class Facts:
             return Interval()
         numbers = {symbol: self.value(symbol) for symbol in total.free_symbols}
         if total.has(log) and None not in numbers.values() and expand_log(substitute(total, numbers), factor=True) == 0:
-            return Interval.point(Fraction(0))
+            return Interval.point(0)
         for atom in atoms:
             if isinstance(atom, Extremum):
                 ranges = [self.range(total.xreplace({atom: arg})) for arg in atom.args]
@@ -315,9 +323,7 @@ class Facts:
                 low, high = pick((r.low, r.low_open) for r in ranges), pick((r.high, not r.high_open) for r in ranges)
                 return Interval(low[0], high[0], low[1], not high[1])
             if isinstance(atom, floor):
-                shift = Interval(Fraction(-1), Fraction(0), True, False).times(
-                    Interval.point(_combination(total)[atom])
-                )
+                shift = Interval(-1, 0, True, False).times(Interval.point(_combination(total)[atom]))
                 known = self.range(total.xreplace({atom: atom.args[0]})).plus(shift)
                 return known.integers() if self.is_integer(total) else known
         for rewrite in (expand, factored):
@@ -345,7 +351,7 @@ def _difference(left: Expr, right: Expr) -> Expr:
 
 def _combination(expression: Expr) -> Combination:
     terms = (term.as_coeff_Mul(rational=True) for term in Add.make_args(expression))
-    return {atom: Fraction(weight.p, weight.q) for weight, atom in terms}
+    return {atom: divide(weight.p, weight.q) for weight, atom in terms}
 
 
 def _signs_of(known: Interval) -> int:
@@ -356,6 +362,6 @@ def _signs_of(known: Interval) -> int:
 
 
 def _interval_of(signs: int) -> Interval:
-    low = -math.inf if signs & NEGATIVE else Fraction(0)
-    high = math.inf if signs & PLUS else Fraction(0)
+    low = -math.inf if signs & NEGATIVE else 0
+    high = math.inf if signs & PLUS else 0
     return Interval(low, high, low != 0 or not signs & ZERO, high != 0 or not signs & ZERO)

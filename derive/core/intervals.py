@@ -7,7 +7,9 @@ from collections.abc import Callable
 from fractions import Fraction
 from typing import NamedTuple
 
-Bound = Fraction | float
+# Whole numbers stay ints, which are many times faster than fractions. A float is inexact, or infinite.
+Exact = int | Fraction
+Bound = Exact | float
 _SLACK = 1e-13
 _HUGE = 1e300
 
@@ -52,8 +54,8 @@ class Interval(NamedTuple):
 
     def integers(self) -> Interval:
         """The tightest interval that holds the same integers."""
-        low = self.low if self.low == -math.inf else Fraction(_first_integer(self.low, self.low_open))
-        high = self.high if self.high == math.inf else Fraction(-_first_integer(-self.high, self.high_open))
+        low = self.low if self.low == -math.inf else _first_integer(self.low, self.low_open)
+        high = self.high if self.high == math.inf else -_first_integer(-self.high, self.high_open)
         return Interval(low, high, low == -math.inf, high == math.inf)
 
     def absolute(self) -> Interval:
@@ -62,15 +64,17 @@ class Interval(NamedTuple):
         if self.high <= 0:
             return self.negated()
         high, high_closed = max((self.high, not self.high_open), (-self.low, not self.low_open))
-        return Interval(Fraction(0), high, False, not high_closed)
+        return Interval(0, high, False, not high_closed)
 
     def reciprocal(self) -> Interval:
         if self.high <= 0 and self.low < 0:
             return self.negated().reciprocal().negated()
         if self.low < 0 or self.high == 0:
             return Interval()
-        low = Fraction(0) if self.high == math.inf else 1 / self.high
-        return Interval(low, 1 / self.low if self.low else math.inf, self.high_open, self.low_open or not self.low)
+        low = 0 if self.high == math.inf else divide(1, self.high)
+        return Interval(
+            low, divide(1, self.low) if self.low else math.inf, self.high_open, self.low_open or not self.low
+        )
 
     def power(self, exponent: int) -> Interval:
         if exponent < 0:
@@ -90,14 +94,20 @@ class Interval(NamedTuple):
     def _increasing(self, function: Callable[[float], float], exact: dict[Bound, int]) -> Interval:
         def image(value: Bound, direction: int) -> Bound:
             if value in exact:
-                return Fraction(exact[value])
+                return exact[value]
             result = function(_as_float(value))
             return _outwards(result + direction * _SLACK * (function(1.0) == 0), direction)
 
         return Interval(image(self.low, -1), image(self.high, 1), self.low_open, self.high_open)
 
 
-POSITIVE = Interval(Fraction(0))
+POSITIVE = Interval(0)
+
+
+def divide(top: Bound, bottom: Bound) -> Bound:
+    if isinstance(top, float) or isinstance(bottom, float):
+        return _as_float(top) / _as_float(bottom)
+    return top * bottom if bottom in (1, -1) else Fraction(top, bottom)
 
 
 def _first_integer(bound: Bound, is_open: bool) -> int:
@@ -105,7 +115,10 @@ def _first_integer(bound: Bound, is_open: bool) -> int:
 
 
 def _as_float(value: Bound) -> float:
-    return float(value) if -_HUGE < value < _HUGE else math.inf if value > 0 else -math.inf
+    try:
+        return float(value)
+    except OverflowError:
+        return math.inf if value > 0 else -math.inf
 
 
 def _outwards(value: float, direction: int) -> float:
@@ -115,7 +128,7 @@ def _outwards(value: float, direction: int) -> float:
 
 
 def _add(a: Bound, b: Bound) -> Bound:
-    if isinstance(a, Fraction) and isinstance(b, Fraction):
+    if type(a) is not float and type(b) is not float:
         return a + b
     first, second = _as_float(a), _as_float(b)
     return first if math.isinf(first) and isinstance(a, float) else first + second
@@ -123,5 +136,5 @@ def _add(a: Bound, b: Bound) -> Bound:
 
 def _multiply(a: Bound, b: Bound) -> Bound:
     if a == 0 or b == 0:
-        return Fraction(0)
-    return a * b if isinstance(a, Fraction) and isinstance(b, Fraction) else _as_float(a) * _as_float(b)
+        return 0
+    return a * b if type(a) is not float and type(b) is not float else _as_float(a) * _as_float(b)

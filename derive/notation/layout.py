@@ -18,6 +18,9 @@ Variables = Collection[Symbol]
 Power = tuple[Expr, Expr]
 
 
+_BASES = ((log(2), S.NegativeOne), (log(10), S.NegativeOne))
+
+
 class LogBase(Node):
     """(argument, base), for display only."""
 
@@ -82,6 +85,11 @@ def ordered_terms(total: Expr, variables: Variables) -> list[Expr]:
     if not total.is_Add:
         return list(total.args) if isinstance(total, Terms) else [total]
 
+    return list(_ordered_terms(total, frozenset(variables)))
+
+
+@lru_cache(maxsize=512)
+def _ordered_terms(total: Expr, variables: Variables) -> list[Expr]:
     is_polynomial = all(map(_is_plain, total.args))
 
     def key(term: Expr) -> tuple[object, ...]:
@@ -94,7 +102,7 @@ def ordered_terms(total: Expr, variables: Variables) -> list[Expr]:
         return pending, last, place, is_negative(term), steady, _names(term), -_degree(term, None), str(term.func)
 
     terms = sorted(total.args, key=key)
-    others = [term for term in terms if term != 1]
+    others = [term for term in terms if term is not S.One]
     if len(others) < len(terms) and _follows_one(others, variables):
         return [S.One, *sorted(others, key=lambda term: not _is_plain(term))]
     first_positive = next((term for term in terms if not is_negative(term)), terms[0])
@@ -114,6 +122,7 @@ def _follows_one(others: list[Expr], variables: Variables) -> bool:
     return bool(plain) and all(map(is_negative, plain))
 
 
+@lru_cache(maxsize=512)
 def common_factor(total: Expr) -> tuple[Expr, Expr] | None:
     """Undo SymPy's habit of multiplying a number into a bracket: a/2 + b/2 is written (a + b)/2."""
     if not total.is_Add:
@@ -150,8 +159,8 @@ class Product:
 def _rank(power: Power, variables: Variables, bare: set[Expr]) -> tuple[object, ...]:
     """Numbers, letters, brackets and functions; then what varies; then exponentials, logarithms and integrals."""
     base, exponent = power
-    offset, core = base.as_coeff_Add()
-    if core in bare and exponent.is_Integer:
+    offset, core = base.as_coeff_Add() if base.is_Add else (0, base)
+    if base.is_Add and core in bare and exponent.is_Integer:
         base = core  # n(n − 1)p², with n − 1 beside n
     moving = varies(base, variables) or varies(exponent, variables)
     if isinstance(base, Binder | Terms | Factors | Expectation | Variance):
@@ -162,9 +171,9 @@ def _rank(power: Power, variables: Variables, bare: set[Expr]) -> tuple[object, 
         kind = 7
     elif isinstance(base, binomial):
         kind = 1
-    elif base.is_Rational and exponent == 1:
+    elif base.is_Rational and exponent is S.One:
         kind = 0
-    elif exponent == S.Half and not moving:
+    elif exponent is S.Half and not moving:
         kind = 4
     elif base.is_Atom:
         kind = 2 if base.is_number else 3
@@ -184,8 +193,14 @@ def _goes_below(base: Expr, exponent: Expr, variables: Variables, has_exponentia
 
 
 def arranged(product: Expr, variables: Variables, one_fraction: bool = False) -> Product:
+    return _arranged(product, frozenset(variables), one_fraction)
+
+
+@lru_cache(maxsize=1024)
+def _arranged(product: Expr, variables: Variables, one_fraction: bool) -> Product:
+    """Cached because each dialect asks for the same layouts."""
     coefficient, rest = product.as_coeff_Mul(rational=True)
-    powers = [base_and_exponent(factor) for factor in Mul.make_args(rest) if factor != 1]
+    powers = [base_and_exponent(factor) for factor in Mul.make_args(rest) if factor is not S.One]
     for index, (base, exponent) in enumerate(powers):
         if exponent.is_Integer and abs(exponent) == 1 and (split := common_factor(base)):
             coefficient *= split[0] ** exponent
@@ -203,7 +218,8 @@ def arranged(product: Expr, variables: Variables, one_fraction: bool = False) ->
     layout.below += [(S(coefficient.q), S.One)] * (coefficient.q != 1)
     for side in (layout.above, layout.below):
         bare = {base for base, exponent in side if base.is_Symbol and exponent.is_Integer}
-        side.sort(key=lambda power: _rank(power, variables, bare))
+        if len(side) > 1:
+            side.sort(key=lambda power: _rank(power, variables, bare))
     if layout.below and not one_fraction:
         steady_below = not any(varies(part, variables) for power in layout.below for part in power)
         bulky = steady_below and any(_is_bulky(power, variables) for power in layout.above)
@@ -230,14 +246,18 @@ def _stands_apart(power: Power, bulky: bool, alone: bool, variables: Variables) 
     )
     if tall or isinstance(base, Binder | Terms | Factors | Expectation | Variance):
         return True
-    if base.is_Add and any(term.is_Mul and term.as_numer_denom()[1] != 1 for term in base.args) and exponent != S.Half:
+    if (
+        base.is_Add
+        and any(term.is_Mul and term.as_numer_denom()[1] != 1 for term in base.args)
+        and exponent is not S.Half
+    ):
         return True
     return bulky and (varies(base, variables) or varies(exponent, variables))
 
 
 def _with_log_base(powers: list[Power]) -> list[Power]:
     """log a/log 2 is written log₂ a."""
-    below = next((power for power in powers if power in ((log(2), -1), (log(10), -1))), None)
+    below = next((power for power in powers if isinstance(power[0], log) and power in _BASES), None)
     above = [power for power in powers if isinstance(power[0], log) and power[1] == 1]
     if below is None or len(above) != 1:
         return powers
@@ -246,7 +266,11 @@ def _with_log_base(powers: list[Power]) -> list[Power]:
 
 def _with_one_radical(coefficient: Expr, powers: list[Power], variables: Variables) -> tuple[Expr, list[Power]]:
     """√2/(2√π√v) is written 1/√(2πv)."""
-    radicals = [power for power in powers if power[1] in (S.Half, -S.Half) and not varies(power[0], variables)]
+    radicals = [
+        power
+        for power in powers
+        if power[1].is_Rational and power[1].q == 2 == 2 * abs(power[1].p) and not varies(power[0], variables)
+    ]
     if len(radicals) < 2:
         return coefficient, powers
     inside = []

@@ -91,7 +91,7 @@ class Printer(ABC):
         if digits := self._as_decimal(expression):
             return digits.replace("-", self.mark("minus"))
         if expression.is_Integer:
-            return self.mark("minus") * bool(expression < 0) + str(abs(expression))
+            return self.mark("minus") * (expression.p < 0) + str(abs(expression.p))
         if expression.is_Mul or expression.is_Pow or expression.is_Rational or isinstance(expression, exp):
             return self._product(expression)
         method: Callable[[Any], str] = getattr(self, f"_{type(expression).__name__}", self._function)
@@ -156,16 +156,17 @@ class Printer(ABC):
         return self(expression) if self.is_atom(expression) else self.fence(self(expression))
 
     def power(self, base: Expr, exponent: Expr) -> str:
-        if exponent == 1:
+        if exponent is S.One:
             return self.factor(base)
-        if exponent == S.Half and base is not S.Exp1:
+        if exponent is S.Half and base is not S.Exp1:
             return self.root(base)
         return self.raised(self.operand(base), exponent)
 
     def _product(self, product: Expr) -> str:
-        coefficient, rest = product.as_coeff_Mul(rational=True)
-        if self._as_decimal(coefficient) and rest != 1 and rest.is_number and rest.has(log):
-            return self.juxtapose([self(coefficient), self.factor(rest)])
+        if self.decimals and product.is_Mul and product.is_number and product.has(log):
+            coefficient, rest = product.as_coeff_Mul(rational=True)
+            if self._as_decimal(coefficient):
+                return self.juxtapose([self(coefficient), self.factor(rest)])
         parts = layout.arranged(product, self.variables, self.in_script)
         if parts.below:
             shown = [self.fraction(self._side(parts.above) or ["1"], self._side(parts.below))]
@@ -176,7 +177,7 @@ class Printer(ABC):
         return self.mark("minus") * parts.negative + body
 
     def _side(self, powers: list[layout.Power]) -> list[str]:
-        if len(powers) == 1 and powers[0][1] == 1 and self.fraction_is_clear():
+        if len(powers) == 1 and powers[0][1] is S.One and self.fraction_is_clear():
             return [self(powers[0][0])]
         return self._run(powers, False)
 
@@ -184,12 +185,12 @@ class Printer(ABC):
         shown: list[str] = []
         for index, (base, exponent) in enumerate(powers):
             factor = self.power(base, exponent)
-            if isinstance(base, log) and exponent == 1 and index < len(powers) - 1:
+            if isinstance(base, log) and exponent is S.One and index < len(powers) - 1:
                 factor = self._closed(base)
             held = isinstance(base, Factors) and not self._is_sum(base)
             if (
                 held
-                and exponent == 1
+                and exponent is S.One
                 and not self.fraction_is_clear()
                 and base.args[0].is_Rational
                 and not self.is_atom(base)

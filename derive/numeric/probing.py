@@ -87,7 +87,7 @@ def decimal(expression: Expr, digits: int) -> str | None:
     except Unevaluable:
         return None
     if value == 0:
-        return "0" if expression == 0 else None
+        return None
     sure = digits if error == 0 else int(evaluator.mp.log10(abs(value) / error + 1))
     if sure < 2 or not evaluator.mp.isfinite(value):
         return None

@@ -131,10 +131,9 @@ def segments(function: Function, low: float, high: float, breaks: Iterable[float
     """The range cut at the breaks, and then at peaks until the whole is resolved."""
     cuts = sorted({low, high, *(point for point in breaks if low < point < high)})
     cuts = [low, 0.0, high] if cuts == [-math.inf, math.inf] else cuts
-    found = {
-        segment: _estimate(function, segment)
-        for segment in (Segment(*ends) for ends in pairwise(cuts) if not math.isclose(*ends, rel_tol=1e-13))
-    }
+    # A stretch no wider than rounding is an end and a break that are really one point.
+    stretches = (Segment(*ends) for ends in pairwise(cuts) if not math.isclose(*ends, rel_tol=1e-13))
+    found = {segment: _estimate(function, segment) for segment in stretches}
     for _ in range(_MOST_SPLITS):
         rough = {segment: (total, split) for segment, (total, split) in found.items() if split is not None}
         if not rough:

@@ -81,7 +81,13 @@ class Growth:
 
     def raised(self, exponent: Expr) -> Growth:
         rates = tuple(replace(rate, coefficient=rate.coefficient * exponent) for rate in self.rates)
-        return Growth(self.coefficient**exponent, self.power * exponent, self.log_power * exponent, rates, self.exact)
+        return Growth(
+            self.coefficient if self.coefficient is S.One else self.coefficient**exponent,
+            self.power * exponent,
+            self.log_power * exponent,
+            rates,
+            self.exact,
+        )
 
 
 def _summed(rates: tuple[Growth, ...]) -> tuple[Growth, ...]:

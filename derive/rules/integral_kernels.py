@@ -9,7 +9,7 @@ from derive.core.exact import substitute
 from derive.core.logic import AllOf, Compare, equation
 from derive.core.nodes import Binder, DerivativeAt, Factors, IncompleteBeta, LowerGamma, Phi, Terms, UpperGamma
 from derive.rules.integrand import integrand
-from derive.rules.powers import merged
+from derive.rules.powers import merged, root_of
 from derive.rules.rule import Context, Rewrite, rewrite
 from derive.rules.special import at_point
 
@@ -126,7 +126,7 @@ def gaussian_integral(node: Binder, context: Context) -> Rewrite | None:
     if not is_half and (node.low is not S.NegativeInfinity or not degree.is_even or degree < 0):
         return None
     context.require(Compare(rate, ">", 0))
-    whole = sqrt(pi) * merged(rate**-S.Half, context.facts)
+    whole = sqrt(pi) * root_of(rate, -S.Half, context.facts)
     if is_half:
         return rewrite(Factors(S.Half, whole), "half of the Gaussian integral")
     if degree == 0:

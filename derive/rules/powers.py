@@ -90,6 +90,11 @@ def product_of(table: PowerTable) -> Expr:
     )
 
 
+def root_of(base: Expr, exponent: Expr, facts: Facts) -> Expr:
+    """base^exponent, merged. SymPy's own power would first search the complex plane for a branch."""
+    return product_of(power_table(Pow(base, exponent, evaluate=False), facts))
+
+
 def absolute(value: Expr, facts: Facts) -> Expr:
     signs = facts.signs(value)
     if not signs & NEGATIVE or not signs & PLUS:

@@ -51,7 +51,7 @@ def at_point(expression: Expr, points: dict[Symbol, Expr]) -> Expr:
 
 def _calls(expression: Expr, *kinds: type) -> list[Expr]:
     """The calls that could cancel: those outside logarithms and unfinished sums."""
-    if isinstance(expression, log | Binder):
+    if expression.is_Atom or isinstance(expression, log | Binder):
         return []
     inner = [call for arg in expression.args for call in _calls(arg, *kinds)]
     return list(dict.fromkeys([expression, *inner] if isinstance(expression, kinds) else inner))
@@ -147,8 +147,9 @@ def digamma_recurrence(line: Expr) -> Rewrite | None:
         call: Terms(polygamma(0, z), *(1 / (z + step) for step in range(gap)))
         for call, (z, gap) in _steps_down(line, polygamma).items()
     }
-    identity = equation(polygamma(0, _z + 1), Terms(polygamma(0, _z), 1 / _z))
-    return rewrite(_replaced(line, calls), "{}", identity) if calls else None
+    if not calls:
+        return None
+    return rewrite(_replaced(line, calls), "{}", equation(polygamma(0, _z + 1), Terms(polygamma(0, _z), 1 / _z)))
 
 
 def normal_symmetry(line: Expr) -> Rewrite | None:

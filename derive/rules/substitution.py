@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from sympy import Add, Expr, Mul, S, Symbol, exp, log, sqrt
+from sympy import Add, Expr, Mul, S, Symbol, exp, log
 
 from derive.core.algebra import base_and_exponent, differentiate, expand, is_natural, linear, polynomial, separate
 from derive.core.exact import map_args, substitute
@@ -15,7 +15,7 @@ from derive.rules.equations import neat
 from derive.rules.growth import Approach
 from derive.rules.integrand import integrand
 from derive.rules.logarithms import expand_logs, logs_as_powers
-from derive.rules.powers import grouped, merged, oriented, resolved
+from derive.rules.powers import grouped, merged, oriented, resolved, root_of
 from derive.rules.rule import Context, Rewrite, Stuck, rewrite
 from derive.rules.splitting import kinks_in, linearity
 
@@ -147,7 +147,7 @@ def standardise(node: Binder, context: Context) -> Rewrite | None:
     parts, x, facts = integrand(node), node.variable, context.facts
     if parts.curve is None or max(parts.curve) != 2 or not facts.negative(parts.curve[2]):
         return None
-    scale = merged(sqrt(-1 / (2 * parts.curve[2])), facts)
+    scale = root_of(-1 / (2 * parts.curve[2]), S.Half, facts)
     squares = [part.base for part in subexpressions(parts.exponent) if part.is_Pow and part.exp == 2]
     centres = [centre for base in squares if linear(base, x) and (centre := _root(base, x, facts)) != 0]
     if centres:
@@ -305,7 +305,7 @@ def power_substitution(node: Binder, context: Context) -> Rewrite | None:
         return None
     scale = scale if facts.positive(scale) else -scale
     u = context.fresh(_NEW_NAMES, node)
-    backward = merged((u / scale) ** (1 / degree), facts.assume(Compare(u, ">", 0)))
+    backward = root_of(u / scale, 1 / degree, facts.assume(Compare(u, ">", 0)))
     return _change(node, context, u, scale * x**degree, backward)
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from sympy import Add, Expr, Mul, Pow, S, ceiling, exp, floor, log, polygamma
+from sympy import Add, Expr, Function, Mul, Pow, S, ceiling, exp, floor, log, polygamma
 
 from derive.core.algebra import base_and_exponent, expand
 from derive.core.exact import map_args, release
@@ -22,7 +22,7 @@ _TRANSCENDENTAL = (log, polygamma, type(S.EulerGamma), Binder, Expectation, Phi)
 def tidy(line: Expr, facts: Facts) -> list[Row]:
     """The rows from a closed form as the rules left it to its shortest form, which is the last row."""
     rows = []
-    for identity in IDENTITIES:
+    for identity in IDENTITIES if contains(line, Function, Phi) else ():
         if rewrite := identity(line):
             line = rewrite.expression
             rows.append(Row(line, rewrite.reason))
