@@ -62,6 +62,10 @@ def test_bad_arguments(call):
         call()
 
 
+def test_a_step_holds_an_expression_that_sympy_can_print():
+    assert "Integral" in str(derive.mean("Exponential(2)").steps[0].expression)
+
+
 def test_errors_survive_pickling():
     with pytest.raises(derive.InputError) as refusal:
         derive.mean("Poison(1)")

@@ -102,8 +102,9 @@ def _sum(total: Expr, facts: Facts) -> Expr:
     """Differences that cancel: e^a − e^b, 1 − Φ(z), and Φ(b) − Φ(a) in the upper tail."""
     if pair := _difference(total):
         first, second = pair
-        if shared := set(Mul.make_args(first)) & set(Mul.make_args(second)):
-            return stable(Mul(*shared), facts) * Factors(_sum(first / Mul(*shared) - second / Mul(*shared), facts))
+        if shared := set(Mul.make_args(first)) & set(Mul.make_args(second)) - {S.One}:
+            first, second = (Mul(*(f for f in Mul.make_args(term) if f not in shared)) for term in pair)
+            return stable(Mul(*shared), facts) * Factors(stable(first - second, facts))
         if first == 1 and isinstance(second, Phi):
             return Phi(-stable(second.args[0], facts))
         if first == 1 and isinstance(second, IncompleteBeta):

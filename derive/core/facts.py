@@ -35,7 +35,7 @@ from derive.core.algebra import expand
 from derive.core.exact import Unexpanded, substitute
 from derive.core.intervals import POSITIVE, Bound, Interval, divide
 from derive.core.logic import AllOf, AnyOf, Compare, IsInteger
-from derive.core.nodes import Absolute, Extremum, IncompleteBeta, LowerGamma, Maximum, Phi, UpperGamma
+from derive.core.nodes import Absolute, Extremum, IncompleteBeta, LowerGamma, Maximum, Node, Phi, UpperGamma, contains
 from derive.core.rational import factored
 
 NEGATIVE, ZERO, PLUS = 1, 2, 4
@@ -314,7 +314,12 @@ class Facts:
         if all(atom.is_Symbol for atom in atoms):
             return Interval()
         numbers = {symbol: self.value(symbol) for symbol in total.free_symbols}
-        if total.has(log) and None not in numbers.values() and expand_log(substitute(total, numbers), factor=True) == 0:
+        if (
+            total.has(log)
+            and not contains(total, Node)
+            and None not in numbers.values()
+            and expand_log(substitute(total, numbers), factor=True) == 0
+        ):
             return Interval.point(0)
         for atom in atoms:
             if isinstance(atom, Extremum):

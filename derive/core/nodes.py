@@ -22,6 +22,12 @@ class Node(Expr):  # type: ignore[misc]
         node: Self = Expr.__new__(cls, *(arg if isinstance(arg, Basic) else sympify(arg, strict=True) for arg in args))
         return node
 
+    def _sympystr(self, printer: Any) -> str:
+        # SymPy's printers go by class name, and would take our Integral and Sum for their own.
+        return f"{type(self).__name__}({', '.join(map(printer.doprint, self.args))})"
+
+    _sympyrepr = _latex = _sympystr
+
     def _ask_nothing(self) -> None:
         return None
 
@@ -164,6 +170,8 @@ class Extremum(Node):
 
     def __new__(cls, *args: Expr) -> Expr:
         numbers = [arg for arg in map(S, args) if arg.is_number]
+        if not all(number.is_extended_real for number in numbers):
+            return S.NaN
         kept = [cls.pick(numbers)] if numbers else []
         kept += dict.fromkeys(arg for arg in map(S, args) if not arg.is_number)
         return kept[0] if len(kept) == 1 else Node.__new__(cls, *kept)

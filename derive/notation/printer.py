@@ -91,7 +91,7 @@ class Printer(ABC):
         if digits := self._as_decimal(expression):
             return digits.replace("-", self.mark("minus"))
         if expression.is_Integer:
-            return self.mark("minus") * (expression.p < 0) + str(abs(expression.p))
+            return str(expression.p).replace("-", self.mark("minus"))
         if expression.is_Mul or expression.is_Pow or expression.is_Rational or isinstance(expression, exp):
             return self._product(expression)
         method: Callable[[Any], str] = getattr(self, f"_{type(expression).__name__}", self._function)

@@ -76,5 +76,5 @@ def _draw(bounds: Interval, is_integer: bool, spread: float, generator: random.R
             if math.isfinite(high)
             else reach * generator.choice((-0.6, 1))
         )
-    decimals = 0 if is_integer else max(2, 1 - math.floor(math.log10(reach)))
+    decimals = 0 if is_integer else max(2, 1 - math.floor(math.log10(max(reach, 1e-300))))
     return Rational(round(value * 10**decimals), 10**decimals)

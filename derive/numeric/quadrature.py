@@ -97,6 +97,11 @@ def _estimate(function: Function, segment: Segment) -> tuple[Total, float | None
         raise NotReal("the integrand is not real")
     if (logs[core] == np.inf).any():
         return Total(float(np.sum(signs[core][logs[core] == np.inf] * np.inf)), 0.0, 0.0), None
+    if (logs[core] == -np.inf).all():
+        # An event that is false throughout can be true by rounding at its very edge.
+        logs = np.where(
+            np.isclose(x, segment.low, 1e-12, 1e-12) | np.isclose(x, segment.high, 1e-12, 1e-12), -np.inf, logs
+        )
     # Rounding can put the outermost nodes on a singularity.
     usable = np.flatnonzero(logs < np.inf)
     terms = np.where(logs < np.inf, logs + log_weights, -np.inf)

@@ -13,7 +13,7 @@ from sympy import Expr, Rational, Symbol
 
 from derive.core.law import Law
 from derive.core.logic import Compare
-from derive.core.nodes import Expectation, Indicator, Probability, Terms
+from derive.core.nodes import Binder, Expectation, Indicator, Probability, Terms, contains
 from derive.core.solution import Solution, Target
 from derive.numeric.arrays import plain
 from derive.numeric.evaluator import Evaluator, Point
@@ -96,6 +96,7 @@ class _Judge:
     def __init__(self, solution: Solution, compiled: Compiled, evaluator: Evaluator) -> None:
         self.target, self.law, self.evaluator, self.compiled = solution.target, solution.laws[0], evaluator, compiled
         self.point = {symbol: float(evaluator.value(symbol)) for symbol in evaluator.point}
+        self.is_numeric = contains(solution.result, Binder)
         self.claimed = float(compiled(self.point))
         self.shown = {symbol: value for symbol, value in evaluator.point.items() if symbol not in solution.values}
 
@@ -119,6 +120,8 @@ class _Judge:
         if target.kind == "quantile":
             return [self._quantile_check("definition", self._chance)]
         definition = _definition(target, self.law)
+        if math.isnan(self.claimed) and self.is_numeric:
+            raise Unevaluable("the sum or integral does not settle numerically")
         if math.isnan(self.claimed):
             value = float(self.evaluator.value_or_nan(definition))
             if math.isinf(value) and self.law.discrete:

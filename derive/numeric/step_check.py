@@ -21,6 +21,7 @@ Verdict = Literal["holds", "fails", "assumed", "unchecked"]
 POINTS = 3
 _SPARE_POINTS = 6
 _AGREEMENT = 1e-9
+_QUADRATURE_DOUBT = 1e-6
 # An error bar wider than this share of the values proves nothing, unless both are 0 within it.
 _WIDEST_ERROR = 1e-4
 
@@ -61,7 +62,8 @@ def compare(first: Expr, second: Expr, evaluator: Evaluator) -> tuple[bool, Numb
         return True, a, b
     if not evaluator.careful:
         return compare(first, second, replace(evaluator, careful=True, totals={}, used=set()))
-    if abs(a - b) <= error:
+    # Quadrature can understate its own error, as it does on a slowly damped wave.
+    if abs(a - b) <= error or (evaluator.totals and abs(a - b) <= _QUADRATURE_DOUBT * abs(a)):
         raise Unevaluable("the numeric error is too large")
     return False, a, b
 
@@ -75,7 +77,10 @@ def check_steps(solution: Solution, chains: list[Chain], seed: int) -> list[RowC
         own = set() if chain.subject is None or isinstance(chain.subject, Divergence) else chain.subject.free_symbols
         setting = chain.case, frozenset(own - solution.parameters - {law.random for law in solution.laws})
         if setting not in evaluators:
-            evaluators[setting] = list(islice(admissible(solution, seed, *setting), POINTS + _SPARE_POINTS))
+            # A case may be worked through and only later be ruled out by a condition.
+            evaluators[setting] = _points(solution, seed, *setting) or _points(
+                replace(solution, conditions=()), seed, *setting
+            )
         previous = labels.get(chain.subject, chain.subject)
         is_label = isinstance(previous, Divergence) or (
             isinstance(previous, Applied) and previous.args[0] not in densities
@@ -89,6 +94,10 @@ def check_steps(solution: Solution, chains: list[Chain], seed: int) -> list[RowC
         if chain.case is S.true and isinstance(chain.subject, Applied | Divergence):
             labels[chain.subject] = previous
     return checks
+
+
+def _points(solution: Solution, seed: int, case: Basic, extra: Iterable[Symbol]) -> list[Evaluator]:
+    return list(islice(admissible(solution, seed, case, extra), POINTS + _SPARE_POINTS))
 
 
 def _sides(chain: Chain, previous: Expr, row: Row) -> tuple[Expr, Expr]:

@@ -134,10 +134,10 @@ def _singular_points(body: Expr, node: Binder, inside: Facts) -> list[Expr]:
 
 
 def _undefined_term(body: Expr, node: Binder, point: Expr, facts: Facts) -> Tail | None:
-    """1/X or log X at X = 0. At the low end of the range it has a one-sided value; elsewhere it has none."""
+    """1/X or log X at X = 0. Where the range starts at 0 it has a one-sided value; elsewhere it has none."""
     value = Approach(node.variable, point, 1, facts).limit(body)
     if value not in (S.Infinity, S.NegativeInfinity):
         if value != 0 or not body.has(log):
             raise Stuck
         return None  # 0 log 0 counts as 0
-    return Tail(point, None, NEVER, value if point == node.low else S.NaN)
+    return Tail(point, None, NEVER, value if point == node.low == 0 else S.NaN)

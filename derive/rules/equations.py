@@ -44,6 +44,7 @@ from derive.rules.logarithms import expand_logs
 from derive.rules.powers import merged, oriented, shorter, size
 from derive.rules.rule import Stuck
 
+_HIGHEST_OPENED = 8
 # Increasing functions, with their inverses and the name of the step.
 _INVERSES = {
     exp: (log, "take logarithms"),
@@ -67,8 +68,13 @@ class Peeled:
 def neat(expression: Expr, facts: Facts) -> Expr:
     """The shortest of an expression's usual forms. A product wins a close contest: p(1 − p), not p − p²."""
     plain = merged(expression, facts)
-    if not any(node.is_Add for node in subexpressions(plain)):
+    nodes = list(subexpressions(plain))
+    if not any(node.is_Add for node in nodes):
         return plain
+    if not plain.is_Add and any(
+        node.is_Pow and node.base.is_Add and node.exp.is_Integer and node.exp > _HIGHEST_OPENED for node in nodes
+    ):
+        return oriented(plain, facts)
     plain = oriented(plain, facts)
     product = merged(oriented(factored(plain), facts), facts)
     product = plain if plain.is_number and plain.has(exp) else product  # 1 − 1/e gains nothing as (e − 1)/e

@@ -37,7 +37,7 @@ def spans_where(event: Basic, x: Symbol, within: Span, discrete: bool, facts: Fa
         return [within] if _holds_at(event, x, within.low, facts) else []
     left, operator, right = event.links[0]
     line = linear(left - right, x)
-    solutions = _half_lines(*line, operator, facts) if line else _by_cells(event, x, within, facts)
+    solutions = _half_lines(*line, operator, facts) if line else _by_cells(event, x, within, discrete, facts)
     return [part for span in solutions if (part := _overlap(span, within, discrete, facts))]
 
 
@@ -59,7 +59,7 @@ def _half_lines(slope: Expr, intercept: Expr, operator: str, facts: Facts) -> li
     return {"<": [below], ">": [above], "=": [Span.closed(bound, bound)], "!": [below, above]}[operator[0]]
 
 
-def _by_cells(event: Compare, x: Symbol, within: Span, facts: Facts) -> list[Span]:
+def _by_cells(event: Compare, x: Symbol, within: Span, discrete: bool, facts: Facts) -> list[Span]:
     """Between neighbouring zeros and poles the comparison cannot change, so one point decides each stretch."""
     left, _, right = event.links[0]
     if contains(event, floor, ceiling, Cases, Indicator):
@@ -70,8 +70,10 @@ def _by_cells(event: Compare, x: Symbol, within: Span, facts: Facts) -> list[Spa
     interior = points_inside([*zeros(left - right, x, inside), *poles], within.low, within.high, facts)
 
     def includes(point: Expr) -> bool:
+        if point in (S.Infinity, S.NegativeInfinity) or not discrete:
+            return False  # a single point carries no mass
         try:
-            return point not in (S.Infinity, S.NegativeInfinity) and _holds_at(event, x, point, facts)
+            return _holds_at(event, x, point, facts)
         except Stuck:
             return False
 
@@ -79,7 +81,7 @@ def _by_cells(event: Compare, x: Symbol, within: Span, facts: Facts) -> list[Spa
     spans: list[Span] = []
     for low, high in pairwise(points):
         if _holds_at(event, x, point_between(low, high), facts):
-            joins = bool(spans) and spans[-1].high == low and spans[-1].high_closed
+            joins = bool(spans) and spans[-1].high == low and (spans[-1].high_closed or not discrete)
             start = spans.pop() if joins else Span(low, low_closed=includes(low))
             spans.append(Span(start.low, high, start.low_closed, includes(high)))
     covered = {end for span in spans for end in (span.low, span.high)}

@@ -98,7 +98,7 @@ def _at_singular_points(work: Work, law: Law, statistic: Expr, subject: Expr, ro
     singular = [point for point, value in points.items() if value.has(S.ComplexInfinity, S.NaN)]
     for point in singular:
         limit = Approach(law.random, point, 1, work.facts).limit(statistic)
-        points[point] = limit if point == law.low and (limit.is_infinite or statistic.has(log)) else S.NaN
+        points[point] = limit if point == law.low == 0 and (limit.is_infinite or statistic.has(log)) else S.NaN
         outcome = (
             Prose("has no value.") if points[point] is S.NaN else Prose("is taken as its limit, {}.", points[point])
         )

@@ -7,6 +7,7 @@ from itertools import accumulate, pairwise
 
 from sympy import Add, Basic, Expr, S, Symbol, binomial, factorial
 
+from derive.core.algebra import polynomial
 from derive.core.errors import CannotDerive, InputError
 from derive.core.exact import substitute
 from derive.core.facts import Facts, Undecided
@@ -98,7 +99,12 @@ def chance_of(law: Law, event: Basic, rows: list[Row]) -> Opening:
             ]
         if [(part.span.low, part.span.high) for part in parts] == [(p.span.low, p.span.high) for p in law.pieces]:
             return [*rows, Row(S.One, Prose("all the mass lies there"))]
-        if law.discrete and contains(parts[0].density, factorial, binomial) and _count(parts, facts) > 1:
+        if (
+            law.discrete
+            and _has_a_complement(event, law.random)
+            and contains(parts[0].density, factorial, binomial)
+            and _count(parts, facts) > 1
+        ):
             others = _parts(law, negate(event), facts)
             if _count(others, facts) < min(_count(parts, facts), MOST_TERMS):
                 complement = Row(Terms(1, -Probability(negate(event))), Prose("complement"))
@@ -109,6 +115,12 @@ def chance_of(law: Law, event: Basic, rows: list[Row]) -> Opening:
         ]
 
     return opening
+
+
+def _has_a_complement(event: Basic, X: Symbol) -> bool:
+    """At X = 0, neither 1/X < 2 nor its opposite holds."""
+    comparisons = (node for node in subexpressions(event) if isinstance(node, Compare))
+    return all(polynomial(side, X) for node in comparisons for side in node.operands)
 
 
 def _is_equation(event: Basic) -> bool:

@@ -108,7 +108,7 @@ def _unknown_constant(law: Law, mass: Expr, facts: Facts) -> tuple[Symbol, Expr]
     ends = {symbol for piece in law.pieces for end in (piece.span.low, piece.span.high) for symbol in end.free_symbols}
     symbols = sorted(mass.free_symbols, key=str)
     factors = [
-        (s, neat(s * mass**-way, facts))
+        (s, neat(substitute(mass, {s: S.One}) ** -way, facts))
         for s in symbols
         for way in (1, -1)
         if s not in ends and not any(depends(piece.density / s**way, s) for piece in law.pieces)
