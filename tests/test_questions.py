@@ -75,6 +75,7 @@ CLOSED_FORMS = [
     ("probability 'exp(X) <= 1' --given 'X ~ Exp(a)'", {}, 0),
     ("probability '|X - 1/2| >= 0.3' --given 'X ~ U(0, b)'", {"b": [0.1, 0.5, 2]}, [1, 0.4, 0.7]),
     ("mean 'f(x) = c x^a, 1 < x < b + 1' --given 'a, b > 0'", {"a": 1, "b": 1}, 14 / 9),
+    ("mean 'f(x) = c x^200 (1 - x)^300, 0 < x < 1'", {}, 201 / 502),
     ("mean 'X^n' --given 'X ~ N(0, 1)'", {"n": [3, 6]}, [0, 15]),
     ("mean 'X log(X)' --given 'X ~ Bernoulli(p)'", {}, 0),
     ("mean 'floor(X/3)' --given 'X ~ {1, ..., 6}'", {}, 5 / 6),

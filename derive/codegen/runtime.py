@@ -28,7 +28,7 @@ def _total(
 ) -> Any:
     def compute(low: float, high: float, *parameters: float) -> float:
         total = method(lambda anchor, offset: term(anchor + offset, *parameters), float(low), float(high), breaks)
-        if total.error > _WORST_ERROR * max(abs(total.value), 1):
+        if not total.error <= _WORST_ERROR * max(abs(total.value), 1):
             return math.nan
         return float(total)
 

@@ -6,15 +6,34 @@ import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from sympy import Add, Basic, Expr, Mul, Pow, Symbol, beta, binomial, factorial, gamma, polygamma, zeta
+from sympy import (
+    Add,
+    Basic,
+    Expr,
+    Mul,
+    Pow,
+    Rational,
+    Symbol,
+    beta,
+    binomial,
+    ceiling,
+    exp,
+    factorial,
+    floor,
+    gamma,
+    log,
+    polygamma,
+    zeta,
+)
 
 from derive.core.errors import CannotDerive
 from derive.core.limits import EXACT_DIGITS
-from derive.core.nodes import Binder, Factors, Node, Quotient, Terms
+from derive.core.nodes import Binder, Factors, Node, Quotient, Terms, subexpressions
 
 _FACTORIAL_LIKE = (gamma, factorial, beta, binomial, polygamma, zeta)
 _WRITTEN_DIGITS = 40
 _LARGEST_ARGUMENT = 35
+_LARGEST_COMPUTED = 2000
 
 
 class Unexpanded(Node):
@@ -33,6 +52,14 @@ def digits_of_power(base: Expr, exponent: Expr) -> float:
 def is_gigantic(function: Any, args: tuple[Expr, ...]) -> bool:
     if function is Pow:
         return digits_of_power(*args) > _WRITTEN_DIGITS and not args[0].free_symbols
+    if function is exp:  # SymPy turns e^(c log b) into b^c
+        pairs = (term.as_coeff_Mul() for term in Add.make_args(args[0]))
+        return (
+            any(isinstance(rest, log) and is_gigantic(Pow, (rest.args[0], c)) for c, rest in pairs)
+            and args[0].is_number
+        )
+    if function in (floor, ceiling):
+        return bool(args[0].is_number and not args[0].is_Rational and abs(args[0].evalf(2)) > 10**_WRITTEN_DIGITS)
     if function not in _FACTORIAL_LIKE or not all(arg.is_Rational for arg in args):
         return False
     if function is binomial and all(arg.is_Integer and arg >= 0 for arg in args):
@@ -52,6 +79,17 @@ def build(function: Any, *args: Expr) -> Expr:
     if function is Pow and digits_of_power(*args) > EXACT_DIGITS:
         raise CannotDerive(f"this needs an exact number of more than {EXACT_DIGITS:,} digits")
     return function(*args)
+
+
+def worked_out(expression: Expr) -> Expr:
+    """With its unexpanded numbers computed, if they are of modest size and leave a short result: 501!/500! is 501."""
+    held = {node: node.args[0] for node in subexpressions(expression) if isinstance(node, Unexpanded)}
+    numbers = (number for inner in held.values() for number in inner.atoms(Rational))
+    if not held or expression.has(Binder) or any(abs(number.p) > _LARGEST_COMPUTED for number in numbers):
+        return expression
+    value = expression.xreplace({node: inner.rewrite(gamma).doit() for node, inner in held.items()})
+    is_short = all(max(abs(number.p), number.q) < 10**_WRITTEN_DIGITS for number in value.atoms(Rational))
+    return value if is_short else expression
 
 
 def map_args(expression: Basic, transform: Callable[[Any], Any]) -> Any:

@@ -15,7 +15,7 @@ import numpy as np
 from sympy import Basic, Expr, S, Symbol
 
 from derive.core.exact import substitute
-from derive.core.law import Law
+from derive.core.law import Law, Piece
 from derive.core.logic import AllOf, Compare, IsInteger
 from derive.core.nodes import (
     Applied,
@@ -38,6 +38,7 @@ from derive.numeric.quadrature import NotReal, Scaled, Unevaluable
 Number = Any
 Point = Mapping[Symbol, Any]
 _MOST_CAREFUL_TERMS = 3000
+_LARGEST_SUMMED = 1e10
 _MOST_DIGITS = 450
 _RENAMED = {"ceiling": "ceil", "Absolute": "fabs", "polygamma": "psi"}
 _CONSTANTS = {
@@ -238,10 +239,18 @@ class Evaluator:
             return self._recorded(
                 (node, *known.values()), lambda: outer.estimate(Expectation(substitute(node.args[0], names)))
             )
+        if law.is_table:
+            return self.mp.fsum(self._at_point(law, piece, node.args[0]) for piece in law.pieces)
         x = Symbol("#x")
         statistic = substitute(self.spelled_out(node.args[0], law), {law.random: x})
         law = law.substituted({law.variable: x})
         return self._value(Terms(*(law.total(Factors(piece.density, statistic), piece.span) for piece in law.pieces)))
+
+    def _at_point(self, law: Law, piece: Piece, statistic: Expr) -> Number:
+        own = substitute(statistic, {Applied(law.name, law.random): piece.density})
+        return self._at(law.random, self._value(piece.span.low))._term(
+            Factors(piece.density, self.spelled_out(own, law))
+        )
 
     def _Variance(self, node: Expr) -> Number:
         return self._value(Expectation(Terms(node.args[0], -Expectation(node.args[0])) ** 2))
@@ -293,6 +302,11 @@ class Evaluator:
                     return value, error + abs(value) * 1e-13
         else:
             total = quadrature.add_up(function, low, high, arrays.breaks(body, low, high))
+            # A term's logarithm is a difference of numbers as large as the logarithm of a parameter's factorial.
+            largest = max((float(abs(self._value(symbol))) for symbol in body.free_symbols - {x}), default=0.0)
+            if largest > _LARGEST_SUMMED:
+                raise Unevaluable("the parameters are too large to sum over")
+            total = replace(total, error=total.error + 1e-14 * largest * abs(total.value))
         if not np.isfinite(total.value):
             return mp.mpf(total.value), 0
         return total.value * mp.exp(total.scale), total.error * mp.exp(total.scale)

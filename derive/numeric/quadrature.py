@@ -38,7 +38,7 @@ class NotReal(Unevaluable):
 
 @dataclass(frozen=True)
 class Total:
-    """(value ± error) · exp(scale)"""
+    """(value ± error) · exp(scale). An error of nan marks a series that was still growing where it was cut off."""
 
     value: float = 0.0
     error: float = 0.0
@@ -203,7 +203,7 @@ def _add_up_smooth(function: Function, low: float, high: float) -> Total:
         )
     weights = logs + np.log(grid - low)
     if high == math.inf and weights[-1] >= weights[-30] - 1e-2 and weights[-1] > -np.inf:
-        return Total(float(signs[-1] * np.inf), 0.0, 0.0)
+        return Total(float(signs[-1] * np.inf), math.nan, 0.0)
     top = int(np.clip(np.argmax(logs), 1, len(grid) - 2))
     peak = math.floor(_zoom(function, grid[top - 1], grid[top + 1]))
     mattering = np.flatnonzero(weights > weights.max() - 45)

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from sympy import Add, Expr, Mul, S, Symbol, log
+from sympy import Add, Expr, Mul, Pow, S, Symbol, log
 
 from derive.core.algebra import base_and_exponent, expand
-from derive.core.exact import map_args
+from derive.core.exact import build, map_args
 from derive.core.facts import PLUS, Facts
 from derive.core.nodes import Binder, depends
 from derive.core.rational import scaled
@@ -101,5 +101,5 @@ def logs_as_powers(exponent: Expr, variable: Symbol | None = None) -> tuple[Expr
         ):
             kept.append(term)
         else:
-            powers.append(logs[0].args[0] ** weight)
+            powers.append(build(Pow, logs[0].args[0], weight))
     return (Add(*kept), Mul(*powers)) if powers else (exponent, S.One)

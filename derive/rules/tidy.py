@@ -5,7 +5,7 @@ from __future__ import annotations
 from sympy import Add, Expr, Function, Mul, Pow, S, ceiling, exp, floor, log, polygamma
 
 from derive.core.algebra import base_and_exponent, expand
-from derive.core.exact import map_args, release
+from derive.core.exact import map_args, release, worked_out
 from derive.core.facts import Facts
 from derive.core.nodes import Binder, Expectation, Factors, Phi, Quotient, Terms, contains, subexpressions
 from derive.core.rational import factored, scaled
@@ -26,7 +26,7 @@ def tidy(line: Expr, facts: Facts) -> list[Row]:
         if rewrite := identity(line):
             line = rewrite.expression
             rows.append(Row(line, rewrite.reason))
-    flat = merged(resolved(release(line), facts), facts)
+    flat = merged(resolved(worked_out(release(line)), facts), facts)
     flat = oriented(flat, facts)
     best = _shortest(flat, facts)
     rows.append(Row(grouped(flat), _what_happened(line, flat), is_optional=True))

@@ -27,7 +27,7 @@ from derive.rules.growth import Approach
 from derive.rules.powers import oriented
 from derive.rules.rule import Stuck
 from derive.topics.cases import Branch
-from derive.topics.expectation import as_table
+from derive.topics.expectation import as_table, sum_of
 from derive.topics.probability import cdf_opening, cumulative, is_in_order
 from derive.topics.totals import by_cases
 from derive.topics.work import Work
@@ -57,9 +57,12 @@ def _from_table(work: Work, law: Law, level: Expr) -> Row:
     if not is_in_order(work, law):
         raise CannotDerive("the order of the table's values is unknown; declare it")
     totals = [(value, neat(total, work.facts)) for value, total in cumulative(law)]
-    work.say("The cdf at each value is the sum of the probabilities up to it:")
-    for value, total in totals:
-        work.write(Probability(Compare(law.random, "<=", value)), [Row(total, Prose("running total"))])
+    unreached = sum(work.facts.holds(Compare(level, "<=", total)) is False for _, total in totals)
+    work.say("The cdf at a value is the sum of the probabilities up to it:")
+    for index in range(max(unreached - 1, 0), len(totals)):
+        value, total = totals[index]
+        masses = sum_of([piece.density for piece in law.pieces[: index + 1]])
+        work.conclude(Probability(Compare(law.random, "<=", value)), [Row(masses, Prose("add the probabilities"))])
         if work.facts.holds(Compare(level, "<=", total)):
             break
     branches = [(value, Compare(level, "<=", total)) for value, total in totals[:-1]] + [(totals[-1][0], S.true)]
