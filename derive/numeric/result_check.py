@@ -138,9 +138,9 @@ class _Judge:
         (below, _), (reached, error) = chance("<", self.claimed - nudge), chance("<=", self.claimed + nudge)
         slack = STANDARD_ERRORS * error + _AGREEMENT * min(level, 1 - level)
         is_least = below < level - 1e-12 if method == "definition" and self.law.discrete else below <= level + slack
-        return ResultCheck(
-            method, is_least and level <= reached + slack, self.shown, level, reached, error, "the level"
-        )
+        ok = is_least and level <= reached + slack
+        claimed = self._chance("<=", self.claimed)[0] if self.law.discrete and ok else level
+        return ResultCheck(method, ok, self.shown, claimed, reached, error, f"the mass up to {self.claimed:.6g}")
 
     def _on(self, sample: Array, statistic: Expr) -> Array:
         spelled = self.evaluator.spelled_out(statistic, self.law)

@@ -8,7 +8,7 @@ from sympy import Add, Expr, S, Symbol, acos, asin, log
 
 from derive.core.algebra import collect, linear, multiplied_out, polynomial, separate
 from derive.core.errors import CannotDerive
-from derive.core.exact import substitute
+from derive.core.exact import show_substituted, substitute
 from derive.core.facts import Undecided
 from derive.core.law import Law, Piece, Span
 from derive.core.logic import Compare, IsInteger, equation
@@ -46,7 +46,7 @@ def as_table(law: Law, most: int = _LISTED_POINTS) -> Law:
 def weighted(law: Law, statistic: Expr, piece: Piece) -> Expr:
     """The piece's share of the mean of a statistic, which is in the law's variable."""
     if law.discrete and piece.span.is_point:
-        value = substitute(statistic, {law.variable: piece.span.low})
+        value = (substitute if statistic.is_Symbol else show_substituted)(statistic, {law.variable: piece.span.low})
         return piece.density if statistic == 1 else Factors(value, piece.density)
     return law.total(piece.density if statistic == 1 else Factors(statistic, piece.density), piece.span)
 

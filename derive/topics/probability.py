@@ -9,7 +9,7 @@ from sympy import Add, Basic, Expr, S, Symbol, binomial, factorial
 
 from derive.core.algebra import polynomial
 from derive.core.errors import CannotDerive, InputError
-from derive.core.exact import substitute
+from derive.core.exact import show_substituted, substitute
 from derive.core.facts import Facts, Undecided
 from derive.core.law import Law, Piece, Span
 from derive.core.logic import AllOf, Compare, IsInteger, between, negate
@@ -70,7 +70,7 @@ def _parts(law: Law, event: Basic, facts: Facts) -> list[Piece]:
 
 def _mass(law: Law, parts: list[Piece]) -> Expr:
     at_points = (
-        Piece(substitute(p.density, {law.variable: p.span.low}), p.span) if p.span.is_point else p for p in parts
+        Piece(show_substituted(p.density, {law.variable: p.span.low}), p.span) if p.span.is_point else p for p in parts
     )
     return sum_of([weighted(law, S.One, part) for part in at_points])
 
@@ -109,6 +109,8 @@ def chance_of(law: Law, event: Basic, rows: list[Row]) -> Opening:
             if _count(others, facts) < min(_count(parts, facts), MOST_TERMS):
                 complement = Row(Terms(1, -Probability(negate(event))), Prose("complement"))
                 return [*rows, complement, Row(Terms(1, -_mass(law, others)), Prose("add the probabilities"))]
+        if len(parts) == 1 and parts[0].span.is_point:
+            return [*rows, Row(_mass(law, parts), Prose("the mass at {}", parts[0].span.low))]
         return [
             *rows,
             Row(_mass(law, parts), Prose("add the probabilities" if law.discrete else "integrate the density")),
