@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +13,7 @@ from derive.codegen.python import VALUE, Python, identifier
 from derive.codegen.rescue import Rescue, rescue
 from derive.codegen.stable import call, stable
 from derive.core.facts import Facts
-from derive.core.logic import AllOf, AnyOf, Compare, IsInteger, all_of, any_of, negate
+from derive.core.logic import AnyOf, Compare, all_of, any_of, negate
 from derive.core.nodes import Cases, Indicator, subexpressions
 from derive.core.solution import Solution
 from derive.notation.printing import Text
@@ -115,13 +115,12 @@ def _strongest(domain: list[Basic]) -> list[Basic]:
 
 
 def _broken(condition: Basic) -> Basic:
-    """The negation, in a form that is false for a parameter that was left out as nan."""
-    if isinstance(condition, IsInteger):
-        return Compare(call("np.floor", condition.args[0]), "<", condition.args[0])
-    if isinstance(condition, AllOf):
-        return any_of([part for arg in condition.args for part in _alternatives(_broken(arg))])
-    return negate(condition)
+    """The negation, as one flat list of ways to fail. Each is false for a parameter that was left out as nan."""
+    return any_of(list(_alternatives(negate(condition))))
 
 
-def _alternatives(condition: Basic) -> tuple[Basic, ...]:
-    return tuple(condition.args) if isinstance(condition, AnyOf) else (condition,)
+def _alternatives(condition: Basic) -> Iterator[Basic]:
+    for part in condition.args if isinstance(condition, AnyOf) else ():
+        yield from _alternatives(part)
+    if not isinstance(condition, AnyOf):
+        yield condition

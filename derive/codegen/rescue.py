@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from sympy import Add, Basic, Expr, S, Symbol, exp, gamma
+from sympy import Add, Basic, Expr, S, Symbol, exp, gamma, log
 
 from derive.codegen.stable import call, stable
 from derive.core.algebra import linear
 from derive.core.exact import release, substitute
 from derive.core.facts import ZERO, Facts
-from derive.core.law import Law
+from derive.core.law import Law, Span
 from derive.core.logic import Compare, all_of, any_of
 from derive.core.nodes import (
     Applied,
@@ -45,8 +45,11 @@ def rescue(solution: Solution, value: Expr, facts: Facts) -> Expr | None:
         or contains(target.statistic, Applied, Expectation, Variance)
     ):
         return None
+    on_support = facts.assume(Span.closed(law.low, law.high).condition(law.random))
     # Only a mean of something positive is owed its digits however small it is.
-    is_positive = isinstance(target.statistic, Indicator) or facts.nonnegative(target.statistic) or target.detail == 2
+    is_positive = (
+        isinstance(target.statistic, Indicator) or on_support.nonnegative(target.statistic) or target.detail == 2
+    )
     branches = result.branches if isinstance(result, Cases) else [(result, S.true)]
     lost = [
         all_of([stable(case, facts), Compare(_size(total, inside), "<", _CANCELLED * _size(_largest(total), inside))])
@@ -90,7 +93,7 @@ def _outer_sums(expression: Basic) -> Iterator[Expr]:
 
 
 def _can_cancel(total: Expr, facts: Facts) -> bool:
-    is_curved = contains(total, exp, gamma, Phi) or any(
+    is_curved = contains(total, exp, log, gamma, Phi) or any(
         node.is_Pow and node.exp.free_symbols for node in subexpressions(total)
     )
     return is_curved and not all(map(facts.nonnegative, total.args)) and bool(stable(total, facts).is_Add)

@@ -2,7 +2,23 @@
 
 from __future__ import annotations
 
-from sympy import Add, Basic, Expr, Mul, S, Symbol, beta, binomial, exp, factorial, gamma, log, polygamma
+from sympy import (
+    Add,
+    Basic,
+    Expr,
+    Mul,
+    S,
+    Symbol,
+    beta,
+    binomial,
+    ceiling,
+    exp,
+    factorial,
+    floor,
+    gamma,
+    log,
+    polygamma,
+)
 
 from derive.core.algebra import base_and_exponent, expand
 from derive.core.exact import Unexpanded, map_args
@@ -66,6 +82,9 @@ def stable(expression: Basic, facts: Facts) -> Expr:
         return factor if log_weight is None else Mul(factor, call("np.exp", log_weight))
     if isinstance(expression, log):
         return _times_log(S.One, expression.args[0], facts)
+    if isinstance(expression, floor | ceiling) and not expression.args[0].is_Symbol:
+        # log 0.49/log 0.7 is 2, but may come out a hair above it.
+        return expression.func(call("np.round", stable(expression.args[0], facts), 10))
     if isinstance(expression, polygamma) and expression.args[0] == 0:
         return call("special.digamma", stable(expression.args[1], facts))
     return map_args(expression, lambda arg: stable(arg, facts))

@@ -29,6 +29,7 @@ from sympy import (
     log,
     pi,
     sin,
+    zeta,
 )
 
 from derive.core.algebra import expand
@@ -276,6 +277,8 @@ class Facts:
     def _is_positive_function(self, function: Expr) -> bool:
         if isinstance(function, gamma | beta | LowerGamma | IncompleteBeta):
             return all(map(self.positive, function.args))
+        if isinstance(function, zeta):
+            return self.positive(function.args[0] - 1)
         if isinstance(function, factorial):
             return self.positive(function.args[0] + 1)
         if isinstance(function, binomial):
@@ -313,6 +316,11 @@ class Facts:
         atoms = [atom for atom in _combination(total) if atom is not S.One]
         if all(atom.is_Symbol for atom in atoms):
             return Interval()
+        if sum(_combination(total).values()) == 0 and [type(term.as_coeff_Mul()[1]) for term in total.args] == [
+            Phi,
+            Phi,
+        ]:
+            return _interval_of(self.signs(total.xreplace({atom: atom.args[0] for atom in atoms})))  # Φ increases
         numbers = {symbol: self.value(symbol) for symbol in total.free_symbols}
         if (
             total.has(log)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from itertools import pairwise
 from typing import Any
 
-from sympy import Basic, Expr, S
+from sympy import Basic, Expr, S, floor
 from sympy.core.symbol import Str
 
 from derive.core.nodes import Node
@@ -59,6 +59,8 @@ def any_of(conditions: list[Basic]) -> Basic:
 
 
 def negate(condition: Basic) -> Basic:
+    if isinstance(condition, IsInteger):
+        return Compare(floor(condition.args[0]), "<", condition.args[0])
     if isinstance(condition, AllOf):
         return any_of([negate(part) for part in condition.args])
     if isinstance(condition, AnyOf):

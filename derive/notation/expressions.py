@@ -24,6 +24,9 @@ _LARGEST_NUMBER = 10**EXACT_DIGITS
 _CONSTANTS = {"e": S.Exp1, "pi": pi, "infinity": S.Infinity}
 _BRACKETS = ("(", "[", "{", "\\{")
 _SCRIPTED = ("power", "subscript", "postfix")
+# Before a bracket these are more likely a function, such as g or the Bessel function I_0, than a factor.
+_FUNCTION_LETTERS = frozenset("fghFGHIJQW")
+_SPECIAL_FUNCTION_LETTERS = frozenset("fghFGHIJKY")
 _CONDITIONS = ("relation", "both", "either")
 
 
@@ -275,6 +278,12 @@ class Reader:
             return name
         if core.value in FUNCTIONS:
             return core.value
+        if (
+            head.kind == "subscript"
+            and core.value in _SPECIAL_FUNCTION_LETTERS
+            and not self.scope.is_declared(Symbol(name))
+        ):
+            raise head.error(f"{name} is not a known function; put * after it for a product")
         if head is not core or bracket.is_group("{") or Symbol(name) in self.bound:
             return None
         is_number = self.scope.is_declared(Symbol(name)) or Symbol(name) in self.scope.symbols
@@ -285,8 +294,9 @@ class Reader:
             return "sigmoid"
         if head.place.excerpt == "gamma" and touches and not is_number:
             return "Gamma"
-        is_word = len(name.rstrip("0123456789")) > 2 and head.place.excerpt == name and name not in GREEK
-        if count > 1 or is_word or (touches and not is_number and bracket.items[0].kind in ("NAME", "NUMBER")):
+        is_word = len(name.rstrip("0123456789")) > 2 and name not in GREEK
+        looks_called = name in _FUNCTION_LETTERS or (touches and bracket.items[0].kind in ("NAME", "NUMBER"))
+        if count > 1 or is_word or (looks_called and not is_number):
             raise _unknown_function(head)
         return None
 

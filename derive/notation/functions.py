@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import cache, partial
 
-from sympy import Expr, S, Symbol, beta, binomial, erf, exp, factorial, gamma, log, polygamma, sqrt, zeta
+from sympy import Expr, S, Symbol, beta, binomial, erf, exp, factorial, gamma, log, pi, polygamma, sqrt, zeta
 
 from derive.core.exact import build, substitute
 from derive.core.logic import Compare
@@ -35,6 +35,8 @@ _OURS: dict[tuple[str, int], Builder] = {
     ("Beta", 2): partial(build, beta),
     ("beta", 2): partial(build, beta),
     ("Phi", 1): Phi,
+    ("phi", 1): lambda z: exp(-(z**2) / 2) / sqrt(2 * pi),
+    ("erfc", 1): lambda z: 2 * Phi(-sqrt(2) * z),
     ("psi", 1): partial(build, polygamma, S.Zero),
     ("zeta", 1): partial(build, zeta),
     ("E", 1): Expectation,

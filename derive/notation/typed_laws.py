@@ -14,8 +14,8 @@ from derive.core.errors import InputError, Place
 from derive.core.exact import fresh_symbol, substitute
 from derive.core.law import Law, Piece, Span
 from derive.core.limits import TABLE_SIZE
-from derive.core.logic import MIRRORED, AllOf, AnyOf, Compare, IsInteger, all_of
-from derive.core.nodes import Absolute, Indicator, depends, subexpressions
+from derive.core.logic import MIRRORED, AllOf, AnyOf, Compare, IsInteger, all_of, negate
+from derive.core.nodes import Absolute, Cases, Indicator, depends, subexpressions
 from derive.core.scope import Scope
 from derive.notation.conditions import declare, read_conditions
 from derive.notation.expressions import Reader, core_of, name_of, unwrapped
@@ -84,7 +84,7 @@ def read_density(heading: Heading, items: Sequence[Syntax], scope: Scope, random
         if branch.conditions is None:
             elsewhere = value
         else:
-            guarded += [(part, all_of([*outer, *branch.conditions, *own])) for part, own in _without_indicators(value)]
+            guarded += [(part, all_of([*outer, *branch.conditions, *own])) for part, own in _by_region(value)]
     counted = heading.is_mass or scope.facts.is_integer(x) or any(_counts(*pair, x) for pair in guarded)
     if not counted and heading.name.name == "p":
         counted = _is_meant_as_counts(guarded, x, place)
@@ -176,7 +176,13 @@ def _branches(first_value: Syntax, items: Sequence[Syntax], reader: Reader, x: S
     return branches
 
 
-def _without_indicators(value: Expr) -> list[tuple[Expr, list[Basic]]]:
+def _by_region(value: Expr) -> list[tuple[Expr, list[Basic]]]:
+    """A formula that is a multiple of cases, or a sum of multiples of indicators, taken apart."""
+    choice = next((factor for factor in Mul.make_args(value) if isinstance(factor, Cases)), None)
+    if choice is not None:
+        others = [negate(when) for _, when in choice.branches if when is not S.true]
+        branches = [(part, others if when is S.true else [when]) for part, when in choice.branches if part != 0]
+        return [(value / choice * part, conditions) for part, conditions in branches]
     terms = Add.make_args(value)
     if not all(any(isinstance(factor, Indicator) for factor in Mul.make_args(term)) for term in terms):
         return [(value, [])]

@@ -26,7 +26,7 @@ TRIGONOMETRIC = _words(
 # Functions that are not particular to probability, and that latex2sympy2 reads for us.
 GENERAL_FUNCTIONS = TRIGONOMETRIC | _words("floor ceil gcd lcm")
 FUNCTIONS = GENERAL_FUNCTIONS | _words(
-    "log log2 log10 exp sqrt abs max min erf sign sech factorial binomial sigmoid Var"
+    "log log2 log10 exp sqrt abs max min erf erfc sign sech factorial binomial sigmoid Var"
 )
 KEYWORDS = _words("sd std scale precision rate shape mean variance lam lo hi len loc low")
 

@@ -47,6 +47,8 @@ class Page:
 
     @property
     def unit(self) -> str:
+        if isinstance(self.solution.result, Cases) and self.solution.unit:
+            return f"(in {self.solution.unit.removeprefix('in ')})"
         if self.solution.result == 1:
             return self.solution.unit.removesuffix("s")
         return "" if self.solution.result in (S.NaN, S.Infinity, S.NegativeInfinity) else self.solution.unit

@@ -33,6 +33,8 @@ class Tail:
     condition: Basic
     # What this part adds up to where the condition fails: ∞, −∞, or nan if its sign is unknown.
     otherwise: Expr
+    # 1 if the point is approached from above, and −1 if from below.
+    side: int = 1
 
 
 def doubtful_tails(node: Binder, facts: Facts) -> list[Tail]:
@@ -74,7 +76,7 @@ def _doubtful_ends(body: Expr, x: Symbol, ends: list[tuple[Expr, int]], facts: F
             otherwise = {PLUS: S.Infinity, NEGATIVE: S.NegativeInfinity}.get(signs, S.NaN) if is_sharp else S.NaN
             if verdict is False and otherwise is S.NaN and not growth.coefficient.has(BOUNDED):
                 raise Stuck
-            tails.append(Tail(point, approach.shape(growth), NEVER if verdict is False else condition, otherwise))
+            tails.append(Tail(point, approach.shape(growth), NEVER if verdict is False else condition, otherwise, side))
     return tails
 
 

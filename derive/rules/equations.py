@@ -185,7 +185,8 @@ def zeros(expression: Expr, x: Symbol, facts: Facts) -> list[Expr]:
         return []
     if line := linear(expression, x):
         return [neat(-line[1] / line[0], facts)]
-    if expression.is_Add and sum(node == x for node in subexpressions(expression)) > 1:
+    sums = (factor for factor in Mul.make_args(expression) if factor.is_Add)
+    if any(sum(node == x for node in subexpressions(total)) > 1 for total in sums):
         expression = factored(expression)
     found: list[Expr] = []
     for base, power in map(base_and_exponent, Mul.make_args(expression)):
@@ -268,4 +269,4 @@ def _solved_for(left: Expr, operator: str, x: Symbol, facts: Facts) -> Compare:
         ):
             raise Stuck
         left, right, operator = peeled.left, peeled.right, operator if peeled.direction > 0 else MIRRORED[operator]
-    return Compare(x, operator, shorter(neat(right, facts), expand_logs(right, facts)))
+    return Compare(x, operator, neat(expand_logs(right, facts), facts))

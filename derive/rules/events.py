@@ -68,6 +68,7 @@ def _by_cells(event: Compare, x: Symbol, within: Span, discrete: bool, facts: Fa
     bases = [node.base for node in subexpressions(left - right) if node.is_Pow and not facts.nonnegative(node.exp)]
     poles = [pole for base in bases for pole in zeros(base, x, inside)]
     interior = points_inside([*zeros(left - right, x, inside), *poles], within.low, within.high, facts)
+    points = [within.low, *interior, within.high]
 
     def includes(point: Expr) -> bool:
         if point in (S.Infinity, S.NegativeInfinity) or not discrete:
@@ -75,9 +76,9 @@ def _by_cells(event: Compare, x: Symbol, within: Span, discrete: bool, facts: Fa
         try:
             return _holds_at(event, x, point, facts)
         except Stuck:
-            return False
+            # Where the range starts at 0, 1/X and log X take their one-sided limits.
+            return bool(point == within.low == 0) and _holds_at(event, x, point_between(*points[:2]), facts)
 
-    points = [within.low, *interior, within.high]
     spans: list[Span] = []
     for low, high in pairwise(points):
         if _holds_at(event, x, point_between(low, high), facts):

@@ -306,7 +306,12 @@ class Approach:
             return reduce(Growth.times, parts)
         if len(call.args) != 1:
             raise Stuck
-        inner = self.limit(call.args[0])
+        try:
+            inner = self.limit(call.args[0])
+        except Stuck:
+            if not isinstance(call, Phi):
+                raise
+            return Growth(BOUNDED**2, exact=False)  # enough to show convergence, but never divergence
         if inner in (S.Infinity, S.NegativeInfinity):
             if isinstance(call, floor | ceiling):
                 return replace(self.growth(call.args[0]), exact=False)
@@ -340,7 +345,7 @@ class Approach:
 
     def shape(self, growth: Growth) -> Expr:
         """The growth as a formula in the variable, without its coefficient."""
-        y = 1 / (self.side * (self.x - self.point)) if self.is_finite else self.x if self.side < 0 else Absolute(self.x)
+        y = 1 / Absolute(self.x - self.point) if self.is_finite else self.x if self.side < 0 else Absolute(self.x)
         rates = Add(
             *(
                 rate.coefficient * self.shape(rate)

@@ -177,4 +177,7 @@ def bessel_integral(node: Binder, context: Context) -> Rewrite | None:
     n = abs(order) - S.Half
     series = Add(*(factorial(n + k) / (factorial(k) * factorial(n - k) * (2 * z) ** k) for k in range(n + 1)))
     value = merged(2 * (b / a) ** (order / 2) * sqrt(pi / (2 * z)) * exp(curve.get(1, 0) - z), context.facts)
-    return rewrite(value * series, "Bessel integral of half-integer order", detail=equation(Symbol("s"), order))
+    names = [context.fresh(options, node) for options in ("a A", "b B")]
+    pattern = x ** (order - 1) * exp(-names[0] * x - names[1] / x)
+    detail = AllOf(equation(names[0], a), equation(names[1], b))
+    return rewrite(value * series, "Bessel integral of {}", pattern, detail=detail)

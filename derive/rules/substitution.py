@@ -294,6 +294,15 @@ def power_substitution(node: Binder, context: Context) -> Rewrite | None:
     line = linear(substitute(carriers[0], {x**degree: stand_in}), stand_in)
     if line is None or facts.signs(degree) not in (PLUS, NEGATIVE):
         return None
+    is_rational = parts.exponent == 0 and all(power.is_Integer for power in parts.powers.values())
+    is_arctangent = degree == 2 and facts.positive(line[0] * line[1]) and parts.power(x).is_even
+    if (
+        is_rational
+        and is_arctangent
+        and node.high is not S.Infinity
+        and sum(parts.powers.get(b, 0) for b in carriers) >= -1
+    ):
+        return None  # parts and partial fractions give an arctangent, where this would give an incomplete Beta function
     if not facts.nonnegative(node.low):
         if not facts.precedes(S.Zero, node.high):
             return _affine(node, context, S.Zero, S.NegativeOne)

@@ -45,8 +45,19 @@ def _what_happened(line: Expr, flat: Expr) -> Prose:
     before, after = (sum(node.is_Symbol for node in subexpressions(form)) for form in (line, flat))
     if after >= before:
         return Prose("remove the brackets" if flat.is_Add or isinstance(line, Terms) else "multiply")
-    has_fewer_terms = isinstance(line, Terms) and len(Add.make_args(flat)) < len(line.args)
-    return Prose("collect terms" if has_fewer_terms else "cancel")
+    before, after = (sum(len(node.args) for node in _outer_sums(form)) for form in (line, flat))
+    return Prose(
+        "cancel" if after >= before else "collect terms" if isinstance(line, Terms) else "collect terms, cancel"
+    )
+
+
+def _outer_sums(expression: Expr) -> list[Expr]:
+    """The sums that were written out, as opposed to those inside an exponent or a function."""
+    if not (expression.is_Mul or isinstance(expression, Terms | Factors)):
+        return [expression] * bool(expression.is_Add)
+    return [expression] * isinstance(expression, Terms) + [
+        total for arg in expression.args for total in _outer_sums(arg)
+    ]
 
 
 def _is_transcendental(expression: Expr) -> bool:
@@ -145,7 +156,7 @@ def _bridge(flat: Expr, best: Expr, facts: Facts) -> list[Row]:
     if flat.is_Mul and (apart := _factored_apart(flat, facts)) is not None:
         return [Row(apart, Prose("factor")), Row(best, Prose("cancel"))]
     brackets = [sum(base_and_exponent(f)[0].is_Add for f in Mul.make_args(form)) for form in (flat, best)]
-    is_factored = best.is_Mul and (flat.is_Add or brackets[1] > brackets[0])
+    is_factored = (best.is_Mul or best.is_Pow) and (flat.is_Add or brackets[1] > brackets[0])
     return [Row(best, Prose("factor" if is_factored else "multiply out and collect terms"))]
 
 

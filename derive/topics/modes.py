@@ -48,11 +48,11 @@ def mode(work: Work, law: Law) -> Solution:
         table = as_table(law, TABLE_SIZE)
         if not table.is_table or as_table(law).is_table:
             doubt = (
-                f"whether {text(work.stated(reason.question))}"
+                f"whether {text(work.stated(reason.question))}; declare the parameters' ranges"
                 if isinstance(reason, Undecided)
                 else "where the density peaks"
             )
-            raise CannotDerive(f"cannot tell {doubt}; declare the parameters' ranges") from None
+            raise CannotDerive(f"cannot tell {doubt}") from None
         row = _of_table(work, table)
     return work.finish("Mode", subject, work.conclude(subject, [row]), Target("mode"))
 

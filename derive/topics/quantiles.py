@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from sympy import Basic, Expr, S, Symbol, ceiling
 
 from derive.core.algebra import polynomial
@@ -15,6 +17,7 @@ from derive.core.nodes import (
     Cases,
     Least,
     LeastInteger,
+    Maximum,
     Probability,
     contains,
     depends,
@@ -39,7 +42,11 @@ def quantile(work: Work, law: Law, level: Expr) -> Solution:
     table = as_table(law)
     find = _from_table if table.is_table else _of_counts if law.discrete else _of_continuous
     value = work.conclude(subject, [find(work, table, level)])
-    return work.finish("Quantile", subject, value, Target("quantile", detail=level))
+    solution = work.finish("Quantile", subject, value, Target("quantile", detail=level))
+    if contains(solution.result, ceiling) and law.low.is_Integer:
+        # With all the mass on the first value, the solved formula rounds up from just below it.
+        return replace(solution, steadier_result=Maximum(law.low, solution.result))
+    return solution
 
 
 def _first_that_holds(branches: list[Branch], facts: Facts) -> Expr:
@@ -102,7 +109,7 @@ def _of_counts(work: Work, law: Law, level: Expr) -> Row:
             pass
     least = LeastInteger(Cases.of(branches), x, law.low, law.high, level)
     if least.free_symbols - work.values.keys():
-        work.say("This has no inverse in closed form, so the quantile is found numerically.")
+        work.say("No rule inverts this, so the quantile is found numerically.")
         return Row(least, Prose("definition of a quantile"))
     from derive.numeric.probing import number
 
@@ -158,7 +165,7 @@ def _invert(work: Work, curve: Expr, level: Expr, span: Span, x: Symbol, facts: 
     try:
         return _solve(work, curve, level, x, case, "Set it equal to the level and solve for {}:")
     except (Stuck, Undecided):
-        work.say("This has no inverse in closed form, so the quantile is found numerically.")
+        work.say("No rule inverts this, so the quantile is found numerically.")
         return Least(curve, x, span.low, span.high, level)
 
 

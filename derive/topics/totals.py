@@ -168,9 +168,10 @@ def settle_convergence(
 def _behaviour(tail: Tail, node: Binder, body: str) -> Prose:
     if tail.shape is None:
         return Prose("The term at {} has no finite value", equation(node.variable, tail.point))
-    return Prose(
-        f"As {{}} the {body} behaves like a multiple of {{}}", Compare(node.variable, "to", tail.point), tail.shape
-    )
+    side = "" if tail.point.is_infinite else " from above" if tail.side > 0 else " from below"
+    multiple = "a negative multiple" if tail.otherwise is S.NegativeInfinity else "a multiple"
+    approach = Compare(node.variable, "to", tail.point)
+    return Prose(f"As {{}}{side} the {body} behaves like {multiple} of {{}}", approach, tail.shape)
 
 
 def _explain_divergence(
