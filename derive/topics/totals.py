@@ -68,9 +68,11 @@ def by_cases(
     work.blocks += attempt.blocks
     if not case:
         work.facts = attempt.facts
-    work.conditions += [
-        replace(c, relation=AnyOf(negate(stated), c.relation)) if case else c for c in attempt.conditions
-    ]
+    for condition in attempt.conditions:
+        # A range of the result's own variable does not limit a condition on the parameters.
+        is_local = stated.free_symbols - {work.argument} or work.argument in condition.relation.free_symbols
+        relation = AnyOf(negate(stated), condition.relation) if case and is_local else condition.relation
+        work.conditions.append(replace(condition, relation=relation))
     return branches
 
 
@@ -229,7 +231,9 @@ def _special_values(work: Work, rows: list[Row], value: Expr) -> list[tuple[list
     """Where the formula divides by zero, as the uniform MGF does at t = 0, the working is done again."""
     found: dict[Basic, list[Row]] = {}
     divisors = (part.base for part in subexpressions(value) if part.is_Pow and part.exp.is_negative)
-    for divisor in dict.fromkeys(divisors):
+    # Where the question itself divides by something, that is not 0.
+    given = {part.base for part in subexpressions(rows[-1].expression) if part.is_Pow and part.exp.is_negative}
+    for divisor in dict.fromkeys(divisor for divisor in divisors if divisor not in given):
         if (
             divisor.free_symbols - value.free_symbols
             or contains(divisor, Binder)
