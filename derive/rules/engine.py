@@ -134,6 +134,8 @@ def _reason(rewrites: list[Rewrite]) -> Prose:
         reasons = [Prose(", ".join(dict.fromkeys(part for r in reasons for part in r.template.split(", "))))]
     details = list(dict.fromkeys(rewrite.detail for rewrite in rewrites if rewrite.detail is not None))
     reason = Prose.listing(reasons)
+    if reason.template.endswith("range") and len(details) > 1:
+        return Prose("take the branch that applies on each range")
     if not details or len(details) > 2:
         return reason
     return reason + (" " if reason.template.endswith("range") else ", with ") + Prose.listing(details)

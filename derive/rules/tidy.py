@@ -155,6 +155,8 @@ def _bridge(flat: Expr, best: Expr, facts: Facts) -> list[Row]:
         return [Row(spread, Prose("multiply out and collect terms")), Row(best, Prose("factor"))]
     if flat.is_Mul and (apart := _factored_apart(flat, facts)) is not None:
         return [Row(apart, Prose("factor")), Row(best, Prose("cancel"))]
+    if flat.is_Mul and any(_over_common_denominator(factor) for factor in flat.args):
+        return [Row(best, Prose("common denominator, then cancel"))]
     brackets = [sum(base_and_exponent(f)[0].is_Add for f in Mul.make_args(form)) for form in (flat, best)]
     is_factored = (best.is_Mul or best.is_Pow) and (flat.is_Add or brackets[1] > brackets[0])
     return [Row(best, Prose("factor" if is_factored else "multiply out and collect terms"))]
