@@ -57,6 +57,11 @@ _OUTWARD: dict[type, Any] = {
     logic.AnyOf: sympy.Or,
     logic.IsInteger: lambda value: sympy.Eq(sympy.floor(value), value),
 }
+_INWARD = {theirs: own for own, theirs in _OUTWARD.items()} | {
+    sympy.Piecewise: nodes.Cases,
+    sympy.lowergamma: nodes.LowerGamma,
+    sympy.uppergamma: nodes.UpperGamma,
+}
 
 
 def to_sympy(expression: Basic, symbols: dict[Symbol, Symbol]) -> Any:
@@ -109,13 +114,8 @@ def _inward(node: Basic) -> Any:
         return logic.Compare(args[0], node.rel_op.replace("==", "="), args[1])
     if isinstance(node, sympy.core.function.AppliedUndef):
         return nodes.Applied(_inward(Symbol(node.name)), *args)
-    ours = {theirs: own for own, theirs in _OUTWARD.items()} | {
-        sympy.Piecewise: nodes.Cases,
-        sympy.lowergamma: nodes.LowerGamma,
-        sympy.uppergamma: nodes.UpperGamma,
-    }
-    if type(node) in ours:
-        return ours[type(node)](*args)
+    if type(node) in _INWARD:
+        return _INWARD[type(node)](*args)
     if not (node.is_Add or node.is_Mul or node.is_Pow or node.is_Function):
         raise InputError(f"a SymPy {type(node).__name__} is not part of the notation")
     return build(node.func, *args)

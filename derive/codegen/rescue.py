@@ -23,6 +23,7 @@ from derive.core.nodes import (
     Variance,
     contains,
     depends,
+    divisors,
     subexpressions,
 )
 from derive.core.solution import Solution
@@ -59,8 +60,7 @@ def rescue(solution: Solution, value: Expr, facts: Facts) -> Expr | None:
         for total in _outer_sums(formula)
         if _can_cancel(total, inside)
     ]
-    divisors = [node.base for node in subexpressions(result) if node.is_Pow and node.exp.is_negative]
-    meets_zero = any(facts.signs(base) & ZERO and not facts.interior().signs(base) & ZERO for base in divisors)
+    meets_zero = any(facts.signs(base) & ZERO and not facts.interior().signs(base) & ZERO for base in divisors(result))
     if not (lost or meets_zero) or law.is_table:
         return None
     statistic = release(target.statistic)

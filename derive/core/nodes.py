@@ -48,20 +48,20 @@ class Quotient(Node):
     """A fraction kept as written."""
 
 
-class Decimal(Node):
+class Spelled(Node):
+    """A node that holds text, to be printed as it stands."""
+
+    @classmethod
+    def of(cls, text: str) -> Self:
+        return cls(Str(text))
+
+
+class Decimal(Spelled):
     """A number as its digits, such as "1.25e-7"."""
 
-    @classmethod
-    def of(cls, digits: str) -> Self:
-        return cls(Str(digits))
 
-
-class Word(Node):
+class Word(Spelled):
     """An upright name, such as that of a family."""
-
-    @classmethod
-    def of(cls, word: str) -> Self:
-        return cls(Str(word))
 
 
 class Binder(Node):
@@ -224,6 +224,15 @@ def subexpressions(expression: Basic) -> Iterator[Basic]:
         node = stack.pop()
         yield node
         stack.extend(reversed(node.args))
+
+
+def occurrences(expression: Basic, variable: Symbol) -> int:
+    return sum(node == variable for node in subexpressions(expression))
+
+
+def divisors(expression: Basic) -> list[Expr]:
+    """Everything that the expression divides by, at any depth."""
+    return [node.base for node in subexpressions(expression) if node.is_Pow and node.exp.is_negative]
 
 
 def contains(expression: Basic, *kinds: type) -> bool:

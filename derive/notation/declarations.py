@@ -20,6 +20,8 @@ from derive.notation.syntax import Syntax
 from derive.notation.typed_laws import heading_of, point_masses, read_density, read_table
 
 Statement = Sequence[Syntax]
+# These look like the heading of a density, but are not one.
+_OPERATORS = ("E", "Var", "Cov")
 
 
 def read_scope(given: Iterable[Syntax], subjects: Iterable[Syntax]) -> Scope:
@@ -92,7 +94,7 @@ def _defined_name(item: Syntax) -> str | None:
     if item.kind != "relation" or item.operators != ["="]:
         return None
     heading = heading_of(item)
-    if heading and (heading.is_mass or heading.name.name in ("E", "Var", "Cov")):
+    if heading and (heading.is_mass or heading.name.name in _OPERATORS):
         return None
     return heading.name.name if heading else name_of(item.parts[0])
 
@@ -104,7 +106,7 @@ def _is_family(node: Syntax) -> bool:
 
 def _declares_law(statement: Statement) -> bool:
     first = statement[0]
-    if (heading := heading_of(first)) and heading.name.name not in ("E", "Var", "Cov"):
+    if (heading := heading_of(first)) and heading.name.name not in _OPERATORS:
         return len(statement) > 1 or first.kind == "guarded"
     if _defined_name(first):
         return _is_family(first.parts[2]) or any(item.kind == "entry" for item in first.parts[2].items)
@@ -180,12 +182,12 @@ def read_law(
     items: Statement, scope: Scope, random: Symbol | None = None, name: Symbol | None = None, suffix: str = ""
 ) -> Law:
     """A family, a typed density or a table, with the conditions that follow it."""
-    if point_masses(items):
+    if masses := point_masses(items):
         name = name or Symbol("p")
-        random = random or point_masses(items)[0][0] or Symbol("X")
+        random = random or masses[0][0] or Symbol("X")
         entries = [
             replace(item, kind="entry", parts=(value, *item.parts[1:]))
-            for (_, value), item in zip(point_masses(items), items, strict=True)
+            for (_, value), item in zip(masses, items, strict=True)
         ]
         law = read_table(entries, scope, random, fresh_symbol(f"{random.name.lower()} x y", {random}), name)
     elif heading := heading_of(items[0]):

@@ -89,7 +89,7 @@ RULES: dict[type, tuple[Rule, ...]] = {
 }
 
 
-def reduce_line(line: Expr, context: Context, rules: dict[type, tuple[Rule, ...]] = RULES) -> list[Row]:
+def reduce_line(line: Expr, context: Context) -> list[Row]:
     """The rows that lead from the line to a closed form. Raises Stuck if the rules find none."""
     rows: list[Row] = []
     found: dict[Binder, tuple[Rule, Rewrite]] = {}
@@ -98,7 +98,7 @@ def reduce_line(line: Expr, context: Context, rules: dict[type, tuple[Rule, ...]
             raise Stuck
         for node in pending:
             if node not in found:
-                found[node] = _first_match(node, context, rules)
+                found[node] = _first_match(node, context)
         # Preparing comes before closing, so that parallel integrals reach their kernels on the same row.
         rule = min((found[node] for node in pending), key=lambda match: _stage(match[1].expression))[0]
         chosen = {node: found[node][1] for node in pending if found[node][0] is rule}
@@ -114,11 +114,11 @@ def pending_nodes(line: Expr) -> list[Binder]:
     return list(dict.fromkeys(node for arg in line.args for node in pending_nodes(arg)))
 
 
-def _first_match(node: Binder, context: Context, rules: dict[type, tuple[Rule, ...]]) -> tuple[Rule, Rewrite]:
+def _first_match(node: Binder, context: Context) -> tuple[Rule, Rewrite]:
     if isinstance(node, Sum) and (short := reindexing.write_out_few(node, context)):
         return reindexing.write_out_few, short
     plain = node.over(release(node.body)) if isinstance(node, Integral | Sum) else node
-    for rule in rules[type(node)]:
+    for rule in RULES[type(node)]:
         if rewrite := rule(node if rule is reindexing.write_out else plain, context):
             return rule, rewrite
     raise Stuck

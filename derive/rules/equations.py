@@ -36,7 +36,7 @@ from derive.core.errors import CannotDerive
 from derive.core.exact import substitute
 from derive.core.facts import NEGATIVE, PLUS, ZERO, Facts
 from derive.core.logic import MIRRORED, Compare
-from derive.core.nodes import Absolute, Phi, PhiInverse, depends, subexpressions
+from derive.core.nodes import Absolute, Phi, PhiInverse, depends, occurrences, subexpressions
 from derive.core.rational import factored
 from derive.core.solution import Prose
 from derive.notation.layout import is_negative
@@ -186,7 +186,7 @@ def zeros(expression: Expr, x: Symbol, facts: Facts) -> list[Expr]:
     if line := linear(expression, x):
         return [neat(-line[1] / line[0], facts)]
     sums = (factor for factor in Mul.make_args(expression) if factor.is_Add)
-    if any(sum(node == x for node in subexpressions(total)) > 1 for total in sums):
+    if any(occurrences(total, x) > 1 for total in sums):
         expression = factored(expression)
     found: list[Expr] = []
     for base, power in map(base_and_exponent, Mul.make_args(expression)):

@@ -82,7 +82,7 @@ def expect_as(work: Work, law: Law, statistic: Expr, subject: Expr, rows: list[R
         return value
     whole = [*rows, _definition(law, statistic)]
     weights, expansion = _weights(work, law, statistic)
-    if weights != {statistic: 1} and not as_table(law).is_table:
+    if weights != {statistic: 1} and not table.is_table:
         try:
             value = _by_linearity(work, law, weights, subject, rows + expansion, whole)
         except Undecided:
@@ -270,8 +270,9 @@ def _can_happen(work: Work, law: Law, piece: Piece, event: Compare) -> bool:
             raise CannotDerive(f"cannot tell whether {text(event)} can happen") from None
     for end in ends:
         stays_real = Compare(resolved(substitute(event.operands[0], {law.variable: end}), work.facts), ">=", 0)
-        if work.facts.holds(stays_real) is False:
+        verdict = work.facts.holds(stays_real)
+        if verdict is False:
             return True
-        if not work.facts.holds(stays_real):
+        if not verdict:
             work.say("For the expectation to be real, {}.", work.need(stays_real))
     return False

@@ -21,6 +21,7 @@ from derive.core.nodes import (
     Probability,
     contains,
     depends,
+    occurrences,
     subexpressions,
 )
 from derive.core.rational import factored
@@ -180,11 +181,12 @@ def _solve(work: Work, curve: Expr, level: Expr, x: Symbol, case: Basic, lead: s
     facts = work.facts.assume(case)
     rows = [Row(equation(curve, level), Prose("definition of a quantile"))]
     coefficients = polynomial(curve - level, x)
-    # x³ − 3x² + 3x is 1 − (1 − x)³, which can be undone.
-    complement = oriented(factored(1 - curve), facts)
-    if coefficients and len(coefficients) > 2 and sum(node == x for node in subexpressions(complement)) == 1:
-        curve, level = complement, 1 - level
-        rows.append(Row(equation(curve, level), Prose("subtract from 1, and factor")))
+    if coefficients and len(coefficients) > 2:
+        # x³ − 3x² + 3x is 1 − (1 − x)³, which can be undone.
+        complement = oriented(factored(1 - curve), facts)
+        if occurrences(complement, x) == 1:
+            curve, level = complement, 1 - level
+            rows.append(Row(equation(curve, level), Prose("subtract from 1, and factor")))
     try:
         steps = isolate(curve, level, x, facts)
         rows += [Row(equation(step.left, step.right), step.reason) for step in steps]

@@ -11,7 +11,7 @@ from derive.core.errors import CannotDerive
 from derive.core.exact import release, substitute
 from derive.core.facts import ZERO, Facts, Undecided
 from derive.core.logic import AnyOf, Compare, equation, negate
-from derive.core.nodes import Binder, Cases, Integral, Terms, contains, subexpressions
+from derive.core.nodes import Binder, Cases, Integral, Terms, contains, divisors
 from derive.core.solution import Condition, Prose, Row
 from derive.notation.printing import text
 from derive.rules.convergence import NEVER, Tail, UnknownTail, doubtful_tails
@@ -230,10 +230,9 @@ def _left_standing(line: Expr, context: Context) -> list[Row]:
 def _special_values(work: Work, rows: list[Row], value: Expr) -> list[tuple[list[Row], Basic]]:
     """Where the formula divides by zero, as the uniform MGF does at t = 0, the working is done again."""
     found: dict[Basic, list[Row]] = {}
-    divisors = (part.base for part in subexpressions(value) if part.is_Pow and part.exp.is_negative)
     # Where the question itself divides by something, that is not 0.
-    given = {part.base for part in subexpressions(rows[-1].expression) if part.is_Pow and part.exp.is_negative}
-    for divisor in dict.fromkeys(divisor for divisor in divisors if divisor not in given):
+    given = set(divisors(rows[-1].expression))
+    for divisor in dict.fromkeys(divisor for divisor in divisors(value) if divisor not in given):
         if (
             divisor.free_symbols - value.free_symbols
             or contains(divisor, Binder)
