@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from derive.api.verbs import (
     cdf,
+    check,
     cross_entropy,
     density,
     entropy,
@@ -22,6 +23,7 @@ from derive.api.verbs import (
 from derive.core.errors import CannotDerive, InputError
 
 if TYPE_CHECKING:
+    from derive.api.checking import Report
     from derive.api.derivation import Derivation, Step
     from derive.api.verification import Verification
 
@@ -29,9 +31,11 @@ __all__ = [
     "CannotDerive",
     "Derivation",
     "InputError",
+    "Report",
     "Step",
     "Verification",
     "cdf",
+    "check",
     "cross_entropy",
     "density",
     "entropy",
@@ -46,7 +50,7 @@ __all__ = [
 ]
 
 # These need SymPy, which is imported only when the first question is asked.
-_LAZY = {"Derivation": "derivation", "Step": "derivation", "Verification": "verification"}
+_LAZY = {"Report": "checking", "Derivation": "derivation", "Step": "derivation", "Verification": "verification"}
 
 
 def __getattr__(name: str) -> Any:

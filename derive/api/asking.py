@@ -59,6 +59,12 @@ class _Inputs:
             return _number(value)
         raise InputError(f"expected text, a number or a SymPy expression, and not {type(value).__name__}")
 
+    def declarations(self, given: Any) -> list[str]:
+        """One for each line of `given`, and those that the arguments so far have brought with them."""
+        items = [self.text(item) for item in (given if isinstance(given, list | tuple) else [] if given is None else [given])]
+        lines = [line for item in items for line in ([item] if "\\begin" in item else item.splitlines()) if line.strip()]
+        return list(dict.fromkeys(lines + self.given))
+
     def _of_derivation(self, derivation: Derivation) -> str:
         solution = derivation.solution
         self.given += map(Latex(), (*solution.declared, *(condition.relation for condition in solution.conditions)))
@@ -76,6 +82,10 @@ class _Inputs:
             fact for symbol in sorted(expression.free_symbols - bound, key=str) for fact in assumptions_of(symbol)
         ]
         return written
+
+
+def declarations_in(given: Any) -> list[str]:
+    return _Inputs().declarations(given)
 
 
 def _number(value: Real) -> str:
@@ -96,14 +106,11 @@ def ask(
     inputs = _Inputs()
     texts = [inputs.text(subject) for subject in subjects]
     settings = {name: inputs.text(value) for name, value in options.items() if value is not None}
-    declared = [
-        inputs.text(item) for item in (given if isinstance(given, list | tuple) else [] if given is None else [given])
-    ]
-    lines = [line for item in declared for line in ([item] if "\\begin" in item else item.splitlines()) if line.strip()]
+    lines = inputs.declarations(given)
     asked: list[Question] = []
 
     def solve() -> Solution:
-        asked.append(Question.read(texts, list(dict.fromkeys(lines + inputs.given)), settings))
+        asked.append(Question.read(texts, lines, settings))
         return _SOLVERS[verb](asked[0], **flags)
 
     try:

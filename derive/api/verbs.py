@@ -11,8 +11,11 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 from derive.core.limits import DEADLINE_SECONDS
 
 if TYPE_CHECKING:
+    from os import PathLike
+
     from sympy import Basic
 
+    from derive.api.checking import Report
     from derive.api.derivation import Derivation
 
 Formula: TypeAlias = "str | float | Basic | Derivation"
@@ -123,3 +126,10 @@ def kl(
 ) -> Derivation:
     """The Kullback-Leibler divergence from q to p, E_p[log p - log q], in nats unless a base is given."""
     return _ask("kl", [p, q], given, deadline, base=base)
+
+
+def check(source: str | PathLike[str], *, given: Given = None, root: str | PathLike[str] | None = None) -> Report:
+    """Mark every row of hand-written working, and say where it first goes wrong and why."""
+    from derive.api import checking
+
+    return checking.check(source, given, root)

@@ -27,6 +27,7 @@ from sympy import (
 )
 
 from derive.core.errors import CannotDerive
+from derive.core.forms import Labelled, Negated, Pinned, Raised
 from derive.core.limits import EXACT_DIGITS
 from derive.core.nodes import Binder, Factors, Node, Quotient, Terms, subexpressions
 
@@ -106,6 +107,10 @@ def substitute(expression: Basic, values: Mapping[Any, Any]) -> Any:
     """Replace whole subexpressions, leaving bound variables alone."""
     if expression in values:
         return values[expression]
+    if isinstance(expression, Pinned):  # it speaks of the variable, and uses only the value
+        variable = expression.args[0]
+        indexed = {key: value for key, value in values.items() if key not in (variable, *variable.args[:1])}
+        return Pinned(substitute(variable, indexed), substitute(expression.args[1], values))
     if isinstance(expression, Binder) and expression.variable in values:
         inside = {key: value for key, value in values.items() if key != expression.variable}
         outside = (substitute(arg, values) for arg in expression.args[2:])
@@ -127,6 +132,12 @@ def release(expression: Basic) -> Any:
         return Add(*map(release, expression.args))
     if isinstance(expression, Quotient):
         return release(expression.args[0]) / release(expression.args[1])
+    if isinstance(expression, Negated):
+        return -release(expression.args[0])
+    if isinstance(expression, Raised):
+        return build(Pow, *map(release, expression.args))
+    if isinstance(expression, Labelled):
+        return release(expression.args[1])
     if isinstance(expression, _FACTORIAL_LIKE):
         return build(expression.func, *map(release, expression.args))
     return map_args(expression, release)

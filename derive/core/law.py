@@ -117,4 +117,9 @@ class Law:
         pieces = tuple(
             Piece(substitute(piece.density, values), piece.span.substituted(values)) for piece in self.pieces
         )
-        return replace(self, pieces=pieces, variable=values.get(self.variable, self.variable))
+        origin = self.origin and replace(
+            self.origin,
+            arguments=tuple((role, substitute(value, values)) for role, value in self.origin.arguments),
+            sampler_arguments=tuple(substitute(value, values) for value in self.origin.sampler_arguments),
+        )
+        return replace(self, pieces=pieces, origin=origin, variable=values.get(self.variable, self.variable))

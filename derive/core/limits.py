@@ -13,6 +13,13 @@ NESTING = 40
 TABLE_SIZE = 500
 EXACT_DIGITS = 1_000
 MOMENT_ORDER = 50
+ROW_SECONDS = 3.0
+DOCUMENT_BYTES = 2_000_000
+# A notebook holds its pictures too.
+NOTEBOOK_BYTES = 100_000_000
+# Tokens that one use of a macro may produce, and that all macros and included files may produce together.
+MACRO_TOKENS = 20_000
+DOCUMENT_TOKENS = 3_000_000
 
 T = TypeVar("T")
 

@@ -118,11 +118,11 @@ class DerivativeAt(Binder):
 
 
 class Expectation(Node):
-    pass
+    """(statistic) or (statistic, condition)."""
 
 
 class Variance(Node):
-    pass
+    """(statistic) or (statistic, condition)."""
 
 
 class Probability(Node):

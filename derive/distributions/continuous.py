@@ -109,6 +109,7 @@ CONTINUOUS = (
         density=lambda a, b: x ** (a - 1) * (1 - x) ** (b - 1) / beta(a, b, evaluate=False),
         support=lambda a, b: Span.closed(S.Zero, S.One),
         sampler=lambda rng, size, a, b: rng.beta(a, b, size),
+        aliases=("Bet",),
     ),
     Family(
         "Weibull",

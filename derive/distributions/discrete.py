@@ -44,7 +44,7 @@ DISCRETE = (
         support=_from_zero,
         sampler=lambda rng, size, rate: rng.poisson(rate, size),
         discrete=True,
-        aliases=("Poi", "Pois", "Po"),
+        aliases=("Poi", "Pois", "Poiss", "Po"),
     ),
     Family(
         "Geometric",
@@ -82,6 +82,7 @@ DISCRETE = (
         support=lambda n, a, b: Span.closed(S.Zero, n),
         sampler=lambda rng, size, n, a, b: rng.binomial(round(n), rng.beta(a, b, size)),
         discrete=True,
+        aliases=("BetaBin", "BetBin"),
     ),
     Family(
         "Hypergeometric",

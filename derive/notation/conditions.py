@@ -43,8 +43,8 @@ def _condition(node: Syntax, reader: Reader) -> Basic:
     if node.kind != "kind":
         return reader.condition(node)
     subject, word = node.parts[0], node.parts[1].value
-    if word == "later":
-        raise CannotDerive("declarations about several or abstract random variables are not supported")
+    if word not in ("integer", "positive", "real"):
+        raise CannotDerive("declarations about matrices, or several or abstract random variables, are not supported")
     stated = reader.condition(subject) if subject.kind == "relation" else S.true
     value = reader.expression(subject.parts[0] if subject.kind == "relation" else subject)
     return all_of([stated, {"integer": IsInteger(value), "positive": Compare(value, ">", 0), "real": S.true}[word]])

@@ -30,7 +30,7 @@ def read_scope(given: Iterable[Syntax], subjects: Iterable[Syntax]) -> Scope:
     scope = Scope(symbols={symbol for tree in (*given, *subjects) for symbol in _bare_symbols(tree)})
     scope.uses_decimals = any(n.kind == "NUMBER" and "." in n.value for tree in given + subjects for n in tree.walk())
     statements = [
-        statement for tree in given for statement in _statements(tree.items if tree.kind == "list" else (tree,))
+        statement for tree in given for statement in statements_in(tree.items if tree.kind == "list" else (tree,))
     ]
     laws = [statement for statement in statements if _declares_law(statement)]
     definitions = [s[0] for s in statements if s not in laws and len(s) == 1 and _defined_name(s[0])]
@@ -61,7 +61,7 @@ def _bare_symbols(tree: Syntax) -> set[Symbol]:
     return {symbol for part in parts for symbol in _bare_symbols(part)}
 
 
-def _statements(items: Statement) -> list[Statement]:
+def statements_in(items: Statement) -> list[Statement]:
     """Split at the commas that start something new; the others continue a list or a support."""
     statements: list[list[Syntax]] = []
     for item in items:

@@ -8,17 +8,17 @@ from fractions import Fraction
 
 from sympy import Add, Basic, Expr, Mul, S, Symbol, log, pi
 
-from derive.core.errors import InputError, Place
+from derive.core.errors import CannotDerive, InputError, Place
 from derive.core.exact import Unexpanded, digits_of_power, substitute
 from derive.core.limits import EXACT_DIGITS
-from derive.core.logic import AllOf, AnyOf, Compare, all_of, negate
+from derive.core.logic import MIRRORED, AllOf, AnyOf, Compare, all_of, negate
 from derive.core.nodes import Cases, Indicator, Maximum, contains
 from derive.core.scope import Scope
 from derive.distributions.catalogue import find_family, nearest_family
 from derive.notation.functions import builder
 from derive.notation.sets import membership
 from derive.notation.syntax import Syntax
-from derive.notation.vocabulary import FUNCTIONS, GREEK, TRIGONOMETRIC
+from derive.notation.vocabulary import FUNCTIONS, GREEK, OPERATORS, TRIGONOMETRIC
 
 _LARGEST_NUMBER = 10**EXACT_DIGITS
 _CONSTANTS = {"e": S.Exp1, "pi": pi, "infinity": S.Infinity}
@@ -27,6 +27,8 @@ _SCRIPTED = ("power", "subscript", "postfix")
 # Before a bracket these are more likely a function, such as g or the Bessel function I_0, than a factor.
 _FUNCTION_LETTERS = frozenset("fghFGHIJQW")
 _SPECIAL_FUNCTION_LETTERS = frozenset("fghFGHIJKY")
+# The signs of each kind that a question may use.
+_FOREIGN = {"SIGN": "+-", "OPERATOR": "*/", "POSTFIX": "!%", "OPEN": (*_BRACKETS, "|", "floor", "ceil", "cases")}
 _CONDITIONS = ("relation", "both", "either")
 
 
@@ -51,7 +53,7 @@ def name_of(node: Syntax) -> str | None:
     if node.is_group("{"):
         return name_of(node.parts[1])
     if node.kind == "accent" and (stem := name_of(node.parts[1])):
-        return f"{stem}_{node.parts[0].value}"
+        return f"{stem}_{node.parts[0].value}".removesuffix("_")
     if node.kind == "subscript" and (stem := name_of(node.parts[0])):
         return _subscripted(stem, node.parts[2])
     return None
@@ -73,6 +75,8 @@ class Reader:
         self.bound = set(bound)
 
     def expression(self, node: Syntax) -> Expr:
+        if foreign := _only_in_working(node):
+            raise CannotDerive(f"'{foreign.place.excerpt}' can be checked in working, but not derived from")
         value = self._value(node)
         if value is S.NaN or value is S.ComplexInfinity or (value.is_number and value.is_extended_real is False):
             raise node.error("this has no real value")
@@ -93,14 +97,14 @@ class Reader:
         if node.operators == ["in"]:
             return membership(self.expression(node.parts[0]), node.parts[2], self.expression)
         for sign in node.parts[1::2]:
-            if sign.value in ("in", "propto"):
+            if sign.value not in MIRRORED:
                 raise sign.error("this sign cannot be part of a comparison")
         return Compare(*(part.value if part.kind == "RELATION" else self.expression(part) for part in node.parts))
 
     def _value(self, node: Syntax) -> Expr:
         match node.kind:
             case "NUMBER":
-                return _number(node)
+                return read_number(node)
             case "NAME" | "accent":
                 return self._named(name_of(node), node)
             case "sum":
@@ -330,7 +334,15 @@ class Reader:
         raise InputError(f"{name} does not take {len(arguments)} argument{'s' * (len(arguments) > 1)}", place)
 
 
-def _number(node: Syntax) -> Expr:
+def _only_in_working(node: Syntax) -> Syntax | None:
+    for part in (node, *node.parts):
+        is_operator = part.kind == "NAME" and part.value in (*OPERATORS, "at", "-")
+        if is_operator or (part.kind in _FOREIGN and part.value not in _FOREIGN[part.kind]):
+            return part
+    return None
+
+
+def read_number(node: Syntax) -> Expr:
     mantissa, _, exponent = node.value.lower().partition("e")
     if len(mantissa) > EXACT_DIGITS or len(exponent) > 5 or abs(int(exponent or 0)) > EXACT_DIGITS:
         raise _too_large(node.place)

@@ -11,7 +11,7 @@ from lark import Token
 from derive.core.errors import InputError, Place
 from derive.core.limits import FORMULA_LENGTH, NESTING
 from derive.distributions.catalogue import FAMILIES, find_family
-from derive.notation.vocabulary import FONTS, FUNCTIONS, GREEK, IGNORED, KEYWORDS, SIGNS, SYNONYMS
+from derive.notation.vocabulary import FONTS, FUNCTIONS, GREEK, IGNORED, KEYWORDS, OPERATORS, SIGNS, SYNONYMS
 
 _TWO_WORD_FAMILIES = "|".join(
     r"(?:'?s)?[-_ ]".join(words)
@@ -21,21 +21,27 @@ _TWO_WORD_FAMILIES = "|".join(
 )
 _PATTERN = re.compile(
     rf"""(?P<space>\s+|\\\s|[\ufeff\u200b]|\.\s*$(?<!\.\.))
+    |(?P<kind>(?:\\text\{{\s*)?(?:positive[- ]?(?:semi-?)?definite|one-?hot|p[md]fs?(?![\w(])|i\.i\.d\.?)(?:\s*\}}(?<!\w\}}\}}))?)
+    |(?P<mark>\^(?:\{{\s*(?:\*|\\star|\\ast|(?:\\prime\s*)+)\s*\}}|\*|\\star|\\ast|\\prime)|[ᵀ\u0302\u0304])
     |(?P<font>\\(?:{"|".join(FONTS)})\s*\{{(?P<styled>[^{{}}]*)\}})
     |(?P<chi>(?:\\?chi\^(?:2|\{{2\}})|χ²|χ\^2)(?=\s*[(_]))
     |(?P<family>(?i:{_TWO_WORD_FAMILIES})(?=\s*(?:[(\[]|$)))
     |(?P<number>(?:[0-9]+(?:\.[0-9]+)?|\.[0-9]+)(?:[eE]-?[0-9]+(?![.0-9]))?)
-    |(?P<plus>[_^](?:\+(?![\w({{\\])|\{{\+\}}))
+    |(?P<plus>[_^](?:\+(?![\w({{\\])|-(?=\s*[)}}])|\{{[+-]\}}))
     |(?P<raised>[⁺⁻]?[⁰¹²³⁴⁵⁶⁷⁸⁹]+)
     |(?P<lowered>[₀-₉]+)
     |(?P<word>[A-Za-z]+[0-9]*)(?:(?<=lambda)_(?![\w{{\\]))?
-    |(?P<sign>\\(?:begin|end)\{{\w+\}}|\\[A-Za-z]+|\\.|\.\.\.?|\*\*|[<>=!:]=|.)""",
+    |(?P<sign>\\(?:begin|end)\{{\w+\}}|\\[A-Za-z]+|\\.|\.\.\.?|\*\*|[<>=!:]=|->|.)""",
     re.VERBOSE | re.DOTALL,
 )
-_NAMES = frozenset(GREEK) | FUNCTIONS | SYNONYMS.keys()
+_NAMES = frozenset(GREEK) | FUNCTIONS | SYNONYMS.keys() | OPERATORS
 _LONGEST_PRODUCT = 3
 _LOOKS_LIKE_A_WORD = re.compile("[a-z][aeiou][a-z]|is|odd|mod")
-_PARTS = re.compile("|".join([*sorted((name for name in _NAMES if name.isascii()), key=len, reverse=True), "."]))
+# Short names such as tr count only as a whole word.
+_INSIDE_WORDS = [name for name in _NAMES if name.isascii() and SYNONYMS.get(name, name) not in OPERATORS]
+_PARTS = re.compile("|".join([*sorted(_INSIDE_WORDS, key=len, reverse=True), "."]))
+_MARKS = {"ᵀ": "top", "\u0302": "hat", "\u0304": "bar"}
+_UNDEFINED_MACROS = {rf"\{name}": name for name in "RZNEPV"} | {r"\dd": "d", r"\diff": "d", r"\T": "top"}
 _ENDS_OPERAND = ("NUMBER", "NAME", "CLOSE", "POSTFIX")
 
 
@@ -47,15 +53,16 @@ def place_of(text: str, token: Token) -> Place:
     return Place(text, token.start_pos or 0, token.end_pos or 0)
 
 
-def tokenize(text: str) -> list[Token]:
+def tokenize(text: str, is_working: bool = False) -> list[Token]:
+    """A question must be clear. In working, a doubtful word is a product."""
     if len(text) > FORMULA_LENGTH:
         raise InputError(f"the formula is longer than {FORMULA_LENGTH:,} characters")
-    tokens = _without_idle_separators(_split_fraction_digits(list(_scan(text, 0, len(text)))))
+    tokens = _without_idle_separators(_split_fraction_digits(list(_scan(text, 0, len(text), is_working))))
     _pair_brackets(text, tokens)
     return tokens
 
 
-def _scan(text: str, start: int, stop: int) -> Iterator[Token]:
+def _scan(text: str, start: int, stop: int, is_working: bool) -> Iterator[Token]:
     for match in _PATTERN.finditer(text, start, stop):
         kind, found, (start, end) = match.lastgroup, match.group(), match.span()
         if kind == "font":
@@ -63,11 +70,17 @@ def _scan(text: str, start: int, stop: int) -> Iterator[Token]:
             if styled == "1" or (styled.isascii() and styled.isalpha() and styled not in SIGNS):
                 yield _token("NAME", "indicator" if styled == "1" else SYNONYMS.get(styled, styled), start, end)
             else:
-                yield from _scan(text, *match.span("styled"))
+                yield from _scan(text, *match.span("styled"), is_working)
+        elif kind == "kind":
+            word = next(word for word in ("definite", "hot", "f", "d") if word in found.removeprefix(r"\text"))
+            yield _token("KIND", {"hot": "one-hot", "f": "pmf", "d": "iid"}.get(word, word), start, end)
+        elif kind == "mark":
+            for _ in range(max(1, found.count("prime"))):
+                yield _token("POSTFIX", _MARKS.get(found) or ("'" if "prime" in found else "star"), start, end)
         elif kind in ("chi", "family"):
             yield _token("NAME", "Chi2" if kind == "chi" else re.sub(r"'s|[-_ ]", "", found), start, end)
         elif kind == "plus":  # as in R^+
-            yield from (_token("UNDER", "_", start, end), _token("NAME", "+", start, end))
+            yield from (_token("UNDER", "_", start, end), _token("NAME", "+" if "+" in found else "-", start, end))
         elif kind == "number":
             yield _token("NUMBER", found, start, end)
         elif kind in ("raised", "lowered"):
@@ -76,7 +89,7 @@ def _scan(text: str, start: int, stop: int) -> Iterator[Token]:
             for part in [("CARET", "^") if kind == "raised" else ("UNDER", "_"), ("OPEN", "{"), *parts, ("CLOSE", "{")]:
                 yield _token(*part, start, end)
         elif kind == "word":
-            yield from _words(text, match["word"], start)
+            yield from _words(text, match["word"], start, is_working)
         elif kind == "sign" and found not in IGNORED:
             yield _sign(text, found, start, end)
 
@@ -85,13 +98,13 @@ def _sign(text: str, found: str, start: int, end: int) -> Token:
     name = found.removeprefix("\\") if found[1:].isalpha() else found
     if found in SIGNS or name in SIGNS:
         return _token(*(SIGNS.get(found) or SIGNS[name]), start, end)
-    if name in _NAMES or (found in (r"\R", r"\Z", r"\N", r"\E")):
-        return _token("NAME", SYNONYMS.get(name, name), start, end)
+    if name in _NAMES or found in _UNDEFINED_MACROS:
+        return _token("NAME", _UNDEFINED_MACROS.get(found) or SYNONYMS.get(name, name), start, end)
     what = "command" if found[1:].isalpha() else "sign"
     raise InputError(f"the {what} {found!r} is not part of the notation".replace("\\\\", "\\"), Place(text, start, end))
 
 
-def _words(text: str, word: str, start: int) -> Iterator[Token]:
+def _words(text: str, word: str, start: int, is_working: bool) -> Iterator[Token]:
     end = start + len(word)
     is_called = text[end : end + 1] == "("
     if word in SIGNS:
@@ -101,10 +114,13 @@ def _words(text: str, word: str, start: int) -> Iterator[Token]:
     parts = _PARTS.findall(letters)
     single = sum(len(part) == 1 for part in parts)
     is_product = len(letters) <= _LONGEST_PRODUCT - is_called or (single <= 1 and len(parts) <= _LONGEST_PRODUCT)
+    if is_working and word != "const":
+        is_product |= not re.fullmatch("[A-Z]?[a-z]*[aeiou][a-z]*", letters) and not (is_called and word.isupper())
+        is_product &= not (is_called and word in ("MSE", "SSE", "RSS", "NLL", "MAE"))
     is_label = text[:start].endswith("_") or (text[end : end + 1] == ":" and text[:start].rstrip().endswith(("{", ",")))
     if word in _NAMES or word in KEYWORDS or (is_called and find_family(word)) or not is_product or is_label:
         parts = [word]
-    elif _LOOKS_LIKE_A_WORD.fullmatch(word) and text[end : end + 1] != "^":
+    elif not is_working and _LOOKS_LIKE_A_WORD.fullmatch(word) and text[end : end + 1] != "^":
         product = " ".join(word)
         advice = rf"write {product} for a product, or \mathrm{{{word}}} for one name"
         raise InputError(f"'{word}' is not a known word; {advice}", Place(text, start, end))
@@ -137,7 +153,7 @@ def _without_idle_separators(tokens: list[Token]) -> list[Token]:
     kept: list[Token] = []
     for token in tokens:
         ends_row = token.value in ("\\\\", "cases") and token.type != "OPEN"
-        if token.type in ("FOR", "OTHERWISE") or ends_row:
+        if token.type in ("FOR", "OTHERWISE") or ends_row or (token.type == "CLOSE" and token.value == "matrix"):
             while kept and kept[-1].type in ("COMMA", "FOR"):
                 kept.pop()
         if not (token.type == "AND" and kept and kept[-1].type == "COMMA"):
@@ -146,13 +162,19 @@ def _without_idle_separators(tokens: list[Token]) -> list[Token]:
 
 
 def _pair_brackets(text: str, tokens: list[Token]) -> None:
-    """Check the nesting, and turn each bar into an opening, a closing or "given"."""
+    """Check the nesting, and settle what each bar, and each & in a matrix, stands for."""
     opened: list[Token] = []
+    _join_double_bars(tokens)
     for index, token in enumerate(tokens):
-        if token.type == "BAR":
+        inside = opened[-1].value if opened else ""
+        if token.value == "&" and inside in ("matrix", "determinant"):
+            token.type = "COMMA"
+        if token.type == "BAR" or (token.type == "CLOSE" and token.value == "|" != inside):
             follows_operand = index > 0 and tokens[index - 1].type in _ENDS_OPERAND
-            if follows_operand and opened and opened[-1].value == "|":
+            if follows_operand and inside == token.value:
                 token.type = "CLOSE"
+            elif token.value == "|" and tokens[index + 1 : index + 2] in (["_"], ["^"]):
+                token.type, token.value = "NAME", "at"
             else:
                 token.type = "GIVEN" if follows_operand and _later_bars(tokens, index) % 2 == 0 else "OPEN"
         if token.type == "OPEN":
@@ -173,5 +195,17 @@ def _later_bars(tokens: list[Token], index: int) -> int:
         depth += (token.type == "OPEN") - (token.type == "CLOSE")
         if depth < 0:
             break
-        count += depth == 0 and token.type == "BAR"
+        count += depth == 0 and token.type == "BAR" and token.value == tokens[index].value
     return count
+
+
+def _join_double_bars(tokens: list[Token]) -> None:
+    """|| is one sign, except where it closes one absolute value and opens the next."""
+    singles = index = 0
+    while (index := index + 1) < len(tokens):
+        first, second = tokens[index - 1 : index + 1]
+        if first.type == "BAR" and first.value == "|":
+            if second.type == "BAR" and second.value == "|" and singles % 2 == 0:
+                tokens[index - 1 : index + 1] = [_token("BAR", "‖", first.start_pos or 0, second.end_pos or 0)]
+            elif singles % 2 or index == 1 or tokens[index - 2].type not in _ENDS_OPERAND or _later_bars(tokens, index - 1) % 2:
+                singles += 1

@@ -39,10 +39,10 @@ def family_call(node: Syntax) -> tuple[Syntax, tuple[Syntax, ...]] | None:
 def read_family(node: Syntax, scope: Scope, random: Symbol, variable: Symbol, name: Symbol, suffix: str) -> Law:
     head, nodes = family_call(node) or (node, ())
     family = _family(head)
-    given = _arguments(family, nodes, node, scope)
+    given = _arguments(family, nodes, node, Reader(scope))
     values = [value for _, _, value, _ in given]
     for parameter, (role, typed, _, source) in zip(family.parameters, given, strict=True):
-        for implied in _implied_by_positivity(parameter, typed):
+        for implied in implied_by_positivity(parameter, typed):
             if scope.facts.holds(implied) is None:
                 scope.facts = scope.facts.assume(implied)
         rule = f"the {role} of {family.name} must be {parameter.domain.description}"
@@ -81,8 +81,13 @@ def _symbols(family: Family) -> list[Symbol]:
     return [parameter.symbol for parameter in family.parameters]
 
 
+def family_arguments(family: Family, nodes: tuple[Syntax, ...], call: Syntax, reader: Reader) -> list[Expr]:
+    """The family's parameters, in its own order and convention."""
+    return [value for _, _, value, _ in _arguments(family, nodes, call, reader)]
+
+
 def _arguments(
-    family: Family, nodes: tuple[Syntax, ...], call: Syntax, scope: Scope
+    family: Family, nodes: tuple[Syntax, ...], call: Syntax, reader: Reader
 ) -> list[tuple[str, Expr, Expr, Syntax]]:
     """For each parameter: its role as typed, the value typed, the parameter's own value, and the source."""
     roles = ", ".join(parameter.role for parameter in family.parameters)
@@ -103,7 +108,7 @@ def _arguments(
             raise node.error(f"{family.name} takes ({roles}), in order or once each by name: {', '.join(spellings)}")
         parameter = family.parameters[position]
         is_chance = parameter.domain in (PROBABILITY, SUCCESS) and source.is_name("pi")
-        typed = Symbol("pi") if is_chance else Reader(scope).expression(source)
+        typed = Symbol("pi") if is_chance else reader.expression(source)
         if typed.has(S.Infinity, S.NegativeInfinity):
             raise source.error("a parameter must be finite")
         if keyword in parameter.spellings:
@@ -123,7 +128,7 @@ def _is_sigma(node: Syntax) -> bool:
     return (node.parts[0] if node.kind == "subscript" and node.parts[0].kind == "NAME" else node).is_name("sigma")
 
 
-def _implied_by_positivity(parameter: Parameter, value: Expr) -> list[Basic]:
+def implied_by_positivity(parameter: Parameter, value: Expr) -> list[Basic]:
     """A variance written σ² makes σ positive, and a rate written λt makes both positive."""
     if parameter.domain is not POSITIVE or value.could_extract_minus_sign():
         return []

@@ -61,8 +61,8 @@ class _Tokens(Lexer):
     def __init__(self, _settings: Any) -> None:
         pass
 
-    def lex(self, text: Any) -> Iterator[Token]:  # type: ignore[override]
-        return iter(tokenize(text))
+    def lex(self, tokens: Any) -> Iterator[Token]:  # type: ignore[override]
+        return iter(tokens)
 
 
 @cache
@@ -70,9 +70,10 @@ def _parser() -> Lark:
     return Lark.open("grammar.lark", rel_to=__file__, parser="lalr", lexer=_Tokens)
 
 
-def parse(text: str) -> Syntax:
+def parse(text: str, is_working: bool = False) -> Syntax:
+    tokens: Any = tokenize(text, is_working)
     try:
-        tree = _parser().parse(text)
+        tree = _parser().parse(tokens)
     except UnexpectedToken as error:
         if error.token.type != "$END":
             place = place_of(text, error.token)

@@ -28,6 +28,11 @@ GENERAL_FUNCTIONS = TRIGONOMETRIC | _words("floor ceil gcd lcm")
 FUNCTIONS = GENERAL_FUNCTIONS | _words(
     "log log2 log10 exp sqrt abs max min erf erfc sign sech factorial binomial sigmoid Var"
 )
+# Names that only written working uses: what acts on the rest of a term, and functions of matrices and of laws.
+OPERATORS = _words(
+    "sum prod int iint iiint lim partial nabla argmax argmin arg top bullet det tr diag vec softmax relu softplus "
+    "logit Cov Corr SD KL"
+)
 KEYWORDS = _words("sd std scale precision rate shape mean variance lam lo hi len loc low")
 
 SYNONYMS = {letter: name for name, letter in GREEK.items()} | _spellings(
@@ -39,9 +44,22 @@ SYNONYMS = {letter: name for name, letter in GREEK.items()} | _spellings(
         "min": "Min",
         "ceil": "ceiling",
         "binomial": "binom comb",
-        "Var": "var",
+        "Var": "var VAR",
+        "Cov": "cov COV",
+        "Corr": "corr cor Cor",
+        "tr": "Tr trace Trace",
+        "diag": "Diag",
+        "relu": "ReLU Relu RELU",
+        "sum": "∑",
+        "prod": "∏",
+        "int": "∫ integral",
+        "iint": "∬",
+        "partial": "∂",
+        "nabla": "∇",
+        "top": "intercal ⊤",
+        "rho": "varrho",
         "sign": "sgn",
-        "P": "Pr ℙ",
+        "P": "Pr Prob ℙ",
         "E": "𝔼",
         "arcsin": "asin",
         "arccos": "acos",
@@ -60,15 +78,16 @@ SYNONYMS = {letter: name for name, letter in GREEK.items()} | _spellings(
     }
 )
 
+_MATRICES = ("matrix", "pmatrix", "bmatrix", "smallmatrix", "array")
 # Spelling → (terminal, value). A word is listed without its backslash and works with or without one.
 SIGNS: dict[str, tuple[str, str]] = {
     spelling: (terminal, value)
     for terminal, table in {
-        "SIGN": {"+": "+", "-": "- − –"},
-        "OPERATOR": {"*": "* cdot times · × ⋅", "/": "/ div ÷"},
+        "SIGN": {"+": "+", "-": "- − – ‐ ‑ —", "±": r"\pm ±", "∓": r"\mp ∓"},
+        "OPERATOR": {"*": r"* cdot times · × ⋅ ∗ \ast", "/": "/ div ÷", "odot": "odot circ ⊙ ∘", "otimes": "otimes ⊗"},
         "CARET": {"^": "^ **"},
         "UNDER": {"_": "_"},
-        "POSTFIX": {"!": "!", "%": r"% \%"},
+        "POSTFIX": {"!": "!", "%": r"% \%", "'": "' ′ ’"},
         "COMMA": {",": ", ; where with", "\\\\": "\\\\"},
         "COLON": {":": ":"},
         "TILDE": {"~": "~ sim ∼"},
@@ -82,18 +101,21 @@ SIGNS: dict[str, tuple[str, str]] = {
             "!=": r"!= \ne neq ≠",
             "in": "in ∈",
             "propto": "propto ∝",
+            "to": r"\to \rightarrow -> →",
+            "perp": "perp ⊥",
         },
-        "DOTS": {"...": "... .. … ldots dots cdots dotsc"},
+        "DOTS": {"...": "... .. … ldots dots cdots dotsc dotsb dotsm ⋯"},
         "AND": {"and": "and land wedge cap ∧ ∩"},
         "OR": {"or": "or lor vee cup ∨ ∪"},
         "FOR": {"for": "for if when on", "&": "&"},
         "OTHERWISE": {"otherwise": "otherwise else elsewhere"},
-        "KIND": {"integer": "integer", "positive": "positive", "real": "real", "later": "random independent iid"},
+        "KIND": {"integer": "integer", "positive": "positive", "real": "real"}
+        | {word: word for word in ("random", "independent", "iid", "symmetric", "diagonal", "orthogonal", "invertible")},
         "NOT": {"not": "not neg lnot ¬"},
         "CHOOSE": {"choose": "choose"},
-        "FRACTION": {"frac": r"\frac \dfrac \tfrac", "binom": r"\binom \dbinom \tbinom"},
-        "ACCENT": {"hat": r"\hat \widehat", "bar": r"\bar \overline", "tilde": r"\tilde \widetilde"},
-        "BAR": {"|": r"| \vert"},
+        "FRACTION": {"frac": r"\frac \dfrac \tfrac \cfrac", "binom": r"\binom \dbinom \tbinom"},
+        "ACCENT": {"hat": r"\hat \widehat", "bar": r"\bar \overline", "tilde": r"\tilde \widetilde", "": r"\vec"},
+        "BAR": {"|": r"| \vert", "‖": r"\| \Vert \parallel ‖ ∥"},
         "OPEN": {
             "(": "(",
             "[": r"[ \lbrack",
@@ -103,6 +125,10 @@ SIGNS: dict[str, tuple[str, str]] = {
             "floor": r"\lfloor ⌊",
             "ceil": r"\lceil ⌈",
             "cases": r"\begin{cases} \begin{dcases}",
+            "‖": r"\lVert",
+            "<": r"\langle ⟨",
+            "matrix": " ".join(rf"\begin{{{name}}}" for name in _MATRICES),
+            "determinant": r"\begin{vmatrix}",
         },
         "CLOSE": {
             "(": ")",
@@ -113,6 +139,10 @@ SIGNS: dict[str, tuple[str, str]] = {
             "floor": r"\rfloor ⌋",
             "ceil": r"\rceil ⌉",
             "cases": r"\end{cases} \end{dcases}",
+            "‖": r"\rVert",
+            "<": r"\rangle ⟩",
+            "matrix": " ".join(rf"\end{{{name}}}" for name in _MATRICES),
+            "determinant": r"\end{vmatrix}",
         },
     }.items()
     for spelling, value in _spellings(table).items()
@@ -123,4 +153,4 @@ IGNORED = _words(
     r"\, \; \: \! \quad \qquad \displaystyle \textstyle \left \right \middle \big \Big \bigg \Bigg \bigl \bigr "
     r"\Bigl \Bigr \biggl \biggr \limits \( \) \[ \] $"
 )
-FONTS = _words("text textrm mbox mathrm operatorname mathcal mathbb mathbf mathit mathsf mathds boldsymbol bm")
+FONTS = _words("text textrm mbox mathrm operatorname mathcal mathbb mathbf mathit mathsf mathds boldsymbol bm mathbbm mathscr pmb")

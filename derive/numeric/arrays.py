@@ -39,6 +39,7 @@ _PLAIN: dict[str, Callable[..., Any]] = {
     "sec": lambda z: 1 / np.cos(z),
     "csc": lambda z: 1 / np.sin(z),
     "erf": special.erf,
+    "factorial2": lambda n: special.factorial2(np.rint(n).astype(int)),
     "zeta": special.zeta,
     "polygamma": special.polygamma,
     "Maximum": lambda *args: reduce(np.maximum, args),
@@ -46,6 +47,10 @@ _PLAIN: dict[str, Callable[..., Any]] = {
     "PhiInverse": special.ndtri,
     "IncompleteBeta": special.betainc,
 }
+
+
+class NoArrayForm(Unevaluable):
+    """The expression is more than a formula in one variable."""
 
 
 def _gamma(z: Any) -> Scaled:
@@ -78,6 +83,15 @@ def plain(value: Scaled) -> Any:
         if np.ndim(exponent) == 0 and exponent == 0
         else np.where(mantissa == 0, 0.0, mantissa * np.exp(exponent))
     )
+
+
+def on_arrays(name: str) -> Callable[..., Any]:
+    """The function that a node names, on ordinary arrays."""
+    if name in _SCALED:
+        return lambda *arguments: plain(_SCALED[name](*arguments))
+    if name not in _PLAIN:
+        raise Unevaluable(f"{name} has no numeric meaning")
+    return _PLAIN[name]
 
 
 def _log_size(value: Scaled) -> Any:
@@ -140,7 +154,7 @@ class ArrayFunction:
             test = self.test(expression.args[0])
             return lambda anchor, offset: (test(anchor, offset) * 1.0, 0.0)
         if name not in _STRUCTURAL.keys() | _SCALED.keys() | _PLAIN.keys():
-            raise Unevaluable(f"{name} cannot be evaluated on an array")
+            raise NoArrayForm(f"{name} cannot be evaluated on an array")
         parts = [self.compile(arg) for arg in expression.args]
         if name in _STRUCTURAL:
             return lambda anchor, offset: _STRUCTURAL[name](*(part(anchor, offset) for part in parts))

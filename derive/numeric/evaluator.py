@@ -5,10 +5,12 @@ Arithmetic is in arbitrary precision. Integrals and sums go fast in floats unles
 
 from __future__ import annotations
 
+import math
 import threading
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from functools import partial
+from typing import Any, Self
 
 import mpmath
 import numpy as np
@@ -40,7 +42,10 @@ Point = Mapping[Symbol, Any]
 _MOST_CAREFUL_TERMS = 3000
 _LARGEST_SUMMED = 1e10
 _MOST_DIGITS = 450
-_RENAMED = {"ceiling": "ceil", "Absolute": "fabs", "polygamma": "psi"}
+# In bits. A power or a factorial of anything longer would never finish.
+_LARGEST_ARGUMENT = 20_000
+_GROWING = ("Pow", "Raised", "factorial", "gamma", "binomial", "beta", "sin", "cos", "tan", "sinh", "cosh", "floor")
+_RENAMED = {"Absolute": "fabs", "polygamma": "psi", "Pow": "power", "Raised": "power", "factorial2": "fac2"}
 _CONSTANTS = {
     S.Pi: "pi",
     S.Exp1: "e",
@@ -50,7 +55,31 @@ _CONSTANTS = {
     S.NaN: "nan",
     S.ComplexInfinity: "nan",
 }
+# Each takes the mpmath context first.
+_OWN: dict[str, Callable[..., Number]] = {
+    "Add": lambda mp, *terms: mp.fsum(terms),
+    "Terms": lambda mp, *terms: mp.fsum(terms),
+    "Negated": lambda mp, value: -value,
+    "Quotient": lambda mp, top, bottom: top / bottom,
+    "Unexpanded": lambda mp, value: value,
+    "Transpose": lambda mp, value: value,
+    "Maximum": lambda mp, *values: max(values),
+    "Minimum": lambda mp, *values: min(values),
+    "floor": lambda mp, z: mp.floor(_snapped(mp, z)),
+    "ceiling": lambda mp, z: mp.ceil(_snapped(mp, z)),
+    "Phi": lambda mp, z: mp.ncdf(min(max(z, -1e9), 1e9)),
+    "PhiInverse": lambda mp, level: mp.sqrt(2) * mp.erfinv(2 * level - 1),
+    "LowerGamma": lambda mp, s, z: mp.gammainc(s, 0, z),
+    "UpperGamma": lambda mp, s, z: mp.gammainc(s, z),
+    "IncompleteBeta": lambda mp, a, b, z: mp.betainc(a, b, 0, z, regularized=True),
+}
 _local = threading.local()
+
+
+def _snapped(mp: Any, value: Number) -> Number:
+    """The integer that a value misses only by rounding."""
+    whole = mp.nint(value)
+    return whole if abs(value - whole) <= abs(whole) * 1000 * mp.eps else value
 
 
 def context(digits: int) -> Any:
@@ -58,7 +87,8 @@ def context(digits: int) -> Any:
     contexts = _local.__dict__.setdefault("contexts", {})
     if digits not in contexts:
         contexts[digits] = mpmath.MPContext()
-    contexts[digits].dps = digits
+    if contexts[digits].dps != digits:  # an interrupted call may have left it raised
+        contexts[digits].dps = digits
     return contexts[digits]
 
 
@@ -76,8 +106,25 @@ class Evaluator:
     def __post_init__(self) -> None:
         self.mp = context(self.digits)
 
-    def _at(self, variable: Symbol, value: Number) -> Evaluator:
+    def _at(self, variable: Symbol, value: Number) -> Self:
         return replace(self, point={**self.point, variable: value}, totals={}, used=set())
+
+    def carefully(self) -> Self:
+        return replace(self, careful=True, totals={}, used=set())
+
+    @property
+    def is_rough(self) -> bool:
+        """Whether any value so far came from floats."""
+        return bool(self.totals)
+
+    def size(self, value: Number) -> Number:
+        return abs(value)
+
+    def distance(self, first: Number, second: Number) -> Number:
+        return abs(first - second)
+
+    def is_finite(self, value: Number) -> bool:
+        return bool(self.mp.isfinite(self.size(value)))
 
     def estimate(self, expression: Expr) -> tuple[Number, Number]:
         """(value, error). The error is what the value moves by when each total, or the precision, does."""
@@ -133,49 +180,39 @@ class Evaluator:
                 raise NotReal("it is not real there")
             return +getattr(mp, _CONSTANTS[expression])
         name = type(expression).__name__
-        if method := getattr(self, f"_{name}", None):
-            value = method(expression)
-        elif function := self._function(name):
-            value = function(*map(self._value, expression.args))
-        else:
-            raise Unevaluable(f"{name} has no numeric meaning")
+        method = getattr(self, f"_{name}", None)
+        value = method(expression) if method else self._apply(name, [self._value(arg) for arg in expression.args])
         if isinstance(value, mp.mpc):
             raise NotReal("it is not real there")
         return value
 
+    def _apply(self, name: str, values: list[Number]) -> Number:
+        function = self._function(name)
+        if function is None:
+            raise Unevaluable(f"{name} has no numeric meaning")
+        if name in _GROWING and _LARGEST_ARGUMENT < self.mp.mag(values[-1]) < self.mp.inf:
+            raise Unevaluable("a number in it is too large to work with")
+        return function(*values)
+
     def _function(self, name: str) -> Callable[..., Number] | None:
-        mp = self.mp
-        own: dict[str, Callable[..., Number]] = {
-            "Add": lambda *terms: mp.fsum(terms),
-            "Terms": lambda *terms: mp.fsum(terms),
-            "Quotient": lambda top, bottom: top / bottom,
-            "Pow": mp.power,
-            "Unexpanded": lambda value: value,
-            "Maximum": max,
-            "Minimum": min,
-            "floor": lambda z: mp.floor(self._snapped(z)),
-            "ceiling": lambda z: mp.ceil(self._snapped(z)),
-            "Phi": lambda z: mp.ncdf(min(max(z, -1e9), 1e9)),
-            "PhiInverse": lambda level: mp.sqrt(2) * mp.erfinv(2 * level - 1),
-            "LowerGamma": lambda s, z: mp.gammainc(s, 0, z),
-            "UpperGamma": mp.gammainc,
-            "IncompleteBeta": lambda a, b, z: mp.betainc(a, b, 0, z, regularized=True),
-        }
-        return own.get(name) or getattr(mp, _RENAMED.get(name, name), None)
+        own = _OWN.get(name)
+        return partial(own, self.mp) if own else getattr(self.mp, _RENAMED.get(name, name), None)
 
     def _exp(self, node: Expr) -> Number:
-        z = self._value(node.args[0])
+        return self.exponential(self._value(node.args[0]))
+
+    def exponential(self, z: Number) -> Number:
         size = self.mp.mag(z)
         # Beyond 600 bits mpmath takes an integer power of e, which is slow for the huge arguments of a limit.
         return self.mp.exp(z) if size < 64 else self.mp.exp(z if size < 4000 else z * self.mp.inf, prec=500)
 
     def _snapped(self, value: Number) -> Number:
-        """The integer that a value misses only by rounding."""
-        whole = self.mp.nint(value)
-        return whole if abs(value - whole) <= abs(whole) * 1000 * self.mp.eps else value
+        return _snapped(self.mp, value)
 
     def _Mul(self, product: Expr) -> Number:
-        factors = [self._value(factor) for factor in product.args]
+        return self.product([self._value(factor) for factor in product.args])
+
+    def product(self, factors: list[Number]) -> Number:
         return self.mp.zero if 0 in factors else self.mp.fprod(factors)
 
     _Factors = _Mul
@@ -186,11 +223,11 @@ class Evaluator:
         if isinstance(condition, IsInteger):
             return bool(self.mp.isint(self._snapped(self.value(condition.args[0]))))
         if isinstance(condition, Compare):
-            return all(COMPARISONS[sign](self._gap(left, right), 0) for left, sign, right in condition.links)
+            return all(COMPARISONS[sign](self.difference(self.value(a), self.value(b)), 0) for a, sign, b in condition.links)
         return (all if isinstance(condition, AllOf) else any)(map(self.holds, condition.args))
 
-    def _gap(self, left: Expr, right: Expr) -> Number:
-        first, second = self.value(left), self.value(right)
+    def difference(self, first: Number, second: Number) -> Number:
+        """Exactly 0 where the two differ only by rounding."""
         is_close = self.mp.isfinite(first) and abs(first - second) <= abs(first) * 1000 * self.mp.eps
         return 0 if first == second or is_close else first - second
 
@@ -274,7 +311,9 @@ class Evaluator:
         return ArrayFunction(x, self._scaled)
 
     def _scaled(self, constant: Basic) -> Scaled:
-        value = self._value(constant)
+        return self.as_scaled(self._value(constant))
+
+    def as_scaled(self, value: Number) -> Scaled:
         if value == 0 or not self.mp.isfinite(value) or abs(self.mp.mag(value)) < 300:
             return np.float64(value), 0.0
         return float(self.mp.sign(value)), float(self.mp.log(abs(value)))
@@ -321,24 +360,27 @@ class Evaluator:
             return self.mp.inf if at_end is None else self.mp.zero
 
     def _Bracket(self, node: Binder) -> Number:
-        return self._limit(node, node.high, -1) - self._limit(node, node.low, 1)
+        return self.mp.mpf(self.nearby(node, node.high, -1)) - self.mp.mpf(self.nearby(node, node.low, 1))
 
-    def _limit(self, node: Binder, end: Expr, side: int) -> Number:
+    def nearby(self, node: Binder, end: Expr, side: int) -> Number:
         """The value a very short way from the end; the way shortens with the precision, which shows the error."""
         reach = 10 * self.digits
         near = replace(self, digits=reach + self.digits, totals={}, used=set())
         at, step = near._value(end), near.mp.mpf(10) ** reach
-        return self.mp.mpf(
-            near._at(node.variable, at + side / step if near.mp.isfinite(at) else -side * step)._value(node.body)
-        )
+        return near._at(node.variable, at + side / step if near.mp.isfinite(at) else -side * step)._value(node.body)
 
     def _DerivativeAt(self, node: Binder) -> Number:
+        def moved(fine: Self, change: Number) -> Number:
+            return fine._at(node.variable, fine._value(node.args[2]) + change)._value(node.body)
+
+        return self.exact_derivative(moved, int(node.args[3]))
+
+    def exact_derivative(self, moved: Callable[[Self, Number], Number], order: int) -> Number:
         """A central difference, at a precision that leaves its digits intact."""
-        order = int(node.args[3])
         fine = replace(self, digits=self.digits * (order + 2), totals={}, used=set())
-        at, step = fine._value(node.args[2]), fine.mp.mpf(10) ** -self.digits
-        values = (fine._at(node.variable, at + (order - 2 * k) * step / 2)._value(node.body) for k in range(order + 1))
-        difference = fine.mp.fsum((-1) ** k * fine.mp.binomial(order, k) * value for k, value in enumerate(values))
+        step = fine.mp.mpf(10) ** -self.digits
+        values = (moved(fine, (order - 2 * k) * step / 2) for k in range(order + 1))
+        difference = fine.mp.fsum((-1) ** k * math.comb(order, k) * value for k, value in enumerate(values))
         return self.mp.mpf(difference / step**order)
 
     def _Least(self, node: Binder) -> Number:

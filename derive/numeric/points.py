@@ -16,6 +16,7 @@ from derive.numeric.evaluator import Evaluator
 from derive.numeric.quadrature import Unevaluable
 
 _ATTEMPTS = 600
+_ROUND = [Rational(n) for n in ("1", "2", "3", "1/2", "1/4", "1/5", "4", "5", "-1", "-2", "3/4", "10")]
 
 
 def draw_points(
@@ -24,6 +25,7 @@ def draw_points(
     values: Mapping[Symbol, Expr],
     seed: int = 0,
     fussy: bool = True,
+    is_round: bool = False,
 ) -> Iterator[dict[Symbol, Expr]]:
     """Points that meet the conditions. If `fussy`, the first few are of moderate size."""
     generator = random.Random(seed)
@@ -34,6 +36,8 @@ def draw_points(
     for attempt in range(_ATTEMPTS if free else 1):
         spread = max(1.0, found - 2) if fussy and attempt < _ATTEMPTS / 3 else math.exp(generator.uniform(-3, 4))
         point = {s: _draw(facts.range(s), facts.is_integer(s), spread, generator) for s in free}
+        if is_round and attempt < _ATTEMPTS / 2:
+            point = {s: _rounded(facts.range(s), facts.is_integer(s), generator, attempt) or point[s] for s in free}
         for condition in conditions:
             point |= _forced(condition, generator)
         point |= values
@@ -57,6 +61,11 @@ def _forced(condition: Basic, generator: random.Random) -> dict[Symbol, Expr]:
     if isinstance(condition, IsInteger) and not condition.args[0].is_Symbol:
         return {symbol: Rational(generator.randint(1, 6) * 2) for symbol in condition.free_symbols}
     return {}
+
+
+def _rounded(bounds: Interval, is_integer: bool, generator: random.Random, attempt: int) -> Expr | None:
+    inside = [n for n in _ROUND if (bounds.low < n < bounds.high or n in bounds[:2] and is_integer) and (n.is_Integer or not is_integer)]
+    return generator.choice(inside[: 3 + attempt // 10]) if inside else None
 
 
 def _draw(bounds: Interval, is_integer: bool, spread: float, generator: random.Random) -> Expr:

@@ -65,6 +65,17 @@ def _nodes(is_finite: bool, steps: int) -> tuple[Array, Array]:
     return offsets, log_stretch + math.log(2) - 2 * np.logaddexp(u, -u)
 
 
+@cache
+def fixed_rule(infinite_ends: int, steps: int) -> tuple[Array, Array, Array]:
+    """Offsets and weights for a range with so many infinite ends, and which of the nodes are far out."""
+    t = np.arange(-_REACH * steps, _REACH * steps + 1) / steps
+    offsets, log_weights = _nodes(infinite_ends == 0, steps)
+    weights, kept = np.exp(log_weights), np.abs(t) <= 4
+    if infinite_ends == 2:
+        offsets, weights, kept = (offsets - offsets[::-1]) / 2, (weights + weights[::-1]) / 2, np.abs(t) <= 3.5
+    return offsets[kept], weights[kept], np.abs(t[kept]) > 1.5
+
+
 @dataclass(frozen=True)
 class Segment:
     low: float

@@ -43,27 +43,30 @@ def admissible(
     return (Evaluator(point, solution.laws) for point in draw_points(symbols, conditions, solution.values, seed))
 
 
-def compare(first: Expr, second: Expr, evaluator: Evaluator) -> tuple[bool, Number, Number]:
-    """Whether two expressions agree, and their values. Disagreement is confirmed at high precision."""
+def compare(first: Expr, second: Expr, evaluator: Evaluator, confirms: bool = True) -> tuple[bool, Number, Number]:
+    """Whether two expressions agree, and their values.
+
+    Disagreement is confirmed at high precision. Without `confirms`, that is left out where it is wide and clear.
+    """
     try:
         a, b = (evaluator.value_or_nan if second is S.NaN else evaluator.value)(first), evaluator.value(second)
     except Unevaluable:
         a, b = evaluator.estimate(first)[0], evaluator.estimate(second)[0]
-    if second is S.NaN and evaluator.mp.isinf(a) and evaluator.laws[0].discrete:
+    if second is S.NaN and evaluator.mp.isinf(a) and any(law.discrete for law in evaluator.laws[:1]):
         raise Unevaluable("floating point cannot tell a division by zero from an infinite term")
-    if not (evaluator.mp.isfinite(a) and evaluator.mp.isfinite(b)):
+    if not (evaluator.is_finite(a) and evaluator.is_finite(b)):
         return str(a) == str(b), a, b
-    if abs(a - b) <= _AGREEMENT * max(abs(a), abs(b)):
+    if evaluator.distance(a, b) <= _AGREEMENT * max(evaluator.size(a), evaluator.size(b)):
         return True, a, b
     (a, a_error), (b, b_error) = evaluator.estimate(first), evaluator.estimate(second)
-    error = 10 * (a_error + b_error)
-    is_sharp = error <= _WIDEST_ERROR * max(abs(a), abs(b)) or max(abs(a), abs(b)) <= error <= _WIDEST_ERROR
-    if (abs(a - b) <= error and is_sharp) or abs(a - b) <= _AGREEMENT * max(abs(a), abs(b)):
+    gap, size, error = evaluator.distance(a, b), max(evaluator.size(a), evaluator.size(b)), 10 * (a_error + b_error)
+    is_sharp = error <= _WIDEST_ERROR * size or size <= error <= _WIDEST_ERROR
+    if (gap <= error and is_sharp) or gap <= _AGREEMENT * size:
         return True, a, b
-    if not evaluator.careful:
-        return compare(first, second, replace(evaluator, careful=True, totals={}, used=set()))
+    if not evaluator.careful and (confirms or gap <= max(100 * error, _WIDEST_ERROR * size)):
+        return compare(first, second, evaluator.carefully())
     # Quadrature can understate its own error, as it does on a slowly damped wave.
-    if abs(a - b) <= error or (evaluator.totals and abs(a - b) <= _QUADRATURE_DOUBT * abs(a)):
+    if not gap > error or (evaluator.is_rough and gap <= _QUADRATURE_DOUBT * size):
         raise Unevaluable("the numeric error is too large")
     return False, a, b
 

@@ -1,0 +1,1 @@
+"""A document's statements to verdicts."""

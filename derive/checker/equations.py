@@ -1,0 +1,225 @@
+"""Equations and inequalities that are meant to follow from one another, compared by their solutions."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice
+
+import numpy as np
+from sympy import Basic, Expr, Symbol
+
+from derive.checker import rounding, slips
+from derive.checker.findings import Finding, counterexample, number, plain
+from derive.checker.knowledge import Knowledge
+from derive.checker.trial import Trial, Witness
+from derive.checker.usage import names_in
+from derive.core.exact import substitute
+from derive.core.forms import Derivative, Element, Negated, Raised
+from derive.core.logic import Compare
+from derive.core.model import Model, key_of, stem_of
+from derive.core.nodes import Indicator, Terms
+from derive.notation.as_read import as_read
+from derive.numeric import solving, tensors
+from derive.numeric.chance import WorkingEvaluator
+from derive.numeric.quadrature import Unevaluable
+from derive.numeric.step_check import POINTS
+from derive.numeric.tensors import lift
+
+_ESTIMATE = re.compile(r"_(hat|star|MLE?|MAP|mle?|map|OLS|LS|ols|ridge|opt)(?=_|$)")
+_WORLDS = 10
+_MOST_REPAIRS = 80
+
+
+@dataclass(frozen=True)
+class Equation:
+    left: Expr
+    sign: str
+    right: Expr
+    # What a derivative in its chain was taken by.
+    unknowns: tuple[Expr, ...] = ()
+
+    @property
+    def residual(self) -> Expr:
+        return Terms(self.left, Negated(self.right))
+
+    def substituted(self, values: dict[Symbol, Expr]) -> Equation:
+        return replace(self, left=substitute(self.left, values), right=substitute(self.right, values))
+
+
+def unadorned(expression: Basic) -> dict[Symbol, Expr]:
+    """θ̂, w* and θ_MLE are the unknowns θ and w."""
+    return {s: Symbol(_ESTIMATE.sub("", s.name)) for s in expression.free_symbols if _ESTIMATE.search(s.name)}
+
+
+def solved_name(left: Expr) -> Expr | None:
+    """The name that an equation is solved for, if one stands alone on its left."""
+    core = left.args[0] if isinstance(left, Raised) else left
+    return core if core.is_Symbol or (isinstance(core, Element) and core.args[0].is_Symbol) else None
+
+
+@dataclass
+class _Evidence:
+    agreed: int = 0
+    wrong: list[Witness] = field(default_factory=list)
+    # Solutions of the premise that the conclusion loses although it keeps another.
+    lost: list[Witness] = field(default_factory=list)
+
+
+@dataclass
+class Inference:
+    knowledge: Knowledge
+    model: Model
+    # The latest first.
+    premises: Sequence[Equation]
+    conclusion: Equation
+    is_two_way: bool = False
+
+    def verdict(self) -> Finding:
+        first: tuple[list[Equation], Equation, _Evidence] | None = None
+        for premises, conclusion in self._attempts():
+            evidence = self._test(premises, conclusion)
+            if evidence.agreed and not evidence.wrong:
+                return self._held(evidence)
+            first = first or ((premises, conclusion, evidence) if evidence.wrong else None)
+        if first is None:
+            return Finding("unchecked", "no solution of the equation before was found to try")
+        premises, conclusion, evidence = first
+        model = Trial(self.model, [premises[0].residual, conclusion.residual]).model
+        before = set[str]().union(*(names_in(premise.residual, model) for premise in self.premises))
+        after = names_in(conclusion.residual, model)
+        slip = self._slip(premises, conclusion, model)
+        strangers = (after - before) | (names_in(premises[0].residual, model) - after if not after else set())
+        strangers -= model.declared
+        if strangers and not (slip or "").startswith("a sign"):
+            message = f"{as_read(Symbol(min(strangers)))} appears here and is not declared"
+            return Finding("unchecked", message, strangers=frozenset(strangers), differs=True)
+        witness = next(iter(self._test(premises, conclusion, is_round=True).wrong), evidence.wrong[0])
+        if (doubt := next(iter(witness.evaluator.trace.doubts), "")) and not slip:
+            return Finding("unchecked", doubt, differs=True)
+        found = counterexample(witness.evaluator, witness.left, witness.right)
+        return Finding("fails", f"the row before holds, but {found}", found, slip, differs=True)
+
+    def follows(self) -> bool:
+        return any((e := self._test(*attempt)).agreed and not e.wrong for attempt in self._attempts())
+
+    def _held(self, evidence: _Evidence) -> Finding:
+        if not evidence.lost:
+            return Finding("holds", "it has the solutions of the row before" if self.conclusion.sign == "=" else "")
+        witness = evidence.lost[0]
+        unknown = next(iter(witness.evaluator.point))
+        root = f"{as_read(unknown)} = {number(plain(witness.evaluator.point[unknown]))}"
+        if stem_of(unknown.name) in self.model.reals and self.is_two_way:
+            found = counterexample(witness.evaluator, witness.left, witness.right)
+            return Finding("fails", f"the row before holds, but {found}", found, f"the solution {root} is lost", differs=True)
+        return Finding("holds", f"for one solution; the row before also has others, such as {root}")
+
+    def _attempts(self) -> Iterator[tuple[list[Equation], Equation]]:
+        every = [premise.residual for premise in (*self.premises, self.conclusion)]
+        plain_names = {old: new for residual in every for old, new in unadorned(residual).items()}
+        used = {symbol for residual in every[:-1] for node in self.model.unfolded(residual) for symbol in [node] if node.is_Symbol}
+        renamed = {old: new for old, new in plain_names.items() if new in used}
+        premises = [premise.substituted(renamed) for premise in self.premises]
+        conclusion = self.conclusion.substituted(renamed)
+        yield from (([premise], conclusion) for premise in premises)
+        own = solved_name(conclusion.left)
+        known = {name: value for name, value in self.knowledge.solutions.items() if name != own}
+        if any(premise.substituted(known) != premise for premise in premises):
+            yield from (([premise.substituted(known)], conclusion.substituted(known)) for premise in premises)
+        if len(premises) > 1 and all(premise.sign == "=" for premise in premises):
+            yield premises, conclusion
+
+    def _slip(self, premises: list[Equation], conclusion: Equation, model: Model) -> str | None:
+        if conclusion.sign != "=":
+            mirrored = replace(conclusion, left=conclusion.right, right=conclusion.left)
+            return "the inequality points the wrong way" if self._is_mended(premises, mirrored) else None
+        left, right = conclusion.left, conclusion.right
+        repairs = [*slips.sign_repairs(left, right), *islice(slips.other_repairs(left, right, model), _MOST_REPAIRS)]
+        repairs += [r._replace(left=r.right, right=r.left) for r in slips.sign_repairs(right, left)]
+        repairs += islice(slips.clear_repairs(left, right, model), _MOST_REPAIRS)
+        mended = (r for r in repairs if self._is_mended(premises, replace(conclusion, left=r.left, right=r.right)))
+        return next((repair.slip() for repair in mended), None)
+
+    def _is_mended(self, premises: list[Equation], conclusion: Equation) -> bool:
+        evidence = self._test(premises, conclusion, stops_early=True)
+        return evidence.agreed > 0 and not evidence.wrong
+
+    _solutions: dict[tuple[object, ...], list[WorkingEvaluator]] = field(default_factory=dict)
+
+    def _test(self, premises: list[Equation], conclusion: Equation, is_round: bool = False, stops_early: bool = False) -> _Evidence:
+        evidence = _Evidence()
+        residuals = [premise.residual for premise in premises]
+        slack = rounding.slack(residuals[0], conclusion.right, self.knowledge.exact, self.knowledge.rounded)
+        trial = Trial(self.model, [residuals[0], Terms(conclusion.residual, *residuals[1:])], rounded=slack, solved=self.knowledge.solved_worlds)
+        unknowns = self._unknowns(premises, conclusion, trial)
+        for count in range(_WORLDS):
+            key = (*premises, *unknowns[:1], count, is_round)
+            try:
+                if key not in self._solutions:
+                    self._solutions[key] = self._solve(trial.evaluator(count, is_round), premises, unknowns)
+                points = self._solutions[key]
+                wrong = [at for at in points if not self._satisfies(at, conclusion, premises[0], trial)]
+                witnesses = [Witness(at, at.value(conclusion.left), at.value(conclusion.right)) for at in wrong]
+            except Unevaluable:
+                continue
+            is_kept = len(wrong) < len(points) and (conclusion.sign == premises[0].sign == "=" or not wrong)
+            evidence.agreed += is_kept
+            (evidence.lost if is_kept else evidence.wrong).extend(witnesses[:1])
+            is_fixed = bool(points) and len(points[0].world.values) <= 1
+            if evidence.agreed >= POINTS or len(evidence.wrong) >= (1 if stops_early else 2) or is_fixed:
+                break
+        return evidence
+
+    def _unknowns(self, premises: list[Equation], conclusion: Equation, trial: Trial) -> list[Expr]:
+        """The names that may be solved for, likeliest first."""
+        model = trial.model
+        nodes = [node for premise in premises for node in model.unfolded(premise.residual)]
+        named = [node.args[1] for node in nodes if isinstance(node, Derivative)]
+        hinted = [conclusion.left, *(unknown for premise in premises for unknown in premise.unknowns), *named]
+        free = sorted({s for premise in premises for s in premise.residual.free_symbols}, key=lambda s: (s not in conclusion.left.free_symbols, s.name))
+        found = [name for each in (*hinted, *free) if (name := solved_name(each)) is not None and name in nodes]
+        stems = {node.args[0] for node in nodes if isinstance(node, Element)}
+        whole = {*model.sizes, *model.indices}
+        return [n for n in dict.fromkeys(found) if model.definition_of(n) is None and key_of(n) not in whole and (n not in stems or key_of(n) in model.shapes)]
+
+    def _solve(self, evaluator: WorkingEvaluator, premises: list[Equation], unknowns: list[Expr]) -> list[WorkingEvaluator]:
+        symbols = [Symbol(evaluator.name_of(unknown)) for unknown in unknowns]
+        symbols = list(dict.fromkeys(whole[0] if (whole := evaluator.whole_of(s.name)) else s for s in symbols))
+        residuals = [premise.residual for premise in premises]
+        if not symbols:
+            raise Unevaluable("there is nothing to solve for")
+        if len(premises) > 1:
+            return [solving.project(evaluator, residuals, symbols)]
+        for symbol in symbols[:3]:
+            if not tensors.is_scalar(evaluator.value(symbol)) or not tensors.is_scalar(evaluator.value(residuals[0])):
+                return [solving.project(evaluator, residuals, [symbol])]
+            roots = solving.roots(evaluator, residuals[0], symbol)
+            if premises[0].sign != "=":
+                return self._where_it_holds(evaluator, premises[0], symbol, roots)
+            if roots:
+                return [evaluator.bound({symbol: root}) for root in roots]
+        return [solving.project(evaluator, residuals, symbols[:1])]
+
+    def _where_it_holds(self, evaluator: WorkingEvaluator, premise: Equation, symbol: Symbol, roots: list[float]) -> list[WorkingEvaluator]:
+        """Just inside each boundary of an inequality, and further in."""
+        near = [root + side * reach * max(abs(root), 0.1) for root in roots for side in (-1, 1) for reach in (1e-4, 0.5)]
+        is_positive = stem_of(symbol.name) not in self.model.declared and any(root > 0 for root in roots)
+        grid = np.array([at for at in (*near, float(evaluator.value(symbol))) if at > 0 or not is_positive])
+        truth = solving.along(evaluator, Indicator(Compare(premise.left, premise.sign, premise.right)), symbol, grid)
+        return [evaluator.bound({symbol: float(at)}) for at in grid[truth == 1]]
+
+    def _satisfies(self, at: WorkingEvaluator, conclusion: Equation, premise: Equation, trial: Trial) -> bool:
+        """An equation holds where its residual is tiny beside what a small move of the unknowns would make it."""
+        if conclusion.sign != "=":
+            return at.holds(Compare(conclusion.left, conclusion.sign, conclusion.right))
+        left, right = at.value(conclusion.left), at.value(conclusion.right)
+        if tensors.shape_of(left) == tensors.shape_of(right)[::-1] != tensors.shape_of(right):
+            raise Unevaluable("one side is a row and the other a column")
+        miss = at.value(conclusion.residual)
+        if not at.is_finite(miss):
+            raise Unevaluable("it has no value there")
+        generator = np.random.default_rng(0)
+        nudged = {s: lift(v) + 1e-2 * generator.uniform(0.5, 1, tensors.shape_of(v)) * np.maximum(np.abs(lift(v)), 1e-3) for s, v in at.point.items()}
+        allowed = 1e-4 * at.distance(at.bound(nudged).value(conclusion.residual), miss)
+        return bool(at.size(miss) <= allowed + 1e-9 * at.size(left)) or trial.is_rounding(Witness(at, left, right), conclusion.left, conclusion.right)

@@ -1,0 +1,186 @@
+"""Which undeclared names are vectors or matrices, judged by transposes, norms, traces and their neighbours.
+
+Capitals are matrices and small letters are vectors, except that a random capital is a vector. All get one dimension.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Literal
+
+from sympy import Basic, Expr, S, Symbol
+
+from derive.core import forms, nodes
+from derive.core.forms import Distributed, Element, Grid, Labelled, Negated, Raised, Transpose
+from derive.core.logic import Compare
+from derive.core.model import Model, entry_for, key_of, split, stem_of
+from derive.core.nodes import Factors, Quotient, Terms
+
+Kind = Literal["", "column", "row", "matrix"]
+_TRANSPOSED: dict[Kind, Kind] = {"": "", "column": "row", "row": "column", "matrix": "matrix"}
+_MATRIX_LETTERS = ("Sigma", "Lambda")
+_VECTOR_LETTERS = (*"xyzwvubaterms", "theta", "beta", "mu", "alpha", "epsilon", "phi", "delta")
+_KEEP_SHAPE = (Negated, Quotient, nodes.Expectation, nodes.Sum, forms.Over, Raised, forms.Hadamard, forms.At)
+_OF_MATRICES = (forms.Trace, forms.Determinant, forms.Kronecker, forms.Stacked)
+_OF_VECTORS = (forms.Norm, forms.Softmax, forms.Diagonal)
+
+
+def infer_shapes(expressions: Sequence[Basic], every: list[Basic], model: Model) -> None:
+    inference = _Inference(model, _dimension(every, model))
+    for node in every:
+        inference.seed(node)
+    if not any(inference.kind(node) for node in every if isinstance(node, Symbol | Element | Grid) or inference.is_identity(node)):
+        return
+    for _ in range(3):
+        before = len(model.shapes)
+        for node in (Compare(expressions[0], "=", *expressions[1:2] or expressions[:1]), *every):
+            inference.spread(node)
+        if len(model.shapes) == before:
+            break
+    if not model.shapes:
+        model.shapes["#I"] = (inference.dimension,) * 2
+
+
+def _dimension(every: list[Basic], model: Model) -> Expr:
+    stated = [S(len(node.args)) for node in every if isinstance(node, Grid) and len(node.args) > 1 and not node.has(forms.Listed)]
+    stated += [node.high for node in every if isinstance(node, forms.Listed) and not isinstance(node.body, forms.Pinned)]
+    stated += [sizes[-1] for sizes in model.shapes.values() if sizes]
+    stated += [node.args[0] for node in every if isinstance(node, forms.Identity) and node.args]
+    return stated[0] if stated else Symbol(next((name for name in "dD" if name in model.sizes or name in model.numbers - {"d"}), "n" if "n" in model.numbers else "d"))
+
+
+class _Inference:
+    def __init__(self, model: Model, dimension: Expr) -> None:
+        self.model, self.dimension = model, dimension
+
+    def is_identity(self, node: Basic) -> bool:
+        return isinstance(node, forms.Identity) and bool(node.args)
+
+    def kind(self, node: Basic, depth: int = 0) -> Kind:
+        if (definition := self.model.definition_of(node)) is not None:
+            return self.kind(definition.body, depth + 1) if depth < 8 else ""
+        if isinstance(node, Symbol | Element):
+            sizes = entry_for(self.model.shapes, key_of(node)) if node.is_Symbol or node.args[0].is_Symbol else None
+            return "" if not sizes else "column" if len(sizes) == 1 else "matrix"
+        if isinstance(node, Transpose):
+            return _TRANSPOSED[self.kind(node.args[0], depth)]
+        if isinstance(node, Grid):
+            return "column" if len(node.args[0].args) == 1 else "row" if len(node.args) == 1 else "matrix"
+        if isinstance(node, forms.Identity | forms.Kronecker | forms.Diagonal):
+            return "column" if isinstance(node, forms.Ones) else "matrix"
+        if isinstance(node, forms.Stacked | forms.Softmax | forms.Listed):
+            return "column"
+        if isinstance(node, nodes.Variance | forms.Covariance):
+            return "matrix" if self.kind(node.args[0], depth) else ""
+        if isinstance(node, forms.Derivative):
+            inner, by = (self.kind(part, depth) for part in node.args[:2])
+            return "matrix" if by and (inner or node.args[2] == 2) else by or inner
+        if isinstance(node, Terms):
+            return next(filter(None, (self.kind(term, depth) for term in node.args)), "")
+        if isinstance(node, Factors):
+            return _of_product([self.kind(factor, depth) for factor in node.args])
+        return self.kind(node.args[0], depth) if isinstance(node, _KEEP_SHAPE) else ""
+
+    def seed(self, node: Basic) -> None:
+        if isinstance(node, Transpose) and not self.is_scalar_by_use(node.args[0]):
+            self.want(node.args[0], "column")
+        elif isinstance(node, _OF_MATRICES):
+            for part in node.args:
+                self.want(part, "matrix")
+        elif isinstance(node, _OF_VECTORS):
+            self.want(node.args[0], "column")
+        elif isinstance(node, Raised) and isinstance(node.args[1], Negated) and node.args[1].args[0] == 1:
+            if all(self._is_capital(symbol) and symbol.name not in "NKZ" for symbol in node.args[0].free_symbols):
+                self.want(node.args[0], "matrix")
+        elif node.is_Symbol and node.name.partition("_")[0] in _MATRIX_LETTERS:
+            self.want(node, "matrix")
+
+    def is_scalar_by_use(self, node: Basic) -> bool:
+        """M_X(t) is read as E[exp(tᵀX)], which is no sign that t is a vector."""
+        return isinstance(node, Labelled)
+
+    def spread(self, node: Basic) -> None:
+        if isinstance(node, Terms | Compare):
+            parts = node.operands if isinstance(node, Compare) else node.args
+            if kind := next(filter(None, map(self.kind, parts)), ""):
+                for part in parts:
+                    self.want(part, kind)
+        elif isinstance(node, Factors):
+            self._within_product(node.args)
+        elif isinstance(node, Distributed) and node.args[0].name == "Normal" and any(map(self.kind, node.args[1:])):
+            for part in node.args[1:3]:
+                self.want(part, "column")
+            self.want(node.args[3], "matrix") if any(map(self._is_capital, node.args[3].free_symbols)) else None
+        elif isinstance(node, forms.Pinned) and (self.kind(node.args[0]) or self.kind(node.args[1])):
+            for part in node.args:
+                self.want(part, "column")
+        elif isinstance(node, nodes.Absolute) and all(map(self._is_capital, node.free_symbols)):
+            self.want(node.args[0], "matrix")
+
+    def _is_capital(self, node: Basic) -> bool:
+        return bool(node.is_Symbol and node.name[0].isupper() and node.name not in self.model.sizes)
+
+    def _within_product(self, factors: Sequence[Basic]) -> None:
+        if not any(map(self.kind, factors)):
+            return
+        so_far: list[Kind] = []
+        for factor in factors:
+            core = factor.args[0] if isinstance(factor, Raised | nodes.Expectation) else factor
+            is_open = _of_product(so_far) in ("row", "matrix") and not self.kind(factor)
+            if self._is_capital(core) or (is_open and self._looks_like_a_vector(factor)):
+                self.want(factor, "column")
+            so_far.append(self.kind(factor))
+
+    def _looks_like_a_vector(self, node: Basic) -> bool:
+        if isinstance(node, Symbol | Element):
+            return stem_of(key_of(node)).partition("_")[0] in _VECTOR_LETTERS or self._is_capital(node)
+        if isinstance(node, Terms):
+            return all(map(self._looks_like_a_vector, node.args))
+        if isinstance(node, Factors):
+            return self._looks_like_a_vector(node.args[-1])
+        return isinstance(node, Negated | nodes.Expectation) and self._looks_like_a_vector(node.args[0])
+
+    def want(self, node: Basic, kind: Kind, depth: int = 0) -> None:
+        """Make it a vector or a matrix, if nothing says otherwise."""
+        if (definition := self.model.definition_of(node)) is not None:
+            self.want(definition.body, kind, depth + 1) if depth < 8 else None
+        elif node.is_Symbol or (isinstance(node, Element) and node.args[0].is_Symbol):
+            self._assign(node, kind)
+        elif isinstance(node, Terms | forms.Hadamard):
+            for part in node.args:
+                self.want(part, kind, depth)
+        elif isinstance(node, Factors):
+            for factor in node.args:
+                self.want(factor, "column", depth) if self._is_capital(factor) else None
+            is_closed = self.kind(node) in ("column", "row") or (not self.kind(node) and any(map(self.kind, node.args)))
+            if not is_closed and (not self.kind(node) or (kind != "matrix" and self._looks_like_a_vector(node))):
+                self.want(node.args[-1], kind, depth)
+        elif isinstance(node, (*_KEEP_SHAPE, Transpose)):
+            self.want(node.args[0], kind, depth)
+        elif isinstance(node, nodes.Variance | forms.Covariance) and kind == "matrix":
+            for part in node.args[: 1 + isinstance(node, forms.Covariance)]:
+                self.want(part, "column", depth)
+
+    def _assign(self, node: Basic, kind: Kind) -> None:
+        model, key = self.model, key_of(node)
+        stem = stem_of(key)
+        is_entry = key != stem and model.shapes.get(stem) and (key.count("*") or len(split(key)[1])) >= len(model.shapes[stem])
+        has_range = any(key in keys for keys in model.conditions.values())
+        if entry_for(model.shapes, key) is not None or is_entry or has_range or key in model.sizes or key[0] == "#":
+            return
+        is_capital = key[0].isupper()
+        is_random = model.is_random(stem) or stem in model.variables
+        if kind == "matrix" and not is_capital:
+            return
+        is_matrix = is_capital and not (is_random and (kind != "matrix" or stem in "XYZ"))
+        model.shapes[key] = (self.dimension,) * (1 + is_matrix)
+        if is_matrix and stem.partition("_")[0] in _MATRIX_LETTERS and len(set(stem.partition("_")[2])) < 2:
+            model.traits.setdefault(key, "definite")
+
+
+def _of_product(kinds: Sequence[Kind]) -> Kind:
+    total: Kind = ""
+    for kind in filter(None, kinds):
+        rows, columns = (total or kind) != "row", kind != "column"
+        total = kind if not total else "matrix" if rows and columns else "column" if rows else "row" if columns else ""
+    return total

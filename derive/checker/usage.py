@@ -1,0 +1,217 @@
+"""What the use of a name shows: that it is a size, an index, random, or the mean of some data."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from sympy import Basic, Expr, S, Symbol, binomial, factorial, factorial2
+from sympy.core.symbol import Str
+
+from derive.checker.shapes import infer_shapes
+from derive.core import forms
+from derive.core.forms import Density, Derivative, Distributed, Element, Grid, Identity, Listed, Negated, Pinned, Raised
+from derive.core.logic import Compare
+from derive.core.model import INDICES, Definition, Model, as_density, entry_for, key_of, split, stem_of
+from derive.core.nodes import Binder, Expectation, Indicator, Probability, Quotient, Sum, Variance, subexpressions
+
+_AVERAGES = (Expectation, Variance, Probability, forms.Covariance)
+_USUALLY_RANDOM = ("X", "Y", "Z", "epsilon")
+
+
+def surveyed(model: Model, expressions: Sequence[Basic]) -> Model:
+    """A copy of the model with what these expressions show, and only the constraints that bear on them."""
+    model = model.copied()
+    nodes = list(model.unfolded(*expressions))
+    _define_means(nodes, model)
+    expressions = [*expressions, *_bearing_on(expressions, model)]
+    nodes = list(model.unfolded(*expressions))
+    for node in nodes:
+        _note_whole_numbers(node, model)
+    for node in nodes:
+        _note_densities(node, model)
+    for node in nodes:
+        if isinstance(node, _AVERAGES):
+            _note_randoms(node, model)
+    infer_shapes(expressions, nodes, model)
+    for sizes in model.shapes.values():
+        _add_sizes(model, *sizes)
+    _note_network(nodes, model)
+    return model
+
+
+def names_in(expression: Basic, model: Model) -> set[str]:
+    """The stems that the value depends on: through definitions and laws, and with x and X as one."""
+    found: set[str] = set()
+    waiting = set(expression.free_symbols)
+    for node in model.unfolded(expression):
+        if (definition := model.definition_of(node)) is not None:
+            waiting |= definition.body.free_symbols - {s for p in definition.parameters for s in p.free_symbols}
+        elif isinstance(node, Pinned):
+            waiting |= node.args[0].free_symbols - set(node.args[0].args[1:])
+        elif isinstance(node, forms.Unknown):
+            found.add(node.args[0].name.removesuffix("⁻¹"))
+        elif isinstance(node, forms.Over):
+            waiting |= {Symbol("n")}.union(*(length.free_symbols for length in model.lengths.values()))
+        elif isinstance(node, Density) and (law := model.measures.get(node.measure)):
+            waiting |= law.parameters
+    seen: set[Symbol] = set()
+    while waiting - seen:
+        seen.add(symbol := (waiting - seen).pop())
+        law = model.law_of(model.variable(symbol.name))
+        sizes = entry_for(model.shapes, symbol.name) or ()
+        waiting |= (law.parameters if law else set()).union(*(size.free_symbols for size in sizes))
+    defined = {stem_of(key) for key in model.definitions if "*" in key}
+    names = (s.name for s in seen if model.definition_of(s) is None and s.name not in defined and s.name[0] != "#")
+    return found | {_folded(stem_of(name), model) for name in names}
+
+
+def _folded(stem: str, model: Model) -> str:
+    variable = model.variable(stem)
+    return variable if model.is_random(variable) or variable in model.variables else stem
+
+
+def _stems(expression: Basic, model: Model) -> set[str]:
+    return {stem_of(node.name) for node in model.unfolded(expression) if node.is_Symbol} - {*map(str, INDICES)}
+
+
+def _bearing_on(expressions: Sequence[Basic], model: Model) -> list[Basic]:
+    """The constraints and the laws that share a name with the expressions, or with one another."""
+    if not model.constraints and not model.laws:
+        return []
+    stems = set[str]().union(*(_stems(expression, model) for expression in expressions))
+    stems |= {model.variable(stem) for stem in stems}
+    waiting = {Compare(*pair[:1], "=", pair[1]): _stems(pair[0], model) for pair in model.constraints.items()}
+    for key, law in model.laws.items():
+        if law.origin is not None:
+            variable = Element(Symbol(stem_of(key)), *INDICES[: key.count("*")])
+            waiting[Distributed(Str(law.origin.name), variable, *law.origin.sampler_arguments)] = {stem_of(key)}
+    found: list[Basic] = []
+    while more := [formula for formula, own in waiting.items() if own & stems and formula not in found]:
+        found += more
+        stems = stems.union(*(_stems(formula, model) for formula in more))
+    model.constraints = {formula.args[0]: formula.args[2] for formula in found if isinstance(formula, Compare)}
+    return found
+
+
+def _add_sizes(model: Model, *formulas: Basic) -> None:
+    names = sorted({symbol.name for formula in formulas for symbol in formula.free_symbols})
+    model.sizes += [name for name in names if name not in model.sizes and name[0] != "#"]
+
+
+def _note_whole_numbers(node: Basic, model: Model) -> None:
+    if isinstance(node, Sum | forms.Product | Listed):
+        _add_sizes(model, node.high)
+        model.integers |= {symbol.name for symbol in node.low.free_symbols}
+        indexed = (part for part in subexpressions(node.body) if isinstance(part, Element) and part.args[1] == node.variable)
+        if node.low == 1 and node.high is not S.Infinity:
+            for stem in (node.variable.name, *(str(part.args[0]) for part in indexed)):
+                model.lengths.setdefault(stem, node.high)
+    elif isinstance(node, forms.Over | forms.Optimum):
+        _add_sizes(model, model.lengths.setdefault(node.variable.name, _usual_length(model)), *model.lengths.values())
+    elif isinstance(node, Element):
+        model.indices |= {symbol.name for index in node.args[1:] for symbol in index.free_symbols}
+    elif isinstance(node, Identity):
+        _add_sizes(model, *node.args)
+    elif isinstance(node, factorial | factorial2 | binomial | Derivative):
+        whole = node.args[2:] if isinstance(node, Derivative) else node.args
+        model.integers |= {s.name for part in whole for s in part.free_symbols if len(s.name) == 1}
+    elif isinstance(node, Raised) and isinstance(node.args[0], Negated):
+        model.integers |= {symbol.name for symbol in node.args[1].free_symbols}
+
+
+def _usual_length(model: Model) -> Symbol:
+    return model.lengths.get("i") or Symbol(next((name for name in "nNm" if name in model.numbers), "n"))
+
+
+def _define_means(nodes: list[Basic], model: Model) -> None:
+    """x̄ is the mean of the x_i, once there is any sign of them."""
+    for node in nodes:
+        name = key_of(node) if node.is_Symbol or (isinstance(node, Element) and node.args[0].is_Symbol) else ""
+        stem = name.removesuffix("_*").removesuffix("_bar")
+        if stem_of(name) != f"{stem}_bar" or name in model.definitions:
+            continue
+        data, i = Symbol(stem), Symbol("ı")
+        listed = model.definitions.get(stem)
+        sums = (n for n in nodes if isinstance(n, Binder) and Element(data, n.variable) in subexpressions(n.body))
+        lengths: list[Expr | None] = [
+            INDICES[0] if "*" in name else None,
+            S(len(listed.body.args)) if listed and isinstance(listed.body, Grid) else None,
+            model.lengths.get(stem) or model.lengths.get(stem.swapcase()),
+            *(model.shapes.get(stem) or ())[:1] * (f"{stem}_*" not in model.shapes),
+            *(n.high if len(n.args) > 2 else _usual_length(model) for n in sums),
+            _usual_length(model) if f"{stem}_*" in {*model.laws, *model.shapes} or stem in model.identical else None,
+        ]
+        if (length := next((each for each in lengths if each is not None), None)) is not None:
+            mean = Quotient(Sum(Element(data, i), i, 1, length), length)
+            model.definitions[name] = Definition(INDICES[: name.count("*")], mean)
+            if "*" in name:
+                _add_sizes(model, node.args[1])
+
+
+def _note_densities(node: Basic, model: Model) -> None:
+    density = as_density(node)
+    if density is not None and model.definition_of(node) is None:
+        pins = [pin.body if isinstance(pin, Listed) else pin for pin in density.pins]
+        is_named = model.measures.get(density.measure) or all(model.law_of(key_of(pin.args[0])) for pin in pins)
+        conditions = [] if is_named else [pin.body if isinstance(pin, Listed) else pin for pin in density.given]
+        for pin in (pin for pin in pins + conditions if isinstance(pin, Pinned)):
+            model.variables.add(stem_of(key_of(pin.args[0])))
+            if pin.args[1].is_number or any(s.name in model.lengths or s.name in "jkn" for s in pin.args[1].free_symbols):
+                model.counted.add(stem_of(key_of(pin.args[0])))
+    elif isinstance(node, _AVERAGES):
+        for pin in (part for condition in node.args[1:] for part in condition.args if isinstance(part, Pinned)):
+            stem = stem_of(key_of(pin.args[0]))
+            is_parameter = any(pin.args[0] in law.parameters for law in model.laws.values())
+            model.randoms |= {stem} if not is_parameter and stem not in model.definitions else set()
+
+
+def _note_randoms(node: Basic, model: Model) -> None:
+    stems = {s for part in node.args for s in _stems(part, model) if s not in model.definitions and f"{s}_*" not in model.definitions}
+    stems -= {*model.sizes, *model.indices}
+    known = {stem for stem in stems if model.is_random(stem) or any(stem_of(name) == stem for name in model.randoms)}
+    open_names = {stem for stem in stems if len(model.shapes.get(stem, ())) < 2 or stem not in model.declared}
+    is_free = {stem for stem in open_names if not known or stem not in model.declared}
+    tiers = [
+        {s for s in is_free if s in _USUALLY_RANDOM or s.endswith("_hat")} | (stems & model.events) | {s for s in stems & model.variables if s[0].isupper()},
+        {stem for stem in open_names if stem in "UVWSTNR"},
+        stems & model.variables,
+        {stem for stem in stems if stem[0].isupper()},
+        stems & {"x", "y", "z"},
+    ]
+    model.randoms |= tiers[0] if known else next(filter(None, tiers), set())
+
+
+def _note_network(nodes: list[Basic], model: Model) -> None:
+    for node in nodes:
+        if node.is_Symbol or (isinstance(node, Element) and node.args[0].is_Symbol):
+            stem = stem_of(key_of(node))
+            count = len(node.args) - 1 if node.args else len(split(node.name)[1])
+            is_family = count > 0 and not model.shapes.get(stem)
+            if (model.is_random(stem) or stem in model.variables) and model.definition_of(node) is None:
+                model.network.add(stem + "_*" * count * is_family)
+    # The stem of an element is not a variable of its own.
+    elements = sum(isinstance(node, Element) for node in nodes)
+    for stem in {stem_of(key) for key in model.network if "*" in key} if elements else ():
+        if nodes.count(Symbol(stem)) == sum(isinstance(node, Element) and node.args[0] == Symbol(stem) for node in nodes):
+            model.network.discard(stem)
+    model.network |= {name for _, given in model.independences for name in given if model.network}
+    for stem in model.events & {stem_of(key) for key in model.network if "*" in key}:
+        _note_partition(stem, nodes, model)
+
+
+def _note_partition(stem: str, nodes: list[Basic], model: Model) -> None:
+    """B_1, B_2, ... partition the outcomes, unless two of them meet in one probability."""
+
+    def members(node: Basic) -> set[Basic]:
+        named = (part for part in subexpressions(node) if isinstance(part, Symbol | Element))
+        return {part for part in named if stem_of(key_of(part)) == stem and key_of(part) != stem}
+
+    if any(len(members(node)) > 1 for node in nodes if isinstance(node, Density | Probability)):
+        return
+    numbers = [split(node.name)[1] for node in nodes if node.is_Symbol and stem_of(node.name) == stem]
+    model.lengths.setdefault(stem, S(max(each[0] for each in numbers if each)) if any(numbers) else _usual_length(model))
+    _add_sizes(model, model.lengths[stem])
+    model.traits[stem] = "partition"
+    model.definitions[f"{stem}_*"] = Definition(INDICES[:1], Indicator(Compare(Symbol(stem), "=", INDICES[0])))
+    model.randoms.add(stem)
+    model.network = model.network - {f"{stem}_*"} | {stem}

@@ -1,0 +1,47 @@
+"""Files to text, and folders to files."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from derive.core.errors import InputError
+from derive.core.limits import DOCUMENT_BYTES, NOTEBOOK_BYTES
+
+SUFFIXES = (".tex", ".md", ".markdown", ".rmd", ".qmd", ".ipynb", ".txt")
+# Accented prose reads the same in any one-byte encoding; only Windows-1252 also has minus signs and powers.
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+
+
+def decode(data: bytes, name: str) -> str:
+    from charset_normalizer import from_bytes
+
+    match = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False).best()
+    if match is None or "\0" in str(match):
+        raise InputError(f"{name} is not text; save it as UTF-8")
+    return str(match)
+
+
+def read_text(path: Path) -> str:
+    if not path.is_file():
+        raise InputError(f"{path} is not a file" if path.exists() else f"there is no file {path}")
+    limit = NOTEBOOK_BYTES if path.suffix.lower() == ".ipynb" else DOCUMENT_BYTES
+    try:
+        if path.stat().st_size > limit:
+            raise InputError(f"{path} is larger than {limit // 10**6} MB")
+        return decode(path.read_bytes(), str(path))
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}") from None
+
+
+def documents_in(paths: Iterable[Path]) -> Iterator[Path]:
+    """Each file that is named, and each document in a folder's tree. Hidden ones and links out of it are left."""
+    for path in paths:
+        if not path.is_dir():
+            yield path
+            continue
+        for inner in sorted(path.rglob("*")):
+            is_hidden = any(part.startswith((".", "__MACOSX")) for part in inner.relative_to(path).parts)
+            is_document = inner.suffix.lower() in SUFFIXES and inner.is_file()
+            if is_document and not is_hidden and inner.resolve().is_relative_to(path.resolve()):
+                yield inner

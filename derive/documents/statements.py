@@ -1,0 +1,230 @@
+"""The rows of a display to statements: which rows continue which, and what is only a remark beside them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from derive.documents.cleaning import BOXED, GAP, RELATION, WORDS
+from derive.documents.passages import SPELLED, Link, Statement
+from derive.documents.tokens import Token, joined
+
+_OPENING = {"(", "[", "{", r"\{", r"\lbrace", r"\lbrack", r"\langle", "⟨"}
+_CLOSING = {")", "]", "}", r"\}", r"\rbrace", r"\rbrack", r"\rangle", "⟩"}
+_TIMES = {"*", r"\cdot", r"\times", "·", "×"}
+_OPERATORS = {"+", "-", "−", "–", "/", r"\pm", *_TIMES}
+_ARROWS = {r"\to", r"\rightarrow", r"\longrightarrow", "→"}
+_QUALIFIES = re.compile(r"\W*(for|if|when|where|with|provided|given|since|because|as|by|using|use|let|put|sub)", re.I)
+_FOLLOWS = re.compile(r"\W*(so|hence|thus|therefore|then|giving|gives|implies)\W*$", re.IGNORECASE)
+
+
+@dataclass
+class _Clause:
+    """A stretch of a row between two breaks, with what broke it off."""
+
+    tokens: list[Token] = field(default_factory=list)
+    follows: str = ""
+    words: str = ""
+    is_in_margin: bool = False
+    # Whether an & stands in it, and whether one stands before all else.
+    is_aligned: bool = False
+    is_indented: bool = False
+    # Which of the tokens are its own relations.
+    relations: list[int] = field(default_factory=list)
+
+    @property
+    def is_complete(self) -> bool:
+        last = self.tokens[-1].text if self.tokens else "+"
+        return last not in _OPERATORS and not last.startswith(RELATION)
+
+
+def statements_of(tokens: list[Token]) -> list[Statement]:
+    statements: list[Statement] = []
+    # The statement that each column of alignment holds.
+    columns: dict[int, Statement] = {}
+    depth, follows, is_open = 0, "", False
+    is_boxed = any(token.text == BOXED for token in tokens)
+    for row in _rows([token for token in tokens if token.text != BOXED]):
+        clauses, left_open = _clauses(row, depth)
+        main, column = None, 0
+        for clause in clauses:
+            follows = clause.follows or follows
+            if not clause.tokens:
+                continue
+            earlier = columns.get(column if clause.is_aligned else 0)
+            if main is not None and not follows and _is_remark(clause, main):
+                main.provisos += [_extended(Statement([""], lead=clause.words), clause)] * bool(clause.relations)
+                continue
+            if earlier and not follows and _continues(clause, is_open and main is None):
+                main = _extended(earlier, clause)
+            else:
+                main = _extended(Statement([""], follows=follows, lead=clause.words, is_boxed=is_boxed), clause)
+                statements.append(main)
+            if clause.is_aligned or column == 0:
+                columns[column] = main
+            column, follows = column + clause.is_aligned, ""
+        last = next((clause for clause in reversed(clauses) if clause.tokens), None)
+        depth, is_open = left_open, left_open > 0 or (last is not None and not last.is_complete)
+    for statement in statements:
+        for each in (statement, *statement.provisos):
+            each.sides = [re.sub(r"^[\s,:]+|[\s,;:]+$|(?<!\.)[\s,]*\.\s*$", "", side) for side in each.sides]
+    return statements
+
+
+def _is_remark(clause: _Clause, main: Statement) -> bool:
+    if not clause.relations or _QUALIFIES.match(clause.words) or clause.tokens[0].text == "(":
+        return True
+    if clause.is_aligned or not main.links:
+        return False
+    is_equation = clause.tokens[clause.relations[0]].text.split()[1] in ("=", "~", "approx")
+    is_list = bool(re.search(r"dots|\.\.|…", joined(clause.tokens)))
+    return clause.is_in_margin or bool(main.provisos) or is_list or not is_equation
+
+
+def _continues(clause: _Clause, is_open: bool) -> bool:
+    if is_open or clause.relations[:1] == [0]:
+        return True
+    if not clause.relations:
+        return clause.is_indented or clause.tokens[0].text in _OPERATORS
+    return clause.tokens[0].text in _OPERATORS and (clause.is_indented or clause.tokens[0].text not in "-−")
+
+
+def _extended(statement: Statement, clause: _Clause) -> Statement:
+    tokens = clause.tokens
+    if tokens[0].text == "(" and tokens[-1].text == ")" and clause.relations and not statement.sides[0]:
+        tokens = [Token(" ", token.position) if token in (tokens[0], tokens[-1]) else token for token in tokens]
+    # An operator may be written on both sides of a line break.
+    repeated = next((sign for sign in (*_TIMES, "+") if statement.sides[-1].endswith(sign)), None)
+    start = int(repeated is not None and (tokens[0].text == repeated or {repeated, tokens[0].text} <= _TIMES))
+    for end in [*clause.relations, len(tokens)]:
+        statement.sides[-1] = f"{statement.sides[-1]} {joined(map(_as_written, tokens[start:end]))}".strip()
+        if end < len(tokens):
+            sign, *mark = tokens[end].text.split()[1:]
+            statement.links.append(Link(sign, tokens[end].position, *mark))
+            statement.sides.append("")
+        start = end + 1
+    return statement
+
+
+def _as_written(token: Token) -> Token:
+    if token.text.startswith(RELATION):
+        return Token(f" {SPELLED[token.text.split()[1]]} ", token.position)
+    if token.text.startswith(WORDS):
+        words = token.text.removeprefix(WORDS).strip()
+        is_one_name = re.fullmatch(r"(?!(not?|if|for|and|or) )[A-Za-z]+([- ][A-Za-z]+)+", words)
+        return Token(rf"\text{{{re.sub('[- ]', '', words) if is_one_name else words}}}", token.position)
+    return token
+
+
+def _rows(tokens: list[Token]) -> Iterator[list[Token]]:
+    row: list[Token] = []
+    inside = 0
+    for token in tokens:
+        inside += token.text.startswith(r"\begin{") - token.text.startswith(r"\end{")
+        if token.text == r"\\" and inside <= 0:
+            yield row
+            row = []
+        else:
+            row.append(token)
+    yield row
+
+
+def _clauses(row: list[Token], depth: int) -> tuple[list[_Clause], int]:
+    """The row's clauses, and how many brackets it leaves open."""
+    solid = [index for index, token in enumerate(row) if token.text not in (" ", GAP, "&")]
+    if solid and row[solid[0]].text.startswith(RELATION):
+        depth = 0  # a bracket that was never closed must not swallow the rows below
+    following = dict(zip(solid, [*(row[index].text for index in solid[1:]), ""], strict=True))
+    clauses, inside, upcoming = [_Clause()], 0, row[solid[0]].text if solid else ""
+    for index, token in enumerate(row):
+        clause, text = clauses[-1], token.text
+        upcoming = following.get(index, upcoming)
+        if text == "(" and not depth and upcoming.startswith(WORDS) and _is_aside(row, index):
+            clauses.append(clause := _Clause(is_in_margin=True))
+        at_top = depth == 0 or (depth == 1 and len(clauses) > 1 and joined(clause.tokens[:1]) == "(")
+        if text == "&" and not inside:
+            if _ends_clause(clause, upcoming) and not depth:
+                clauses.append(_Clause(is_in_margin=True))
+            elif not clause.is_in_margin or clause.tokens or upcoming.startswith(RELATION):
+                clause.is_aligned, clause.is_indented = True, clause.is_indented or not clause.tokens
+        elif text in (" ", GAP):
+            if text == GAP and not depth and _ends_clause(clause, upcoming) and upcoming not in _ARROWS:
+                clauses.append(_Clause())
+            elif clause.tokens and clause.is_complete and upcoming:
+                clause.tokens.append(Token(" ", token.position))
+        elif text.startswith(RELATION) and at_top:
+            _relation(token, clauses)
+        elif text in _ARROWS and not depth and (clause.relations or not clause.tokens):
+            clauses.append(_Clause(follows="=>"))
+        elif not depth and (text == r"\forall" or (text.startswith(WORDS) and _is_prose(token, clause, upcoming))):
+            words = "for" if text == r"\forall" else text.removeprefix(WORDS)
+            follows = "=>" if _FOLLOWS.match(words) and clause.relations else ""
+            clauses.append(_Clause(words=clause.words * (not clause.tokens) + words, follows=follows))
+            clauses[-1].is_in_margin = clause.is_in_margin
+        else:
+            clause.tokens.append(token)
+            change = text.startswith(r"\begin{") - text.startswith(r"\end{")
+            inside += change
+            depth = max(0, depth + change + (text in _OPENING) - (text in _CLOSING))
+    for clause in clauses:
+        while clause.tokens and clause.tokens[-1].text in (" ", ",", ";"):
+            clause.tokens.pop()
+    kept = [clause for clause in clauses if clause.follows or joined(clause.tokens).strip(".")]
+    return kept, depth
+
+
+def _last(clause: _Clause) -> str:
+    return next((token.text for token in reversed(clause.tokens) if token.text != " "), "")
+
+
+def _is_aside(row: list[Token], index: int) -> bool:
+    r"""Whether the bracket opens a remark, such as (\text{by parts}), and not the argument of P(\text{rain})."""
+    words = next(token.text for token in row[index:] if token.text.startswith(WORDS)).removeprefix(WORDS)
+    return index > 0 and row[index - 1].text in (" ", GAP) and (" " in words.strip() or bool(_QUALIFIES.match(words)))
+
+
+def _ends_clause(clause: _Clause, upcoming: str) -> bool:
+    goes_on = upcoming in _OPERATORS or upcoming.startswith(RELATION)
+    has_ended = _last(clause) in (",", ";") or (not goes_on and bool(clause.relations or clause.is_indented))
+    return clause.is_complete and has_ended and bool(clause.relations or clause.is_indented)
+
+
+def _is_prose(token: Token, clause: _Clause, upcoming: str) -> bool:
+    r"""\text{MSE} is a name where a factor is expected or an argument follows; other words are prose."""
+    words = token.text.removeprefix(WORDS).strip()
+    if not re.fullmatch(r"[\w .-]+", words) or words.lower() in ("for", "if", "where", "and", "or", "with", "so", "let"):
+        return True
+    if not clause.tokens:
+        return not (upcoming.startswith(RELATION) or upcoming in ("(", "[", "_", "^", *_OPERATORS)) or clause.is_in_margin
+    is_called = upcoming in ("(", "[", "_", "^", r"\{") and " " not in words
+    return clause.is_complete and not is_called
+
+
+def _relation(token: Token, clauses: list[_Clause]) -> None:
+    clause, sign = clauses[-1], token.text.split()[1]
+    if sign in ("=>", "<=>"):
+        clauses.append(_Clause(follows=sign))
+        return
+    if clause.relations and (comma := _last_comma(clause)):
+        clauses.append(_Clause(clause.tokens[comma + 1 :], is_in_margin=clause.is_in_margin))
+        del clause.tokens[comma:]
+        clause = clauses[-1]
+    while clause.tokens and clause.tokens[0].text == " ":
+        del clause.tokens[0]
+    if clause.relations[-1:] == [len(clause.tokens) - 1] and sign == "=":
+        return  # repeated after a line break or an &
+    clause.is_indented &= not clause.tokens or clause.tokens[0].text in _OPERATORS
+    clause.relations.append(len(clause.tokens))
+    clause.tokens.append(token)
+
+
+def _last_comma(clause: _Clause) -> int | None:
+    """Where a second statement starts, as in a = 1, b = 2."""
+    depth = 0
+    for index in range(len(clause.tokens) - 1, clause.relations[-1], -1):
+        text = clause.tokens[index].text
+        depth += (text in _CLOSING or text.startswith(r"\end{")) - (text in _OPENING or text.startswith(r"\begin{"))
+        if text in (",", ";") and depth == 0:
+            return index
+    return None

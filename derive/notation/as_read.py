@@ -1,0 +1,173 @@
+"""Working as it was read, on one line, with every bracket that the reading supplied."""
+
+from __future__ import annotations
+
+from sympy import Basic, Expr
+
+from derive.core.forms import Density, Negated, Raised
+from derive.core.logic import AllOf
+from derive.core.nodes import Binder, Decimal, Factors, Terms
+from derive.notation.printing import Text
+
+_WORDS = {"Trace": "tr", "Determinant": "det", "Diagonal": "diag", "Stacked": "vec", "Softmax": "softmax"}
+_MARKS = {"star": "*", "prime": "′"}
+
+
+class AsRead(Text):
+    def symbol(self, name: str) -> str:
+        stem, *parts = name.lstrip("#").split("_")
+        marks = [part for part in parts if part in _MARKS]
+        indices = [part for part in parts if part.isdigit()]
+        plain = super().symbol("_".join([stem, *(part for part in parts if part not in marks and part not in indices)]))
+        return plain + "".join(map(_MARKS.__getitem__, marks)) + self.limits("", ",".join(indices)) * bool(indices)
+
+    def is_atom(self, expression: Expr) -> bool:
+        is_loose = isinstance(expression, Negated | Raised) or type(expression).__name__ in ("Derivative", "Hadamard", "Kronecker")
+        return not is_loose and super().is_atom(expression)
+
+    def terms(self, total: Expr) -> list[str]:
+        if not isinstance(total, Terms):
+            return super().terms(total)
+        signed = [(" − ", term.args[0]) if isinstance(term, Negated) else (" + ", term) for term in total.args]
+        written = [sign + self._closed_term(term) for sign, term in signed]
+        return [written[0][3:] if signed[0][0] == " + " else "−" + written[0][3:], *written[1:]]
+
+    def _closed_term(self, term: Expr) -> str:
+        return self.fence(self(term)) if isinstance(term, Terms | Negated) else self(term)
+
+    def _Negated(self, node: Expr) -> str:
+        return "−" + self._closed_term(node.args[0])
+
+    def _Factors(self, node: Expr) -> str:
+        def shown(factor: Expr, is_last: bool) -> str:
+            is_open = isinstance(factor, Binder) or type(factor).__name__ == "Derivative"
+            return self.fence(self(factor)) if is_open and not is_last else self._closed(factor)
+
+        return "·".join(shown(factor, index == len(node.args) - 1) for index, factor in enumerate(node.args))
+
+    _Dotted = _Factors
+
+    def _Quotient(self, node: Expr) -> str:
+        top, bottom = node.args
+        if isinstance(top, Decimal) and bottom == 100:
+            return f"{self(top)}%"
+        is_clear = self.is_atom(top) or isinstance(top, Raised | Factors)
+        return f"{self(top) if is_clear else self.fence(self(top))}/{self(bottom) if isinstance(bottom, Raised) else self.operand(bottom)}"
+
+    def _log(self, node: Expr) -> str:
+        return self.call(self.limits("log", self(node.args[1])) if node.args[1:] else "log", node.args[0])
+
+    _LogBase = _log
+
+    def _Raised(self, node: Expr) -> str:
+        return self.power(*node.args) if node.args[1] != 1 else self.raised(self.operand(node.args[0]), node.args[1])
+
+    def _Labelled(self, node: Expr) -> str:
+        return self(node.args[0])
+
+    def _Element(self, node: Expr) -> str:
+        return self.limits(self.operand(node.args[0]), ",".join(map(self, node.args[1:])))
+
+    def _bounded(self, sign: str, node: Binder) -> str:
+        body = self.fence(self(node.body)) if isinstance(node.body, Terms | Negated) else self(node.body)
+        if len(node.args) < 4:
+            return f"{self.limits(sign, self(node.variable))} {body}"
+        return f"{self.limits(sign, f'{self(node.variable)}={self(node.low)}', self(node.high))} {body}"
+
+    def _Sum(self, node: Binder) -> str:
+        return self._bounded("Σ", node)
+
+    def _Product(self, node: Binder) -> str:
+        return self._bounded("Π", node)
+
+    _SumOver, _ProductOver = _Sum, _Product
+
+    def _IntegralOver(self, node: Expr) -> str:
+        return f"∫ {self.factor(node.args[0])} d{self(node.args[1])}"
+
+    _Antiderivative = _IntegralOver
+
+    def _Listed(self, node: Binder) -> str:
+        return self.fence(f"{self(node.body)} for {self(node.variable)} = {self(node.low)}, …, {self(node.high)}")
+
+    def _Limit(self, node: Binder) -> str:
+        return f"{self.limits('lim', f'{self(node.variable)}→{self(node.args[2])}')} {self.factor(node.body)}"
+
+    def _At(self, node: Binder) -> str:
+        return self.limits(self.fence(self(node.body), "["), f"{self(node.variable)}={self(node.args[2])}")
+
+    def _Derivative(self, node: Expr) -> str:
+        body, by, order = node.args
+        top, bottom = ("∂", self.operand(by)) if order == 1 else (self.raised("∂", order), self.raised(self.operand(by), order))
+        return f"{top}/∂{bottom} {self.fence(self(body), '[')}"
+
+    def _Optimum(self, node: Binder) -> str:
+        word = "arg" * type(node).__name__.startswith("Arg") + ("max" if node.args[2] > 0 else "min")
+        return f"{self.limits(word, self(node.variable))} {self.factor(node.body)}"
+
+    _ArgOptimum = _Optimum
+
+    def _Transpose(self, node: Expr) -> str:
+        return self.operand(node.args[0]) + "ᵀ"
+
+    def _Norm(self, node: Expr) -> str:
+        bars = f"‖{self(node.args[0])}‖"
+        return bars if node.args[1] == 2 else self.limits(bars, self(node.args[1]))
+
+    def _Hadamard(self, node: Expr) -> str:
+        return (" ⊙ " if type(node).__name__ == "Hadamard" else " ⊗ ").join(map(self.factor, node.args))
+
+    _Kronecker = _Hadamard
+
+    def _Identity(self, node: Expr) -> str:
+        letter = "I" if type(node).__name__ == "Identity" else "𝟏"
+        return self.limits(letter, self(node.args[0])) if node.args else letter
+
+    _Ones = _Identity
+
+    def _Grid(self, node: Expr) -> str:
+        return self.fence("; ".join(", ".join(map(self, row.args)) for row in node.args), "[")
+
+    def _factorial2(self, node: Expr) -> str:
+        return self.operand(node.args[0]) + "!!"
+
+    def _function(self, call: Expr) -> str:
+        word = _WORDS.get(type(call).__name__)
+        return self.call(word, *call.args) if word else super()._function(call)
+
+    def _given(self, parts: tuple[Basic, ...], condition: tuple[Basic, ...]) -> str:
+        known = [part for each in condition for part in (each.args if isinstance(each, AllOf) else (each,))]
+        return ", ".join(map(self, parts)) + f" | {', '.join(map(self, known))}" * bool(known)
+
+    def _Expectation(self, node: Expr) -> str:
+        return f"E[{self._given(node.args[:1], node.args[1:])}]"
+
+    def _Under(self, node: Expr) -> str:
+        return self.limits("E", self(node.args[1])) + self.fence(self(node.args[0]), "[")
+
+    def _Variance(self, node: Expr) -> str:
+        return f"Var({self._given(node.args[:1], node.args[1:])})"
+
+    def _Covariance(self, node: Expr) -> str:
+        return f"Cov({self._given(tuple(dict.fromkeys(node.args[:2])), node.args[2:])})"
+
+    def _Pinned(self, node: Expr) -> str:
+        variable, value = map(self, node.args)
+        if node.args[1] in (0, 1) and not variable.startswith(("X", "Y", "Z")) and variable[0].isupper():
+            return variable if node.args[1] == 1 else f"not {variable}"
+        return value if variable.lower() == value.lower() else f"{variable} = {value}"
+
+    def _Density(self, node: Density) -> str:
+        parameters = "".join(f"; {self(each)}" for each in node.args[3].args)
+        is_event = all(pin.args[1].is_number for pin in node.pins)
+        return f"{'P' if is_event and node.measure == 'p' else self.symbol(node.measure)}({self._given(node.pins, node.given)}{parameters})"
+
+    def _Distributed(self, node: Expr) -> str:
+        return f"{node.args[0].name}({self(node.args[1])}; {', '.join(map(self, node.args[2:]))})"
+
+    def _Unknown(self, node: Expr) -> str:
+        return self.call(self.symbol(node.args[0].name.replace("_*", "")), *node.args[1:])
+
+
+def as_read(expression: Basic) -> str:
+    return AsRead()(expression)

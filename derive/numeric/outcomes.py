@@ -1,0 +1,240 @@
+"""The outcomes of a joint law, with an axis for each random variable that a formula turns out to use.
+
+A variable with a named law has the nodes of a quadrature rule. Any other has a few atoms, and an arbitrary smooth
+dependence on the variables before it, except those that it is declared independent of.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import reduce
+from itertools import product
+from typing import TYPE_CHECKING
+
+import numpy as np
+from sympy import Symbol
+
+from derive.core.law import Law, Span
+from derive.core.model import Model, member, split, stem_of
+from derive.numeric import tensors
+from derive.numeric.algebra import Value
+from derive.numeric.quadrature import Array, Unevaluable
+from derive.numeric.tensors import lift
+from derive.numeric.world import FEATURES
+
+if TYPE_CHECKING:
+    from derive.numeric.chance import WorkingEvaluator
+
+_GAUSS_NODES = (4, 6)
+_HERMITE_NODES = (4, 6, 10, 14, 16)
+_COUNTS = (60, 80, 120, 160, 200)
+_CENTRES = ("mean", "location")
+
+
+@dataclass
+class Outcomes:
+    measure: str
+    # Values that were fixed beforehand, and numbers that an arbitrary law depends on.
+    pinned: dict[str, Value]
+    parameters: list[Value]
+    # Whether a few Gauss nodes could miss a kink or an event.
+    needs_full_grid: bool
+    owner: WorkingEvaluator = field(init=False)
+    values: dict[str, Value] = field(default_factory=dict)
+    weight: Array = field(default_factory=lambda: np.ones((1, 1)))
+    axes: list[int] = field(default_factory=list)
+    is_continuous: bool = False
+    _codes: dict[str, Array] = field(default_factory=dict)
+    # For each variable that is coupled to others only weakly, a bounded function of it with mean 0.
+    _tilts: dict[str, Array] = field(default_factory=dict)
+
+    def value(self, name: str) -> Value:
+        if name not in self.values:
+            law = self.owner.model.law_of(name)
+            self.values[name] = self._abstract(name) if law is None else self._with_law(name, law)
+        return self.values[name]
+
+    def weigh(self, factor: Value) -> None:
+        self.weight = tensors.scale(self.weight, lift(factor))
+
+    def total(self, value: Value) -> Array:
+        return tensors.summed(tensors.scale(self.weight, lift(value)), self.axes)
+
+    def close(self) -> None:
+        for axis in self.axes:
+            del self.owner.trace.axes[axis]
+
+    def _new_axis(self, count: int) -> int:
+        self.axes.append(self.owner.new_axis(count))
+        return self.axes[-1]
+
+    def _with_law(self, name: str, law: Law) -> Value:
+        known = set(self.values)
+        if name in self.pinned:
+            self.weigh(self.owner.density_of(law, self.pinned[name]))
+            return self.pinned[name]
+        nodes, weights = self.nodes_of(law)
+        self.weigh(weights)
+        if set(self.values) == known and not any(self.owner.model.is_random(s.name) for s in law.parameters):
+            self._couple(name, nodes, weights)
+        return nodes
+
+    def _couple(self, name: str, nodes: Array, weights: Array) -> None:
+        """Variables are not independent unless declared so. This coupling leaves each one's own law as it is."""
+        tilt = np.tanh(nodes.sum((-2, -1), keepdims=True) - tensors.summed(weights * nodes, self.axes[-1:]).sum((-2, -1), keepdims=True))
+        tilt = tilt - tensors.summed(weights * tilt, self.axes[-1:])
+        for other, own in self._tilts.items():
+            if not are_independent(self.owner.model, name, other):
+                self.weigh(1 + tilt * own / 5)
+                self.owner.trace.doubts[f"{other} and {name} have no declared joint law"] = None
+        self._tilts[name] = tilt
+
+    def nodes_of(self, law: Law) -> tuple[Array, Array]:
+        """Nodes on a new axis, and the probability that each stands for."""
+        owner = self.owner
+        self.is_continuous |= not law.discrete
+        if law.origin is not None and law.origin.name == "Normal":
+            mean, covariance = owner.gaussian_parameters(*law.origin.sampler_arguments)
+            if not (tensors.is_scalar(covariance) and self._is_full):
+                return self._gaussian_nodes(lift(mean), lift(covariance))
+        parts = [self._piece_nodes(law, piece.span) for piece in law.pieces]
+        axis = self._new_axis(sum(len(nodes) for nodes, _ in parts))
+        nodes, weights = (_along(axis, [part[side] for part in parts]) for side in (0, 1))
+        weights = np.nan_to_num(tensors.scale(weights, lift(owner.density_of(law, nodes))), posinf=0.0)
+        if abs(tensors.summed(tensors.scale(self.weight, weights), self.axes) / self.total(1) - 1).max() > 1e-5:
+            raise Unevaluable("a law is too spread out to be combined with another")
+        count = owner.trace.axes[axis]
+        if self._is_full or weights.size > count or (weights > 1e-12).sum() <= 2 * _GAUSS_NODES[-1]:
+            return nodes, weights
+        few = _gauss_rule(nodes.ravel(), weights.ravel(), _GAUSS_NODES[owner.fineness])
+        owner.trace.axes[axis] = len(few[0])
+        return tensors.spread(few[0], axis), tensors.spread(few[1], axis)
+
+    @property
+    def _is_full(self) -> bool:
+        return self.needs_full_grid or self.owner.fineness >= len(_GAUSS_NODES)
+
+    def _piece_nodes(self, law: Law, span: Span) -> tuple[Array, Array]:
+        """Listed along a first axis of their own."""
+        owner = self.owner
+        low, high = lift(owner._value(span.low)), lift(owner._value(span.high))
+        if law.discrete:
+            count = int(min((high - low).max() + 1, _COUNTS[owner.fineness]))
+            nodes = low + np.arange(count).reshape(-1, *[1] * low.ndim)
+            return nodes, np.ones_like(nodes)
+        roles = {role: value for role, value in law.origin.arguments} if law.origin else {}
+        centre = next((owner._value(roles[role]) for role in _CENTRES if role in roles), 0)
+        width = lift(owner._value(roles["variance"])) ** 0.5 if "variance" in roles else 1
+        axis, nodes, weights, _ = owner.grid(low, high, centre, width)
+        count = owner.trace.axes.pop(axis)
+        return tensors.gathered(nodes, axis, count), tensors.gathered(weights, axis, count)
+
+    def _gaussian_nodes(self, mean: Array, covariance: Array) -> tuple[Array, Array]:
+        dimension = covariance.shape[-1]
+        count = _HERMITE_NODES[min(self.owner.fineness, 1 if dimension > 3 else 4)]
+        nodes, weights = np.polynomial.hermite_e.hermegauss(count)
+        axis = self._new_axis(count**dimension)
+        standard = np.array(list(product(nodes, repeat=dimension)))[:, :, None]
+        shares = reduce(np.multiply.outer, [weights / weights.sum()] * dimension).ravel()
+        return mean + np.linalg.cholesky(covariance) @ tensors.spread(standard, axis), tensors.spread(shares, axis)
+
+    def _abstract(self, name: str) -> Value:
+        owner, world = self.owner, self.owner.world
+        key, parents = world.law_key(name), parents_of(owner.model, name)
+        for parent in parents:
+            self.value(parent)
+        atoms = world.atoms(name, owner._symbol)
+        codes = self._code(world.first_atoms(name), key)
+        axis = self._new_axis(len(codes))
+        atoms = _along(axis, [np.moveaxis(atoms, -3, 0)])
+        phase = world.features(f"{self.measure} {key}", FEATURES)
+        inputs = [(stem_of(p) if split(p)[1] == split(name)[1] else p, self._codes[p]) for p in parents]
+        inputs += [(f"#{index}", self._code(lift(value), "parameter")) for index, value in enumerate(self.parameters)]
+        for label, code in inputs:
+            phase = phase + code * world.features(f"{self.measure} {key} {label}", FEATURES)
+        rate = 1.3 * world.features(f"{self.measure} {key} own", FEATURES)
+        coefficients = owner._symbol(Symbol(f"#weights {self.measure} {key}"))
+
+        def strength(code: Array) -> Array:
+            return np.exp(np.sin(phase + code * rate) @ coefficients)  # type: ignore[no-any-return]
+
+        code = tensors.spread(codes.ravel(), axis)
+        normaliser = tensors.summed(strength(code), [axis])
+        value, chance = atoms, strength(code) / normaliser
+        if world.is_round:
+            chance = np.diff(np.round(np.cumsum(chance, -3 - axis), 1), axis=-3 - axis, prepend=0)
+        if name in self.pinned:
+            value = lift(self.pinned[name])
+            is_atom = np.abs(tensors.add(value, -atoms)).max((-2, -1), keepdims=True) == 0
+            is_found = tensors.summed(is_atom * 1.0, [axis]) > 0
+            code = np.where(is_found, tensors.summed(is_atom * code, [axis]), self._code(value, key))
+            chance = np.where(is_found, tensors.summed(is_atom * chance, [axis]), strength(code) / normaliser)
+            if not is_found.all():
+                owner.trace.doubts[f"the law of {name} is not declared"] = None
+            del owner.trace.axes[self.axes.pop()]
+        self._codes[name] = code
+        self.weigh(chance)
+        return value
+
+    def _code(self, value: Array, key: str) -> Array:
+        """One number that tells a variable's values apart."""
+        rows, columns = tensors.shape_of(value)
+        weights = 1 if rows * columns == 1 else self.owner.world.features(key, rows * columns).reshape(rows, columns)
+        return (value * weights).sum((-2, -1), keepdims=True)  # type: ignore[no-any-return]
+
+
+def _along(axis: int, lists: list[Array]) -> Array:
+    """Lists of values, joined and moved from their first axis to a variable's own."""
+    rank = max(axis + 4, *(each.ndim for each in lists))
+    padded = [each.reshape(len(each), *[1] * (rank - each.ndim), *each.shape[1:]) for each in lists]
+    shape = np.broadcast_shapes(*(each.shape[1:] for each in padded))
+    whole = np.concatenate([np.broadcast_to(each, (len(each), *shape)) for each in padded])
+    return np.swapaxes(whole, 0, -3 - axis)[0]
+
+
+def _gauss_rule(nodes: Array, weights: Array, count: int) -> tuple[Array, Array]:
+    """The rule that has the same first 2·count − 1 moments, by Lanczos' method."""
+    nodes, weights = nodes[weights > 1e-40], weights[weights > 1e-40]
+    basis = [np.sqrt(weights / weights.sum())]
+    while len(basis) < count:
+        vector = nodes * basis[-1]
+        for earlier in basis * 2:
+            vector = vector - (vector @ earlier) * earlier
+        basis.append(vector / np.linalg.norm(vector))
+    values, vectors = np.linalg.eigh((np.array(basis) * nodes) @ np.array(basis).T)
+    return values, vectors[0] ** 2
+
+
+def are_independent(model: Model, first: str, second: str, conditionally: bool = False) -> bool:
+    def covers(names: frozenset[str], name: str) -> set[str]:
+        return {name, f"{stem_of(name)}_*", stem_of(name), "*"} & names
+
+    for names, given in model.independences:
+        own, other = covers(names, first), covers(names, second)
+        is_one_name = own == other == {stem_of(first)}
+        if own and other and not is_one_name and (conditionally or not given):
+            return not (covers(given, first) or covers(given, second))
+    return False
+
+
+def parents_of(model: Model, name: str) -> list[str]:
+    """The variables before this one that it may depend on. Those that others are conditioned on come first."""
+    stem, indices = split(name)
+    conditioners = {each for _, given in model.independences for each in given}
+    separated = {stem_of(each) for names, _ in model.independences for each in names}
+    known = sorted(
+        (each for each in model.network if model.law_of(each.replace("*", "1")) is None),
+        key=lambda each: (each not in conditioners, "*" in each, stem_of(each) not in separated, each),
+    )
+    own = name if name in known else stem + "_*" * len(indices)
+    earlier = [each.replace("*", str(indices[0]) if indices else "1") for each in known[: known.index(own)]] if own in known else []
+    if own != name and stem not in model.identical:
+        earlier += [member(stem, (*indices[:-1], index)) for index in range(1, indices[-1])]
+    strangers = [other for other in earlier if are_independent(model, name, other, conditionally=True)]
+    # Depending on a variable that depends on a stranger would make this one depend on the stranger too.
+    unrelated = {other for other in strangers if are_independent(model, name, other)}
+    return [
+        other
+        for other in dict.fromkeys(earlier)
+        if other not in strangers and other != name and not (unrelated and unrelated & set(parents_of(model, other)))
+    ]
