@@ -12,7 +12,7 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from derive.api.verbs import VERBS
+from derive.api.verbs import VERBS, check
 from derive.core.errors import CannotDerive, InputError
 
 if TYPE_CHECKING:
@@ -34,7 +34,11 @@ _ARGUMENTS: dict[str, dict[str, Any]] = {
 }
 # How each format writes the verification line, so that the output stays a valid file of its kind.
 _REMARKS = {"text": "{}", "latex": "% {}", "markdown": "\n{}", "python": "\n# {}"}
-_EXIT_CODES = "exit codes: 0 success, 1 a verification failed, 2 bad input, 3 underived or unchecked"
+_CHECK_EXAMPLES = """examples:
+  derive check hw.tex
+  derive check submissions/ --given "X ~ Poisson(lambda)" --format json
+  derive check "(a + b)^2 = a^2 + b^2\""""
+_EXIT_CODES = "exit codes: 0 success, 1 a row or a verification fails, 2 bad input, 3 underived or unchecked"
 
 
 def _examples(verb: Callable[..., Derivation], count: int | None = None) -> str:
@@ -45,7 +49,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="derive",
         description="Step-by-step, verified derivations. Formulas may be plain text or LaTeX.",
-        epilog="examples:\n" + "\n".join(_examples(verb, 1) for verb in VERBS) + f"\n\n{_EXIT_CODES}",
+        epilog="examples:\n" + "\n".join(_examples(verb, 1) for verb in VERBS) + f"\n  derive check hw.tex\n\n{_EXIT_CODES}",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     commands = parser.add_subparsers(title="verbs", metavar="VERB", required=True)
@@ -65,13 +69,23 @@ def _parser() -> argparse.ArgumentParser:
                 command.add_argument(f"--{name}", default=parameter.default, **_ARGUMENTS[name])
         command.add_argument("--format", choices=[*_REMARKS, "json"], default="text", help="(default: %(default)s)")
         command.add_argument("--no-verify", action="store_true", help="skip the numeric check of the steps and result")
+    _add_check(commands.add_parser("check", help=check.__doc__, description=check.__doc__, epilog=_CHECK_EXAMPLES, formatter_class=argparse.RawDescriptionHelpFormatter))
     return parser
+
+
+def _add_check(command: argparse.ArgumentParser) -> None:
+    command.set_defaults(verb=check)
+    command.add_argument("sources", nargs="*", metavar="FILE", help="a .tex, .md, .ipynb or .txt file, a folder of them, or a row of working; - or nothing reads standard input")
+    command.add_argument("--given", **_ARGUMENTS["given"])
+    command.add_argument("--root", help=r"the folder that \input may read from (default: the document's own)")
+    command.add_argument("--jobs", type=int, default=os.cpu_count() or 1, help="how many files to check at once (default: %(default)s)")
+    command.add_argument("--format", choices=["text", "lines", "markdown", "json"], default="text", help="lines gives file:line: messages (default: %(default)s)")
 
 
 def _protected(argument: str) -> str:
     """A formula such as -X^2 is not an option."""
     return (
-        f" {argument}" if argument.startswith("-") and not argument.startswith("--") and argument != "-h" else argument
+        f" {argument}" if argument.startswith("-") and not argument.startswith("--") and argument not in ("-h", "-") else argument
     )
 
 
@@ -105,13 +119,26 @@ def _answer(arguments: argparse.Namespace) -> int:
     return SUCCESS if report is None or report.ok else FAILED if report.failed else UNFINISHED
 
 
+def _mark(arguments: argparse.Namespace) -> int:
+    from derive.api.marking import check_sources
+    from derive.render import marks
+
+    reports = check_sources(arguments.sources or ["-"], arguments.given, arguments.root, arguments.jobs)
+    is_coloured = sys.stdout.isatty() and "NO_COLOR" not in os.environ
+    if shown := marks.written(reports, arguments.format, shutil.get_terminal_size((100, 0)).columns, is_coloured):
+        print(shown)
+    if any(report.error for report in reports):
+        return BAD_INPUT
+    return FAILED if any(report.first_failure for report in reports) else SUCCESS if all(report.ok for report in reports) else UNFINISHED
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
     arguments = _parse(sys.argv[1:] if argv is None else argv)
     try:
-        code = _answer(arguments)
+        code = (_mark if arguments.verb is check else _answer)(arguments)
         sys.stdout.flush()
     except InputError as error:
         print(f"derive: {error}", file=sys.stderr)

@@ -99,7 +99,7 @@ class Chain:
         if self.sides[index + 1].shown == "…":
             return Finding("unchecked", "steps are left out here")
         if is_after_condition:
-            self.equation = Equation(right, "=", self.expression(index), self._differentiated_by())
+            self.equation = Equation(right, "=", self.expression(index), self._differentiated_by(), True)
             if self._is_open(left):
                 return _DEFINITION
         is_last = index == len(self.statement.links) - 1
@@ -146,8 +146,11 @@ class Chain:
         is_stated = self._is_stated(name)
         if is_named and (is_stated or self._is_open(name) or isinstance(name, Labelled | Density) or not name.is_Symbol and not isinstance(name, Applied)):
             is_same = statement.opens_display is False or (finding.slip and not is_imposed and not finding.strangers)
-            if finding.verdict == "fails" and (is_same or (not is_stated and self._is_fixed(name))):
+            is_reused = isinstance(name, Density) and not names_in(name, self.model) & self.knowledge.given
+            if finding.verdict == "fails" and (is_same or (not is_stated and self._is_fixed(name) and not is_reused)):
                 return finding
+            if is_reused and self._is_fixed(name) and not self._is_open(name):
+                return Finding("unchecked", "it is not the density of the law stated earlier; it may be that of another")
             adopted = self._adopt(left, right)
             is_new = is_imposed or finding.strangers or not is_stated or not right.free_symbols or self._is_open(name)
             return adopted if is_new else Finding("unchecked", "it differs from the earlier definition, and is taken as a new one")
@@ -182,7 +185,7 @@ class Chain:
         if previous is not None and previous.equation is None and (last := previous.expression(len(previous.sides) - 1)) is not None:
             head = previous.expression(0)
             if previous._is_derivative() and (S.Zero in (equation.left, equation.right) or statement.follows or unadorned(equation.left)) and not self._is_derivative():
-                premises = [Equation(last, "=", S.Zero, previous._differentiated_by()), *premises]
+                premises = [Equation(last, "=", S.Zero, previous._differentiated_by(), True), *premises]
             elif head is not None and statement.follows and any(f.verdict != "holds" for f in previous.findings) and not self._is_defined(head):
                 premises = [Equation(head, previous.statement.links[-1].sign, last), *premises]
             elif not unadorned(equation.left) and not statement.follows:
@@ -199,12 +202,15 @@ class Chain:
         if not self._is_open(equation.left) and judge.holds():
             return Finding("holds")
         is_direct = previous is not None and (previous.equation is not None or previous._is_derivative())
-        is_linked = bool(statement.follows or unadorned(equation.left)) or (is_direct and not self._is_derivative() and (not statement.opens_display or name is not None and not re.search("[Ll]et|where|defin", statement.lead)) and own <= stems and (equation.sign == "=") == (premises[0].sign == "=") and previous.findings[0] is not _CONDITION or is_direct and name is not None and own <= stems and not statement.is_inline)
+        is_alike = own <= stems and (equation.sign == "=") == (premises[0].sign == "=") and not self._is_derivative()
+        is_next = not statement.opens_display or (premises[0].is_posed and not re.search("[Ll]et|where|defin", statement.lead))
+        is_solution = name is not None and not statement.is_inline
+        is_linked = bool(statement.follows or unadorned(equation.left)) or (is_direct and is_alike and is_next and (is_solution or premises[0].is_posed))
         inference = Inference(self.knowledge, self.model, premises, equation, statement.follows == "<=>")
         finding = inference.verdict() if is_linked else Finding("holds" if inference.follows() else "unchecked")
         if finding.verdict == "unchecked" and not statement.follows and not (unadorned(equation.left) and is_direct):
             return None
-        self.equation = replace(equation, unknowns=premises[0].unknowns)
+        self.equation = replace(equation, unknowns=premises[0].unknowns, is_posed=premises[0].is_posed or bool(statement.follows))
         self.origin = (previous.origin if previous and previous.equation else []) or premises[:1]
         return finding
 
@@ -301,16 +307,28 @@ class Chain:
         with self.knowledge.recording(is_stated=True) as model:
             return _DEFINITION if define(name, value, model) else None
 
+    def _is_variable(self, name: Symbol) -> bool:
+        """Whether "x = 0" picks one point of a function, which later rows need not stay at."""
+        model = self.knowledge.model
+        is_argument = any(name in definition.parameters for definition in model.functions.values())
+        is_value = model.law_of(model.variable(name.name)) is not None
+        return is_argument or is_value or any(name in premise.residual.free_symbols for premise in self.thread.premises)
+
     def _adopt(self, left: Expr, right: Expr) -> Finding:
         """Take the relation as what the left side means from here on."""
-        is_plain_call = not isinstance(left, Density) or (not left.given and len(left.pins) == 1 and not contains(right, *MOMENTS))
+        # In p(a) = P(X < a), p is not the density of some A.
+        is_other = isinstance(left, Density) and str(left.pins[0].args[1]) in "abcdt" and not contains(right, Density)
+        is_plain_call = not isinstance(left, Density) or (not left.given and len(left.pins) == 1 and (not contains(right, *MOMENTS) or is_other))
         is_label = isinstance(left, MOMENTS[:4]) or (isinstance(left, Labelled) and contains(left, *MOMENTS))
-        is_function = is_plain_call and not is_label and (not isinstance(left, Density) or left.measure != "p" or "p" not in self.sides[0].text[:2].lower() or bool(self.statement.provisos))
-        if self.statement.links[0].sign == "propto":
+        is_function = is_plain_call and not is_label and (not isinstance(left, Density) or left.measure != "p" or "p" not in self.sides[0].text[:2].lower() or bool(self.statement.provisos) or is_other)
+        if (sign := self.statement.links[0].sign) in ("propto", "approx"):
             self.knowledge.claims[left] = right
-            return Finding("assumed", "a definition, up to a constant")
+            return Finding("assumed", f"a definition, up to {'a constant' if sign == 'propto' else 'rounding'}")
+        if _is_constant(right) and left.is_Symbol and self._is_variable(left):
+            self.knowledge.solutions[left] = right
+            return Finding("assumed", "a value")
         if not (is_function and self._define_function(right)) and self._define(left, right) is None:
-            if isinstance(left, MOMENTS) and not contains(right, *MOMENTS):
+            if isinstance(left, MOMENTS) and not contains(right, *MOMENTS) and (_is_constant(right) or solved_name(right)):
                 with self.knowledge.recording(is_stated=True) as model:
                     constrain(left, right, model)
             self.knowledge.claims[left] = right
@@ -318,7 +336,9 @@ class Chain:
         return _DEFINITION
 
     def _impose(self, left: Expr, sign: str, right: Expr) -> Finding:
-        self.equation = Equation(left, "=" if sign == "approx" else sign, right, self._differentiated_by())
+        is_marked = any(link.mark == "!" for link in self.statement.links)
+        is_posed = is_marked or self._is_solved_next() and bool(self.upcoming and (self.upcoming.follows or not self.upcoming.opens_display)) or self._is_derivative() or _is_derivative(right) or bool(re.search("[Ss]olv|[Ss]et|[Ee]quat", self.statement.lead[-80:]))
+        self.equation = Equation(left, "=" if sign == "approx" else sign, right, self._differentiated_by(), is_posed)
         self.origin = [self.equation]
         return _CONDITION
 
@@ -366,8 +386,8 @@ class Chain:
             verdict = Inference(fresh, self.model, self.origin, self.equation).verdict().verdict if self.origin else ""
             is_sound = verdict == "fails" or not self.follows_failure
         elif signs <= {"=", "approx"} and self.equation is None:
-            start = int(self.findings[0].verdict == "assumed")
-            is_sound = not (self.follows_failure and (start or self._is_stated(target_of(self.expression(0), S.One)[0])))
+            head, start = self.expression(0), int(self.findings[0].verdict == "assumed")
+            is_sound = not (self.follows_failure and (start or head is None or self._is_stated(target_of(head, S.One)[0])))
             verdict = replace(self._judge(start, len(self.sides) - 1, "approx" if "approx" in signs else "="), knowledge=fresh).verdict().verdict
         else:
             return None

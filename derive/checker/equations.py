@@ -39,6 +39,8 @@ class Equation:
     right: Expr
     # What a derivative in its chain was taken by.
     unknowns: tuple[Expr, ...] = ()
+    # Whether it is plainly there to be solved.
+    is_posed: bool = False
 
     @property
     def residual(self) -> Expr:
@@ -96,7 +98,8 @@ class Inference:
             message = f"{as_read(Symbol(min(strangers)))} appears here and is not declared"
             return Finding("unchecked", message, strangers=frozenset(strangers), differs=True)
         witness = next(iter(self._test(premises, conclusion, is_round=True).wrong), evidence.wrong[0])
-        if (doubt := next(iter(witness.evaluator.trace.doubts), "")) and not slip:
+        doubt = next(iter(witness.evaluator.trace.doubts), "" if premises[0].is_posed else "it needs more than the row before")
+        if doubt and not slip:
             return Finding("unchecked", doubt, differs=True)
         found = counterexample(witness.evaluator, witness.left, witness.right)
         return Finding("fails", f"the row before holds, but {found}", found, slip, differs=True)

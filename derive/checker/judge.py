@@ -8,10 +8,12 @@ from dataclasses import dataclass, field, replace
 from itertools import islice, product
 
 from sympy import Basic, Expr, S, Symbol
+from sympy.core.symbol import Str
 
 from derive.checker import rounding, slips
 from derive.checker.findings import Finding, counterexample
 from derive.checker.knowledge import Knowledge
+from derive.checker.shapes import RANDOM_MATRICES
 from derive.checker.sides import Reading, Side
 from derive.checker.slips import Repair
 from derive.checker.trial import Outcome, Trial, Witness, up_to_constant
@@ -20,16 +22,21 @@ from derive.core import forms
 from derive.core.exact import substitute
 from derive.core.forms import CONSTANT, LOG_BASE, Negated
 from derive.core.limits import ROW_SECONDS
-from derive.core.model import INDICES, Definition, Independence, Model, stem_of
-from derive.core.nodes import Applied, Terms, subexpressions
+from derive.core.logic import Compare
+from derive.core.model import INDICES, Definition, Independence, Model, key_of, stem_of
+from derive.core.nodes import Applied, Expectation, Terms, Variance, subexpressions
+from derive.distributions.catalogue import law_of_family
 from derive.notation.as_read import as_read
+from derive.notation.working.declarations import MOMENTS, define, restrict
 from derive.numeric.quadrature import Unevaluable
 from derive.numeric.tensors import ShapeClash
 
+_USING = "using an earlier result"
 _MOST_PAIRS = 16
 _MOST_REPAIRS = 250
 _ROUND_WORLDS = 12
 _CONSTANTS = (CONSTANT, *map(Symbol, "CcK"))
+_WEIGHTS = {"p", "q", "pi", "theta", "w", "y", "gamma", "alpha", "lambda", "phi"}
 _PARAMETERS = ("theta", "w", "beta", "mu", "lambda", "p", "x")
 
 
@@ -73,7 +80,10 @@ class Judge:
         clashing = [each for each in tried if isinstance(each[2].error, ShapeClash)]
         if not differing and not clashing:
             return Finding("unchecked", f"no value could be found: {tried[0][2].error or 'the declarations allow no point'}")
-        return self._mismatch((differing or clashing)[0][0], [attempt for attempt, _, _ in differing or clashing])
+        # A row that puts in earlier results is judged with them.
+        informed = (each for each in differing if each[0].note == _USING and not self._strangers(*each[:2])[0])
+        attempt = (next(informed, differing[0]) if differing and self._strangers(*differing[0][:2])[0] else (differing or clashing)[0])[0]
+        return self._mismatch(attempt, [attempt for attempt, _, _ in differing or clashing])
 
     def holds(self) -> bool:
         return bool(self.left.first and self.right.first) and any(self._passes(attempt) for attempt in self._attempts())
@@ -92,6 +102,8 @@ class Judge:
     def _attempts(self) -> Iterator[Attempt]:
         assert self.left.first and self.right.first
         usual = list(self._in_bases(self.left.first, self.right.first))
+        if any(isinstance(node, forms.SumOver) for node in self.model.unfolded(usual[0].left, usual[0].right)):
+            usual = [_with_counted_uniforms(attempt, self.knowledge) or attempt for attempt in usual]
         yield from usual
         pairs = list(islice(product(self.left.readings, self.right.readings), 1, _MOST_PAIRS))
         reread = [attempt for left, right in pairs for attempt in self._in_bases(left, right)]
@@ -101,6 +113,12 @@ class Judge:
         for tables in (("shapes", "traits"), ("conditions",), ("definitions", "functions", "constraints", "shapes")):
             if (model := self.knowledge.without(self.model, *tables)) is not None and self._mentions(usual[0], tables):
                 yield replace(usual[0], model=model)
+        if (counted := _with_counted_uniforms(usual[0], self.knowledge)) is not None:
+            yield counted
+        if any(isinstance(node, MOMENTS) for node in self.model.unfolded(usual[0].left, usual[0].right)) and "ᵀ" in self.left.shown + self.right.shown:
+            model = (self.knowledge.without(self.model, "shapes", "traits") or self.model).copied()
+            model.traits[RANDOM_MATRICES] = ""
+            yield replace(usual[0], model=model)
         if len(sizes := self._sizes_of_identities(usual[0])) > 1:
             model = self.model.copied()
             model.definitions |= {size.name: Definition((), sizes[0]) for size in sizes[1:]}
@@ -133,7 +151,7 @@ class Judge:
         for known in (knowledge.claims, knowledge.solutions, knowledge.claims | knowledge.solutions):
             left, right = (substitute(side, known) for side in (attempt.left, attempt.right))
             if (left, right) != (attempt.left, attempt.right):
-                yield replace(attempt, left=left, right=right, note="using an earlier result")
+                yield replace(attempt, left=left, right=right, note=_USING)
         if rounding.decimals_in(attempt.left) & knowledge.rounded:
             yield from (replace(attempt, left=side, note="from the unrounded value") for side in self.earlier[-3:])
 
@@ -167,7 +185,7 @@ class Judge:
     def _passes(self, attempt: Attempt) -> bool:
         return self._run(attempt)[1].status == "holds"
 
-    def _repaired(self, attempt: Attempt, repairs: Iterable[Repair]) -> str | None:
+    def _repaired(self, attempt: Attempt, repairs: Iterable[Repair], is_doubtful: bool = False) -> str | None:
         trial, wrong = self._run(attempt)
         is_direct = self.sign != "propto" and not _has_free_constant(attempt.left, attempt.right)
         for repair in islice(repairs, _MOST_REPAIRS):
@@ -176,21 +194,21 @@ class Judge:
             if is_direct and wrong.witnesses and not trial.narrows(wrong.witnesses[0], repair.left, repair.right):
                 continue
             outcome = self._run(replace(attempt, left=repair.left, right=repair.right))[1]
-            if outcome.status == "holds" and not outcome.unbounded and not (outcome.is_rounded and self.sign != "approx"):
+            if outcome.status == "holds" and (outcome.agreed or not is_doubtful) and not outcome.unbounded and not (outcome.is_rounded and self.sign != "approx"):
                 return repair.slip()
         return None
 
     def _mismatch(self, attempt: Attempt, attempts: list[Attempt]) -> Finding:
         trial, outcome = self._run(attempt, is_thorough=True)
-        if excuse := self._excuse(attempt, trial):
-            return Finding("unchecked", excuse, differs=True)
         strangers, doubt = self._strangers(attempt, trial)
         doubt = doubt or self._doubt(attempt, trial, outcome)
         can_be_mended = self.sign in ("=", "propto") or (self.sign == "approx" and not doubt)
-        slip = None
-        if can_be_mended:
-            slip = next(filter(None, (self._repaired(each, slips.sign_repairs(each.left, each.right)) for each in attempts)), None)
-            slip = slip or self._repaired(attempt, slips.clear_repairs(attempt.left, attempt.right, trial.model))
+        slips_of_sign = (self._repaired(each, slips.sign_repairs(each.left, each.right), bool(doubt)) for each in attempts)
+        slip = next(filter(None, slips_of_sign), None) if can_be_mended else None
+        if not slip and (excuse := self._excuse(attempt, trial)):
+            return Finding("unchecked", excuse, differs=True)
+        if can_be_mended and not slip and not attempt.is_reread:
+            slip = self._repaired(attempt, slips.clear_repairs(attempt.left, attempt.right, trial.model), bool(doubt))
         if doubt and not slip:
             return Finding("unchecked", doubt, strangers=strangers, differs=True)
         if can_be_mended and not slip:
@@ -248,14 +266,47 @@ class Judge:
                 assumed.traits |= dict.fromkeys(keys, trait)
                 if self._passes(replace(attempt, model=assumed)) and (trait == "definite" or any(w.startswith("ortho") for w in words)):
                     return f"it holds if {keys[0]} is {cue}; if it is, declare '{keys[0]} {cue}'"
+        for stem in sorted(used & model.indexed & _WEIGHTS - model.declared):
+            assumed, index = attempt.model.copied(), Symbol("i")
+            assumed.constraints[forms.SumOver(forms.Element(Symbol(stem), index), index)] = S.One
+            if self._passes(replace(attempt, model=assumed)):
+                return f"it holds if the {stem}_i add up to 1; if so, declare that"
+        for fact in self._likely_facts(attempt, model):
+            assumed = attempt.model.copied()
+            for name, value in fact.items():
+                restrict(value, assumed) if isinstance(value, Compare) else define(name, value, assumed)
+            if self._passes(replace(attempt, model=assumed)):
+                stated = " and ".join(as_read(value if isinstance(value, Compare) else Compare(name, "=", value)) for name, value in fact.items())
+                return f"it holds if {stated}; if so, declare that"
         return ""
+
+    def _likely_facts(self, attempt: Attempt, model: Model) -> Iterator[dict[Symbol, Basic]]:
+        """That μ and σ are a variable's mean and deviation, or that x lies outside its support."""
+        free = {s for s in attempt.left.free_symbols | attempt.right.free_symbols if model.definition_of(s) is None}
+        usual = {s: s.name.partition("_") for s in free if stem_of(s.name) not in model.declared and s.name.startswith(("mu", "sigma"))}
+        if usual and model.network:
+            first = min(model.network).replace("*", "1")
+            subjects = {s: Symbol(label.upper() if label.upper() in model.network else first) for s, (_, _, label) in usual.items()}
+            yield {s: Expectation(v) if s.name[0] == "m" else forms.Raised(Variance(v), S.Half) for s, v in subjects.items()}
+        for symbol in sorted(free, key=str):
+            law = None if model.is_random(symbol.name) else model.law_of(model.variable(symbol.name))
+            if law and not any(symbol.name in keys for keys in model.conditions.values()):
+                yield from ({symbol: Compare(symbol, sign, end)} for sign, end in (("<", law.low), (">", law.high)) if not end.is_infinite)
+
+    def _declared(self, model: Model) -> set[str]:
+        """A random variable that the document only mentions may have more to it in the prose."""
+        names = model.declared | {model.variable(name) for name in model.declared}
+        given = self.knowledge.given | {model.variable(name) for name in self.knowledge.given}
+        return {name for name in names if name in given or model.law_of(name) or not model.is_random(name)}
 
     def _strangers(self, attempt: Attempt, trial: Trial) -> tuple[frozenset[str], str]:
         """An undeclared name that appears, or that is replaced by something else, may be explained in the prose."""
         model = trial.model
         before, after = names_in(attempt.left, model), names_in(attempt.right, model)
-        known = (model.declared | {model.variable(name) for name in model.declared}) - self.knowledge.stale
-        if new := sorted(after - before - known):
+        known = self._declared(model) - self.knowledge.stale
+        # Whatever takes the place of an undeclared variable's mean or density may be explained too.
+        is_unknown = any(model.is_random(name) or name in model.variables for name in before - known)
+        if new := sorted(after - names_in(attempt.left, model, implies_sizes=True) - (set() if is_unknown else known)):
             shown = as_read(Symbol(new[0]))
             return frozenset(new), f"{shown} appears here and is not declared; say what it is, as in '% given: {new[0]} = ...'"
         lost = sorted(name for name in before - after - known if trial.depends_on(attempt.left, name))
@@ -275,13 +326,18 @@ class Judge:
     def _doubt(self, attempt: Attempt, trial: Trial, outcome: Outcome) -> str:
         model = trial.model
         names = names_in(attempt.left, model) | names_in(attempt.right, model)
-        undeclared = sorted(names - model.declared - {model.variable(name) for name in model.declared})
+        undeclared = sorted(names - self._declared(model))
         guessed = [key for key in model.shapes if stem_of(key) in names and (key not in self.model.shapes or ("shapes", key) in self.knowledge.stated and stem_of(key) not in model.declared)]
         if outcome.status != "differs":
             is_declared = not guessed and not undeclared and isinstance(outcome.error, ShapeClash)
             return "" if is_declared else f"the shapes are not clear ({outcome.error}); declare them, as in '% given: w in R^d'"
         if outcome.doubts:
             return next(iter(outcome.doubts))
+        if attempt.is_reread:
+            return f"it has a value only when {attempt.note}, and does not hold then"
+        for node in (node for node in trial.nodes if isinstance(node, forms.Derivative) and node.args[0].is_Symbol):
+            if model.definition_of(node.args[0]) is None and stem_of(node.args[0].name) != stem_of(key_of(node.args[1])):
+                return f"how {as_read(node.args[0])} depends on {as_read(node.args[1])} is not declared"
         if self.sign == "approx":
             witness = (outcome.witnesses or outcome.unbounded)[0]
             evaluator = witness.evaluator
@@ -295,12 +351,28 @@ class Judge:
             return f"it holds for some values of {as_read(Symbol(undeclared[0]))} at most; declare the range, as in '% given: {undeclared[0]} > 0'"
         if len(outcome.witnesses) == 1 and outcome.agreed > 2 and self.sign == "=":
             return "it holds at every point tried but one"
+        if abstract := [name for name in undeclared if name in model.landmarks or (not self.earlier and name in map(stem_of, model.network))]:
+            return f"it is not true of every {abstract[0]}; declare its law, or '{abstract[0]} random' if it may be any"
         if self.cites and undeclared:
             return "it cites a fact that is not declared"
         return ""
 
 
 _ARITHMETIC = (Terms, Negated, forms.Raised, forms.Factors, rounding.Quotient, rounding.Decimal)
+
+
+def _with_counted_uniforms(attempt: Attempt, knowledge: Knowledge) -> Attempt | None:
+    """A document may write U(a, b) for the uniform law on the integers."""
+    model = attempt.model.copied()
+    for table, key in knowledge.stated:
+        law = getattr(model, table).get(key) if table in ("laws", "measures") else None
+        if law and law.origin and law.origin.name == "Uniform":
+            getattr(model, table)[key] = law_of_family("DiscreteUniform", law.origin.sampler_arguments)
+            model.integers |= {symbol.name for symbol in law.parameters}
+    if (model.laws, model.measures) == (attempt.model.laws, attempt.model.measures):
+        return None
+    left, right = (side.xreplace({Str("Uniform"): Str("DiscreteUniform")}) for side in (attempt.left, attempt.right))
+    return replace(attempt, left=left, right=right, model=model, note="reading U as uniform on the integers")
 
 
 def _has_free_constant(left: Expr, right: Expr) -> bool:

@@ -35,6 +35,8 @@ class Knowledge:
     solutions: dict[Symbol, Expr] = field(default_factory=dict)
     exact: set[Decimal] = field(default_factory=set)
     rounded: set[Decimal] = field(default_factory=set)
+    # The stems that a `given` speaks of.
+    given: set[str] = field(default_factory=set)
     # The words of the prose.
     words: set[str] = field(default_factory=set)
     solved_worlds: dict[Any, Any] = field(default_factory=dict)
@@ -45,6 +47,7 @@ class Knowledge:
     @contextmanager
     def recording(self, is_stated: bool, is_case: bool = False) -> Iterator[Model]:
         """Note which entries the body adds to the model."""
+        declared = set(self.model.declared)
         before = {table: dict(getattr(self.model, table)) for table in _TABLES}
         try:
             yield self.model
@@ -52,6 +55,7 @@ class Knowledge:
             tables = ((table, getattr(self.model, table)) for table in _TABLES)
             added = {(table, key) for table, now in tables for key in now if before[table].get(key, self) is not now[key]}
             self.stated = self.stated | added if is_stated else self.stated - added
+            self.given |= set() if is_stated else self.model.declared - declared
             self.case |= added if is_case else set()
             named = {stem_of(key) for _, key in added if isinstance(key, str)}
             self.stale -= named

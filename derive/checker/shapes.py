@@ -16,6 +16,8 @@ from derive.core.logic import Compare
 from derive.core.model import Model, entry_for, key_of, split, stem_of
 from derive.core.nodes import Factors, Quotient, Terms
 
+# A trait of the whole model: its random capitals are matrices.
+RANDOM_MATRICES = "#random matrices"
 Kind = Literal["", "column", "row", "matrix"]
 _TRANSPOSED: dict[Kind, Kind] = {"": "", "column": "row", "row": "column", "matrix": "matrix"}
 _MATRIX_LETTERS = ("Sigma", "Lambda")
@@ -164,7 +166,8 @@ class _Inference:
     def _assign(self, node: Basic, kind: Kind) -> None:
         model, key = self.model, key_of(node)
         stem = stem_of(key)
-        is_entry = key != stem and model.shapes.get(stem) and (key.count("*") or len(split(key)[1])) >= len(model.shapes[stem])
+        count = key.count("*") or len(split(key)[1])
+        is_entry = any(0 < len(model.shapes.get(stem + "_*" * own, ())) <= count - own for own in range(count))
         has_range = any(key in keys for keys in model.conditions.values())
         if entry_for(model.shapes, key) is not None or is_entry or has_range or key in model.sizes or key[0] == "#":
             return
@@ -172,7 +175,7 @@ class _Inference:
         is_random = model.is_random(stem) or stem in model.variables
         if kind == "matrix" and not is_capital:
             return
-        is_matrix = is_capital and not (is_random and (kind != "matrix" or stem in "XYZ"))
+        is_matrix = is_capital and (RANDOM_MATRICES in model.traits or not (is_random and (kind != "matrix" or stem in "XYZ")))
         model.shapes[key] = (self.dimension,) * (1 + is_matrix)
         if is_matrix and stem.partition("_")[0] in _MATRIX_LETTERS and len(set(stem.partition("_")[2])) < 2:
             model.traits.setdefault(key, "definite")

@@ -9,6 +9,7 @@ from sympy import Basic, Expr, Rational, S, log
 
 from derive.core import forms
 from derive.core.forms import Derivative, Element, Labelled, Negated, Raised, Transpose
+from derive.core.logic import Compare
 from derive.core.model import Model, entry_for, key_of, stem_of
 from derive.core.nodes import Applied, Binder, Expectation, Factors, Quotient, Sum, Terms, subexpressions
 from derive.notation.as_read import as_read
@@ -31,17 +32,20 @@ def quoted(expression: Basic) -> str:
     return shown if len(shown) <= _LONGEST_QUOTE else shown[: _LONGEST_QUOTE - 1] + "…"
 
 
-def _anywhere(expression: Basic, edit: Callable[[Basic], Edits]) -> Edits:
+def _anywhere(expression: Basic, edit: Callable[[Basic], Edits], spares_events: bool = False) -> Edits:
     """The expression with one node edited, for each node and each edit of it."""
+    if spares_events and isinstance(expression, Compare | forms.Pinned):
+        return
     yield from edit(expression)
     if isinstance(expression, Labelled):
+        bound = {node.variable for node in subexpressions(expression) if isinstance(node, Binder)}
         for part in dict.fromkeys(subexpressions(expression.args[0])):
-            if part in subexpressions(expression.args[1]):
+            if part in subexpressions(expression.args[1]) and part not in bound:
                 yield from ((expression.xreplace({part: new}), slip) for new, slip in edit(part))
         return
     for index, part in enumerate(expression.args):
         is_name = (isinstance(expression, Binder) and index == 1) or (isinstance(expression, Element | Applied | forms.Pinned) and index == 0)
-        for new, slip in () if is_name else _anywhere(part, edit):
+        for new, slip in () if is_name else _anywhere(part, edit, spares_events):
             yield _with(expression, index, new), slip
 
 
@@ -68,7 +72,7 @@ def sign_repairs(left: Expr, right: Expr) -> Iterator[Repair]:
 def clear_repairs(left: Expr, right: Expr, model: Model) -> Iterator[Repair]:
     """Other edits that would not mend a row by chance."""
     for edit in (_bounds, _one_off(model), _transposes(model), _numeric_factors):
-        yield from (Repair(left, new, slip) for new, slip in _anywhere(right, edit))
+        yield from (Repair(left, new, slip) for new, slip in _anywhere(right, edit, spares_events=True))
     yield from (Repair(new, right, slip) for new, slip in _anywhere(left, _false_laws))
     if not isinstance(right, Terms | Factors | Quotient) and right != 0:
         yield from (Repair(left, Factors(factor, right), lambda f=factor: f"a dropped factor of {f}") for factor in _FACTORS)

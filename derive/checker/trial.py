@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -12,7 +13,7 @@ from sympy import Basic, Expr, S, Symbol
 from derive.checker.usage import surveyed
 from derive.core import forms, nodes
 from derive.core.forms import LOG_BASE, Derivative, Negated, Transpose
-from derive.core.model import Model
+from derive.core.model import Model, stem_of
 from derive.core.nodes import Decimal, Quotient, Terms
 from derive.numeric import tensors
 from derive.numeric.algebra import NEIGHBOUR, Value, is_sizeless
@@ -35,6 +36,7 @@ class Witness:
     evaluator: WorkingEvaluator
     left: Value
     right: Value
+    is_rounded: bool = False
 
 
 @dataclass
@@ -71,11 +73,17 @@ class Trial:
         self.model = surveyed(self.stated, self.expressions)
         self.nodes = list(self.model.unfolded(*self.expressions))
 
+    @cached_property
+    def _under_kinks(self) -> set[str]:
+        """|x| = x must not hold merely because x is taken to be positive."""
+        kinks = (node for node in self.nodes if isinstance(node, nodes.Absolute | nodes.Extremum))
+        return {stem_of(node.name) for node in self.model.unfolded(*kinks) if node.is_Symbol}
+
     def has(self, *kinds: type) -> bool:
         return any(isinstance(node, kinds) for node in self.nodes)
 
     def evaluator(self, number: int, is_round: bool = False, redrawn: str = "") -> WorkingEvaluator:
-        world = World(self.model, number, is_round, is_signed=number % 2 == 1 and number > 2 and self.has(*_KINKS))
+        world = World(self.model, number, is_round, self._under_kinks if number > 2 else ())
         world.redrawn = redrawn
         evaluator = WorkingEvaluator({} if self.base is S.Exp1 else {LOG_BASE: self.base}, world=world)
         world.evaluate = WorkingEvaluator({}, world=world).value
@@ -143,22 +151,25 @@ class Trial:
         is_finite = [evaluator.is_finite(value) for value in (witness.left, witness.right)]
         if not holds and any(is_finite) and not all(is_finite):
             outcome.unbounded.append(witness)
-        elif not holds and self.is_rounding(witness, left, right):
-            outcome.agreed, outcome.is_rounded = outcome.agreed + 1, True
         elif not holds:
             outcome.witnesses.append(witness)
-        elif all(is_finite) and (sign != "=" or evaluator.size(witness.left) > 0):
+        elif all(is_finite) and (sign != "=" or evaluator.size(witness.left) > 0 or not evaluator.world.values):
             outcome.agreed += 1
         else:
             outcome.empty += 1
+        outcome.is_rounded |= witness.is_rounded
         outcome.doubts |= evaluator.trace.doubts
 
     def test(self, evaluator: WorkingEvaluator, left: Expr, sign: str, right: Expr, confirms: bool = False) -> tuple[bool, Witness]:
         if self.model.shapes:
             evaluator, right = self._conformed(evaluator, left, right)
+        if self.rounded and sign == "=":
+            rounded = Witness(evaluator, evaluator.value(left), evaluator.value(right))
+            if evaluator.distance(rounded.left, rounded.right) > 1e-9 * evaluator.size(rounded.left) and self.is_rounding(rounded, left, right):
+                return True, replace(rounded, is_rounded=True)
         agrees, a, b = compare(left, right, evaluator, confirms)
         witness = Witness(evaluator, a, b)
-        if not agrees and any(np.isnan(lift(value)).any() for value in (a, b)) and S.NaN not in (left, right):
+        if not agrees and any(evaluator.mp.isnan(evaluator.size(value)) for value in (a, b)) and S.NaN not in (left, right):
             raise Unevaluable("it has no value there")
         if sign in _ORDERS:
             is_ordered = bool(np.all(np.sign(lift(a) - lift(b)) * _ORDERS[sign] >= 0))

@@ -27,8 +27,9 @@ def surveyed(model: Model, expressions: Sequence[Basic]) -> Model:
     nodes = list(model.unfolded(*expressions))
     for node in nodes:
         _note_whole_numbers(node, model)
+    binders = {node.variable for node in nodes if isinstance(node, Binder)}
     for node in nodes:
-        _note_densities(node, model)
+        _note_densities(node, model, binders)
     for node in nodes:
         if isinstance(node, _AVERAGES):
             _note_randoms(node, model)
@@ -39,7 +40,7 @@ def surveyed(model: Model, expressions: Sequence[Basic]) -> Model:
     return model
 
 
-def names_in(expression: Basic, model: Model) -> set[str]:
+def names_in(expression: Basic, model: Model, implies_sizes: bool = False) -> set[str]:
     """The stems that the value depends on: through definitions and laws, and with x and X as one."""
     found: set[str] = set()
     waiting = set(expression.free_symbols)
@@ -50,10 +51,12 @@ def names_in(expression: Basic, model: Model) -> set[str]:
             waiting |= node.args[0].free_symbols - set(node.args[0].args[1:])
         elif isinstance(node, forms.Unknown):
             found.add(node.args[0].name.removesuffix("⁻¹"))
-        elif isinstance(node, forms.Over):
+        elif isinstance(node, forms.Over) and implies_sizes:
             waiting |= {Symbol("n")}.union(*(length.free_symbols for length in model.lengths.values()))
         elif isinstance(node, Density) and (law := model.measures.get(node.measure)):
             waiting |= law.parameters
+        elif isinstance(node, Density) and node.measure != "p":
+            found.add(node.measure)
     seen: set[Symbol] = set()
     while waiting - seen:
         seen.add(symbol := (waiting - seen).pop())
@@ -62,12 +65,19 @@ def names_in(expression: Basic, model: Model) -> set[str]:
         waiting |= (law.parameters if law else set()).union(*(size.free_symbols for size in sizes))
     defined = {stem_of(key) for key in model.definitions if "*" in key}
     names = (s.name for s in seen if model.definition_of(s) is None and s.name not in defined and s.name[0] != "#")
-    return found | {_folded(stem_of(name), model) for name in names}
+    return found | {_folded(stem_of(name), model) if _is_family(stem_of(name), model) else _folded(name, model) for name in names}
+
+
+def _is_family(stem: str, model: Model) -> bool:
+    """x_1 and x_2 are data, but p_1 and p_2 may be unrelated."""
+    is_indexed = stem in model.lengths or stem.swapcase() in model.lengths or stem in model.indexed
+    return is_indexed or stem in model.declared or stem in model.shapes or model.is_random(model.variable(stem))
 
 
 def _folded(stem: str, model: Model) -> str:
     variable = model.variable(stem)
-    return variable if model.is_random(variable) or variable in model.variables else stem
+    is_value = stem not in model.indexed or variable in model.indexed or model.law_of(variable) is not None
+    return variable if is_value and (model.is_random(variable) or variable in model.variables) else stem
 
 
 def _stems(expression: Basic, model: Model) -> set[str]:
@@ -107,8 +117,13 @@ def _note_whole_numbers(node: Basic, model: Model) -> None:
             for stem in (node.variable.name, *(str(part.args[0]) for part in indexed)):
                 model.lengths.setdefault(stem, node.high)
     elif isinstance(node, forms.Over | forms.Optimum):
-        _add_sizes(model, model.lengths.setdefault(node.variable.name, _usual_length(model)), *model.lengths.values())
+        if any(isinstance(part, Element) and node.variable in part.args[1:] for part in model.unfolded(node.body)):
+            _add_sizes(model, model.lengths.setdefault(node.variable.name, _usual_length(model)), *model.lengths.values())
     elif isinstance(node, Element):
+        model.indexed.add(key_of(node.args[0]))
+        if node.args[1] in (Symbol("K"), Symbol("N")):
+            model.lengths.setdefault(key_of(node.args[0]), node.args[1])
+            _add_sizes(model, node.args[1])
         model.indices |= {symbol.name for index in node.args[1:] for symbol in index.free_symbols}
     elif isinstance(node, Identity):
         _add_sizes(model, *node.args)
@@ -148,7 +163,7 @@ def _define_means(nodes: list[Basic], model: Model) -> None:
                 _add_sizes(model, node.args[1])
 
 
-def _note_densities(node: Basic, model: Model) -> None:
+def _note_densities(node: Basic, model: Model, binders: set[Symbol]) -> None:
     density = as_density(node)
     if density is not None and model.definition_of(node) is None:
         pins = [pin.body if isinstance(pin, Listed) else pin for pin in density.pins]
@@ -156,8 +171,13 @@ def _note_densities(node: Basic, model: Model) -> None:
         conditions = [] if is_named else [pin.body if isinstance(pin, Listed) else pin for pin in density.given]
         for pin in (pin for pin in pins + conditions if isinstance(pin, Pinned)):
             model.variables.add(stem_of(key_of(pin.args[0])))
-            if pin.args[1].is_number or any(s.name in model.lengths or s.name in "jkn" for s in pin.args[1].free_symbols):
-                model.counted.add(stem_of(key_of(pin.args[0])))
+            stem, (variable, value) = stem_of(key_of(pin.args[0])), pin.args
+            if value.is_Integer or any(s.name in model.lengths or s.name in "jkn" for s in value.free_symbols):
+                model.counted.add(stem)
+            is_free = all(s.name not in model.lengths and s not in binders and not s.name[0].isupper() for s in value.free_symbols)
+            is_own = Symbol(stem.lower()) in value.free_symbols or variable == value
+            if is_free and not is_own and (value.is_number or density is not node):
+                model.landmarks[stem] = tuple(dict.fromkeys((*model.landmarks.get(stem, ()), value)))[:8]
     elif isinstance(node, _AVERAGES):
         for pin in (part for condition in node.args[1:] for part in condition.args if isinstance(part, Pinned)):
             stem = stem_of(key_of(pin.args[0]))

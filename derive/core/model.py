@@ -60,7 +60,7 @@ def member(stem: str, indices: tuple[int, ...]) -> str:
 
 def key_of(named: Basic) -> str:
     """The key of a symbol, or of the family that an element belongs to."""
-    return str(named.args[0].name + "_*" * (len(named.args) - 1) if isinstance(named, Element) else named.name)
+    return f"{key_of(named.args[0])}{'_*' * (len(named.args) - 1)}" if isinstance(named, Element) else getattr(named, "name", "#")
 
 
 def entry_for(table: dict[str, T], name: str) -> T | None:
@@ -122,11 +122,14 @@ class Model:
     sizes: list[str] = field(default_factory=list)
     integers: set[str] = field(default_factory=set)
     indices: set[str] = field(default_factory=set)
+    indexed: set[str] = field(default_factory=set)
     variables: set[str] = field(default_factory=set)
     # The keys of all the variables that the row speaks of.
     network: set[str] = field(default_factory=set)
     events: set[str] = field(default_factory=set)
     counted: set[str] = field(default_factory=set)
+    # Values that a variable is said to take, and so must be among its atoms.
+    landmarks: dict[str, tuple[Expr, ...]] = field(default_factory=dict)
 
     def copied(self) -> Model:
         return Model(*(copy(getattr(self, part.name)) for part in fields(self)))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from itertools import accumulate
 
 from derive.documents.passages import Position
 from derive.documents.tokens import PARAGRAPH, Stream, Token, joined
@@ -10,6 +11,7 @@ from derive.notation.vocabulary import FONTS
 
 # Tokens that `statements` reads: a relation with its mark, words, and the start of a boxed answer.
 RELATION, WORDS, BOXED = "\0relation ", "\0words ", "\0boxed"
+_SEPARATOR = "\0separator"
 GAP = r"\qquad"
 
 
@@ -38,6 +40,8 @@ _RELATIONS = {
     }.items()
     for spelling in spellings.split()
 }
+_OPENING = {"(", "[", "{", r"\{", r"\lbrace", r"\lbrack", r"\langle", "⟨"}
+_CLOSING = {")", "]", "}", r"\}", r"\rbrace", r"\rbrack", r"\rangle", "⟩"}
 _SILENT = _commands(
     "nonumber notag qedhere qed blacksquare square Box checkmark displaybreak allowbreak limits nolimits mathstrut "
     "strut displaystyle textstyle scriptstyle small footnotesize normalsize large Large hfill relax protect hline "
@@ -71,14 +75,28 @@ _USUAL = {
 }
 
 
+def bracket_change(text: str) -> int:
+    """1 for a token that opens a bracket or an environment, and −1 for one that closes it."""
+    return (text in _OPENING or text.startswith(r"\begin{")) - (text in _CLOSING or text.startswith(r"\end{"))
+
+
 def cleaned(tokens: list[Token]) -> list[Token]:
     is_plain = bool(tokens) and tokens[0].text == r"\begin{plain}" and not any(t.text == r"\frac" for t in tokens)
     cleaner = _Cleaner(is_plain)
-    found = cleaner.run(tokens)
+    found = _with_plain_numbers(cleaner.run(tokens))
     if any(token.text == r"\begin{array}" for token in found[:2]) and any(t.text.startswith(RELATION) for t in found):
         # An array that holds the whole derivation.
         return [token for token in found if token.text not in (r"\begin{array}", r"\end{array}")]
     return found
+
+
+def _with_plain_numbers(tokens: list[Token]) -> list[Token]:
+    """1{,}000 is a thousand, and 0{,}25 a quarter."""
+    for index, token in enumerate(tokens):
+        if token.text == _SEPARATOR:
+            is_thousands = re.match(r"[0-9]{3}(?![0-9])", joined(tokens[index + 1 : index + 5])) and not re.search(r"(?<![0-9])0$", joined(tokens[max(0, index - 2) : index]))
+            tokens[index] = Token(_SEPARATOR if is_thousands else ".", token.position)
+    return [token for token in tokens if token.text != _SEPARATOR]
 
 
 class _Cleaner:
@@ -139,9 +157,11 @@ class _Cleaner:
     def _group(self, inner: list[Token], before: list[Token], position: Position) -> list[Token]:
         """Braces group, unless they only colour or space a sign."""
         solid = [token.text for token in inner if token.text != " "]
+        if solid == [","] and before and before[-1].text.isdigit():
+            return [Token(_SEPARATOR, position)]
         is_script = bool(before) and before[-1].text in ("_", "^")
         is_set = self.is_plain and any(text in (",", ":") for text in solid)
-        has_own_relation = any(text.startswith(RELATION) and "(" not in solid[:i] for i, text in enumerate(solid))
+        has_own_relation = any(text.startswith(RELATION) and depth == 0 for text, depth in zip(solid, accumulate(map(bracket_change, solid)), strict=True))
         if not is_script and not is_set and (not solid or solid[0] in "+-−," or (has_own_relation and not self.is_plain)):
             return inner
         return _braced(inner, position)
@@ -184,7 +204,8 @@ class _Cleaner:
             stream.accept("*")
             stream.argument()
             return [token] if text == r"\begin{array}" else []
-        if text in _WRAPPERS:
+        is_falling_power = text == r"\underline" and len(stream) <= 3  # m^{\underline{n}}
+        if text in _WRAPPERS and not is_falling_power:
             return self._wrapped(token, stream, before)
         if text in _TEXT:
             return self._words(token, stream)

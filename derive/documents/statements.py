@@ -6,12 +6,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from derive.documents.cleaning import BOXED, GAP, RELATION, WORDS
+from derive.documents.cleaning import BOXED, GAP, RELATION, WORDS, bracket_change
 from derive.documents.passages import SPELLED, Link, Statement
 from derive.documents.tokens import Token, joined
 
-_OPENING = {"(", "[", "{", r"\{", r"\lbrace", r"\lbrack", r"\langle", "⟨"}
-_CLOSING = {")", "]", "}", r"\}", r"\rbrace", r"\rbrack", r"\rangle", "⟩"}
 _TIMES = {"*", r"\cdot", r"\times", "·", "×"}
 _OPERATORS = {"+", "-", "−", "–", "/", r"\pm", *_TIMES}
 _ARROWS = {r"\to", r"\rightarrow", r"\longrightarrow", "→"}
@@ -135,7 +133,7 @@ def _clauses(row: list[Token], depth: int) -> tuple[list[_Clause], int]:
     solid = [index for index, token in enumerate(row) if token.text not in (" ", GAP, "&")]
     if solid and row[solid[0]].text.startswith(RELATION):
         depth = 0  # a bracket that was never closed must not swallow the rows below
-    following = dict(zip(solid, [*(row[index].text for index in solid[1:]), ""], strict=True))
+    following = dict(zip(solid, [*(row[index].text for index in solid[1:]), ""], strict=False))
     clauses, inside, upcoming = [_Clause()], 0, row[solid[0]].text if solid else ""
     for index, token in enumerate(row):
         clause, text = clauses[-1], token.text
@@ -164,9 +162,8 @@ def _clauses(row: list[Token], depth: int) -> tuple[list[_Clause], int]:
             clauses[-1].is_in_margin = clause.is_in_margin
         else:
             clause.tokens.append(token)
-            change = text.startswith(r"\begin{") - text.startswith(r"\end{")
-            inside += change
-            depth = max(0, depth + change + (text in _OPENING) - (text in _CLOSING))
+            inside += text.startswith(r"\begin{") - text.startswith(r"\end{")
+            depth = max(0, depth + bracket_change(text))
     for clause in clauses:
         while clause.tokens and clause.tokens[-1].text in (" ", ",", ";"):
             clause.tokens.pop()
@@ -224,7 +221,7 @@ def _last_comma(clause: _Clause) -> int | None:
     depth = 0
     for index in range(len(clause.tokens) - 1, clause.relations[-1], -1):
         text = clause.tokens[index].text
-        depth += (text in _CLOSING or text.startswith(r"\end{")) - (text in _OPENING or text.startswith(r"\begin{"))
+        depth += bracket_change(text)
         if text in (",", ";") and depth == 0:
             return index
     return None

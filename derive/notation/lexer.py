@@ -23,6 +23,7 @@ _PATTERN = re.compile(
     rf"""(?P<space>\s+|\\\s|[\ufeff\u200b]|\.\s*$(?<!\.\.))
     |(?P<kind>(?:\\text\{{\s*)?(?:positive[- ]?(?:semi-?)?definite|one-?hot|p[md]fs?(?![\w(])|i\.i\.d\.?)(?:\s*\}}(?<!\w\}}\}}))?)
     |(?P<mark>\^(?:\{{\s*(?:\*|\\star|\\ast|(?:\\prime\s*)+)\s*\}}|\*|\\star|\\ast|\\prime)|[ᵀ\u0302\u0304])
+    |(?P<lognormal>\\(?:ln\s*\\mathcal\{{N\}}(?=\s*\([^|;]*\)\s*$)|mathcal\{{\\ln\s*N\}}))
     |(?P<font>\\(?:{"|".join(FONTS)})\s*\{{(?P<styled>[^{{}}]*)\}})
     |(?P<chi>(?:\\?chi\^(?:2|\{{2\}})|χ²|χ\^2)(?=\s*[(_]))
     |(?P<family>(?i:{_TWO_WORD_FAMILIES})(?=\s*(?:[(\[]|$)))
@@ -71,6 +72,8 @@ def _scan(text: str, start: int, stop: int, is_working: bool) -> Iterator[Token]
                 yield _token("NAME", "indicator" if styled == "1" else SYNONYMS.get(styled, styled), start, end)
             else:
                 yield from _scan(text, *match.span("styled"), is_working)
+        elif kind == "lognormal":
+            yield _token("NAME", "LogNormal", start, end)
         elif kind == "kind":
             word = next(word for word in ("definite", "hot", "f", "d") if word in found.removeprefix(r"\text"))
             yield _token("KIND", {"hot": "one-hot", "f": "pmf", "d": "iid"}.get(word, word), start, end)

@@ -136,6 +136,8 @@ class AlgebraEvaluator(Evaluator):
             operation = tensors.OPERATIONS.get(name) or on_arrays(name)
             return operation(*map(lift, values))
         result = super()._apply(name, values)
+        if name == "log" and self.trace.rough and abs(result) < tensors.CANCELLED:
+            return self.mp.zero
         is_sum = name in ("Terms", "Add") and self.trace.rough and self.mp.isfinite(result)
         return self.mp.zero if is_sum and abs(result) < tensors.CANCELLED * max(map(abs, values)) else result
 
@@ -348,7 +350,7 @@ class AlgebraEvaluator(Evaluator):
         if name != node.args[0].name:
             return np.sinh((np.arcsinh(z / scale) - shift) / bend)
         if len(values) > 1 or not (tensors.is_scalar(z) or name in _ELEMENTWISE_LETTERS):
-            z = sum(self._mixed(value, f"{name} {index}") for index, value in enumerate(values))
+            z = np.exp(sum(self._mixed(value, f"{name} {index}") for index, value in enumerate(values)) / 3)
         return scale * np.sinh(bend * np.arcsinh(z) + shift)
 
     def _mixed(self, value: Array, purpose: str) -> Array:

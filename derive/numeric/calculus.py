@@ -162,8 +162,8 @@ class CalculusEvaluator(AlgebraEvaluator):
         if isinstance(value, np.ndarray):
             return value
         # What is left of a limit of 0 or of infinity is as extreme as the step that was taken.
-        size = self.mp.mag(value) / self.digits if value and self.mp.isfinite(value) else 0
-        return self.mp.zero if size < -5 else self.mp.sign(value) * self.mp.inf if size > 5 else self.mp.mpf(value)
+        size, extreme = self.mp.mag(value) if value and self.mp.isfinite(value) else 0, 5 * self.digits
+        return self.mp.zero if size < -extreme else self.mp.sign(value) * self.mp.inf if size > extreme else self.mp.mpf(value)
 
     def _Derivative(self, node: Expr) -> Value:
         body, by, order = node.args[0], node.args[1], self.whole_number(node.args[2])
@@ -195,10 +195,10 @@ class CalculusEvaluator(AlgebraEvaluator):
         if self.trace.rough == before and not isinstance(start, np.ndarray):
             return self.exact_derivative(lambda fine, change: moved(change, fine), order)
         offsets, weights = _stencil(order)
-        step = _DIFFERENCE_STEPS[self.fineness] * order**2
-        step = step * np.maximum(np.abs(start), 1e-2) if isinstance(start, np.ndarray) else step * max(float(abs(start)), 1e-2)
+        step = _DIFFERENCE_STEPS[self.fineness] * order**2 * np.where(lift(start) == 0, 1, np.abs(lift(start)))
+        step = step if isinstance(start, np.ndarray) else step.item()
         terms = [lift(moved(offset * step)) * weight for offset, weight in zip(offsets, weights, strict=True)]
-        return tensors.add(*terms) / step**order
+        return _difference(terms) / step**order
 
     def _along_axes(self, moved: Any, units: Array, order: int, shape: tuple[int, ...]) -> Value:
         """A gradient has the shape of its variable, and a Jacobian is outputs by inputs."""
@@ -208,7 +208,7 @@ class CalculusEvaluator(AlgebraEvaluator):
         with self.axis(len(changes)) as axis:
             values = tensors.gathered(moved(tensors.spread(changes, axis)), axis, len(changes))
         values = values.reshape(len(offsets), len(units), *values.shape[1:])
-        slopes = tensors.add(*(weight * value for weight, value in zip(weights, values, strict=True))) / step**order
+        slopes = _difference([weight * value for weight, value in zip(weights, values, strict=True)]) / step**order
         if len(units) == 1:
             return slopes[0]
         slopes = np.moveaxis(slopes, 0, -1)
@@ -217,6 +217,11 @@ class CalculusEvaluator(AlgebraEvaluator):
         if 1 not in shape or 1 not in slopes.shape[-3:-1]:
             raise Unevaluable("the derivative of a matrix, or of a vector by a matrix, has no agreed layout")
         return slopes[..., 0, :] if slopes.shape[-2] == 1 else slopes[..., 0, :, :].mT
+
+
+def _difference(terms: list[Array]) -> Array:
+    """A finite difference cancels far more than other sums do before it is only rounding."""
+    return tensors.snapped(sum(terms[1:], terms[0]), 1e-3 * sum(map(np.abs, terms)))
 
 
 @cache

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import lru_cache
 from typing import Any
 
@@ -27,10 +27,10 @@ FEATURES = 12
 
 
 class World:
-    """A name with no declared range is positive, unless the world `is_signed`."""
+    """A name with no declared range is positive, unless its stem is among the `signed`."""
 
-    def __init__(self, model: Model, number: int, is_round: bool = False, is_signed: bool = False) -> None:
-        self.model, self.number, self.is_round, self.is_signed = model, number, is_round, is_signed
+    def __init__(self, model: Model, number: int, is_round: bool = False, signed: Collection[str] = ()) -> None:
+        self.model, self.number, self.is_round, self.signed = model, number, is_round, signed
         self.values: dict[str, Any] = {}
         # A stem that gets other values than it would, to see whether a formula depends on it.
         self.redrawn = ""
@@ -83,7 +83,7 @@ class World:
             return generator.randint(1, 2)
         if name in model.integers:
             return generator.randint(1, 3 + self.number % 4)
-        is_signed = self.is_signed or stem_of(name) in model.reals
+        is_signed = stem_of(name) in self.signed or stem_of(name) in model.reals
         return self._number(generator, is_signed and generator.random() < 0.5)
 
     def _number(self, generator: random.Random, is_negative: bool) -> float:
@@ -188,11 +188,14 @@ class World:
             return np.arange(1.0, count + 1)[:, None] if count else np.array([[0.0], [1.0]])
         shape = self.shape(name)
         has_range = any(stem in map(stem_of, keys) for keys in model.conditions.values())
-        if stem in model.counted and not has_range:
-            return np.arange(1.0, _ATOMS + 1)[:, None]
         count = shape[0] + 2 if shape else _ATOMS
-        drawn = dict.fromkeys(tuple(lift(self._fresh(name, f"{name} atom {k}")).flat) for k in range(count * (1 + 3 * has_range)))
-        return np.array(sorted(list(drawn)[:count]))
+        drawn = [self.evaluate(value) for value in model.landmarks.get(stem, ()) if not has_range]
+        count = max(count, len(drawn) + 1)
+        if stem in model.counted and not has_range and not shape:
+            drawn += range(1, count + 1)
+        else:
+            drawn += [self._fresh(name, f"{name} atom {k}") for k in range(count * (1 + 3 * (has_range or self.is_round)))]
+        return np.array(sorted(list(dict.fromkeys(tuple(lift(value).flat) for value in drawn))[:count]))
 
     def features(self, purpose: str, count: int) -> Array:
         generator = self.generator(purpose)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import math
 import re
 import textwrap
@@ -52,7 +53,7 @@ def _closing(report: Marked) -> str:
     first = report.first_failure
     where = f"It first goes wrong at line {_place(first, report)}." if first else ""
     counted = summary(report)
-    return " ".join(filter(None, [f"{counted[0].upper()}{counted[1:]}.", where, _ANSWERS[report.answer_is_right]]))
+    return " ".join(filter(None, [f"{'Not checked: ' * (not report.rows)}{counted}.", where, _ANSWERS[report.answer_is_right]]))
 
 
 def as_text(report: Marked, width: int = 100, is_coloured: bool = False) -> str:
@@ -118,3 +119,15 @@ def class_table(reports: Sequence[Marked]) -> str:
         answer = {True: "right", False: "wrong", None: ""}[report.answer_is_right]
         lines.append(f"{report.file:{width}}  " + (f"not read: {report.error}" if report.error else f"{counts}  {first:10}  {answer}"))
     return "\n".join(_printable(line).rstrip() for line in lines)
+
+
+def written(reports: Sequence[Marked], form: str, width: int, is_coloured: bool) -> str:
+    """The command's output. Its JSON is always a list, with one record for each file."""
+    if form == "json":
+        return json.dumps([as_record(report) for report in reports], indent=2, ensure_ascii=False)
+    if form == "lines":
+        return "\n".join(filter(None, map(as_lines, reports)))
+    if form == "markdown":
+        return "\n\n".join(map(as_markdown, reports))
+    tables = [as_text(report, width, is_coloured) for report in reports]
+    return "\n\n".join([*tables, class_table(reports)] if len(reports) > 1 else tables)

@@ -219,8 +219,10 @@ def _is_called(reader: WorkingReader, name: names.Name, bracket: Syntax, is_numb
     letter, inner = name.stem.partition("_")[0], bracket.parts[1]
     if letter in ("e", "pi", "infinity") or any(kind == "^" for kind, _ in name.rest) and not _is_inverse(name):
         return letter == "pi" and inner.kind == "NAME" and not reader.choose("call")
-    if len(letter) > 1 and letter not in GREEK:
+    if (len(letter) > 1 and letter not in GREEK) or (letter == "Gamma" and name.stem != letter):
         return True
+    if name.stem == "Sigma" and inner.place.excerpt.replace("+", "").replace(" ", "").isupper():  # a covariance
+        return not reader.choose("call")
     is_simple = core_of(inner).kind in ("NAME", "accent") and not bracket.is_group("[")
     if is_number and not (is_simple or letter in _USUALLY_FUNCTIONS):
         return False
@@ -237,7 +239,9 @@ def _differentiated(reader: WorkingReader, function: Function, name: names.Name,
 
 def derivative_at(function: Function, arguments: list[Expr], order: Expr, label: str) -> Expr:
     first, *others = arguments
-    if first.is_Symbol:
-        return Derivative(function(*arguments), first, order)
+    call = function(*arguments)
+    # In f'(μ), f may itself depend on μ.
+    if first.is_Symbol and (isinstance(call, Unknown) or first.name in "xyzt"):
+        return Derivative(call, first, order)
     slot = Symbol(f"#{label}")
     return Labelled(Applied(Symbol(label), *arguments), At(Derivative(function(slot, *others), slot, order), slot, first))

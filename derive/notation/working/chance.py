@@ -57,7 +57,7 @@ Found = tuple[Expr, Items] | None
 Nodes = list[Syntax]
 # A density as a function of its point.
 Curve = Callable[[Expr], Expr]
-_MEASURE = re.compile(r"[pqPQfg](_\w+)?")
+_MEASURE = re.compile(r"[pqPQfgru](_\w+)?")
 _LIKELY_RANDOM = "XYZ"
 
 
@@ -204,7 +204,7 @@ def _curve(reader: WorkingReader, node: Syntax) -> Curve | Expr | None:
     if not _MEASURE.fullmatch(name.stem) or reader.model.is_random(name.stem) or name.rest:
         return None
     measure = _measure_name(reader, name)
-    if name.stem[0] in "fg":
+    if name.stem[0] in "fgru":
         reader.model.measures.setdefault(name.stem, None)
     if len(items) == 2:
         return reader.terms(items)
@@ -345,7 +345,7 @@ def _has_order(below: Syntax) -> bool:
 def _density(
     reader: WorkingReader, head: Syntax, name: names.Name, first: Nodes, given: Nodes, parameters: Nodes
 ) -> Expr:
-    is_event = core_of(head).value == "P"
+    is_event = core_of(head).value == "P" or any(node.kind in ("both", "either", "negation") for node in first)
     below = scripts_of(head).first("_")
     is_labelled = below is not None and next(leaves(below)).value[0].isupper()
     subjects = [node for part in listed(below) for node in (part.operands if part.kind == "given" else flatten(part))] if below and is_labelled else []
@@ -355,7 +355,7 @@ def _density(
     extras = [reader.expression(node) for node in parameters]
     extras += [reader.expression(below)] if below is not None and below.is_name("theta", "phi") else []
     measure = _measure_name(reader, name)
-    if not all(isinstance(pin, Pinned | Listed) for pin in pins):
+    if not all(isinstance(pin.body if isinstance(pin, Listed) else pin, Pinned) for pin in pins):
         if measure != "p":
             raise head.error("only P takes an event")
         return Probability(AllOf(*map(_as_event, pins)), *[AllOf(*conditions)] * bool(conditions))

@@ -12,7 +12,7 @@ from sympy import Basic, Expr, S, Symbol, exp, log
 from derive.core.errors import CannotDerive
 from derive.core.exact import release, substitute
 from derive.core.facts import Facts
-from derive.core.forms import Covariance, Density, Element, Listed, Pinned, Raised, Unknown
+from derive.core.forms import Covariance, Density, Diagonal, Element, Grid, Identity, Kronecker, Listed, Pinned, Raised, Transpose, Unknown
 from derive.core.law import Law
 from derive.core.logic import AllOf
 from derive.core.model import INDICES, Definition, Independence, Model, as_density, density_key, key_of, stem_of
@@ -32,12 +32,13 @@ from derive.notation.working.runs import bare, flatten, scripts_of
 
 MOMENTS = (Expectation, Variance, Covariance, Probability, Density)
 _IID = re.compile(r"(\\(text|mathrm)\{)?\b(iid|i\.i\.d\.?)(?(1)\})")
+_NOT_NUMBERS = (Unknown, Applied, Identity, Grid, Transpose, Diagonal, Kronecker)
 _TRAITS = ("symmetric", "diagonal", "orthogonal", "invertible", "definite", "one-hot")
 
 
 def declare(text: str, model: Model) -> None:
     label = re.match(r"\s*([PQ])\s*:", text)  # P: X ~ ...
-    text = re.sub(r"\\ln\s*\\mathcal\{N\}", "LogNormal", text[label.end() :] if label else text)
+    text = text[label.end() :] if label else text
     tree = parse(_IID.sub("", text) if re.search(r"~|\\sim", text) else text, is_working=True)
     note_numbers(tree, model)
     for items in _statements(tree):
@@ -320,7 +321,7 @@ def restrict(condition: Basic, model: Model) -> bool:
     named = [node for node in subexpressions(condition) if isinstance(node, Element) and node.args[0].is_Symbol]
     keys = {key_of(node) for node in named} | {s.name for s in condition.free_symbols if s not in INDICES}
     keys -= {node.args[0].name for node in named}
-    is_plain = not contains(condition, *MOMENTS, Unknown, Applied) and not any(model.shapes.get(key) for key in keys)
+    is_plain = not contains(condition, *MOMENTS, *_NOT_NUMBERS) and not any(model.shapes.get(key) for key in keys)
     if not keys or not is_plain or len({stem_of(key) for key in keys if "*" in key}) > 1:
         return True
     related = (other for other, own in model.conditions.items() if own & keys)
@@ -421,6 +422,7 @@ def constrain(subject: Expr, value: Expr, model: Model) -> None:
         is_new = isinstance(name, Symbol | Element) and model.definition_of(name) is None
         is_own = is_new and not any(name in law.parameters for law in model.laws.values()) and name not in subject.free_symbols
         inner = {stem_of(s.name) for s in subject.free_symbols}
+        model.randoms |= inner & set("XYZ") - {key for key, sizes in model.shapes.items() if len(sizes) == 2}
         model.declared |= inner | {stem_of(symbol.name) for symbol in value.free_symbols}
         if is_own and isinstance(subject, Expectation | Variance | Covariance) and define(value, subject, model):
             return

@@ -127,7 +127,8 @@ def _datum(reader: WorkingReader, stem: str, exponent: Syntax) -> list[Expr] | N
         found = indices_in(reader, inner) if is_braced or inner.is_name("i", "j") else None
         is_index = found and all(symbol.name in INDEX_LETTERS for symbol in found[0].free_symbols)
         is_usual = inner.kind != "sum" or bool(re.fullmatch(r"[tkl]\s*[+-]\s*1", inner.place.excerpt)) and stem != "x"
-        return found if is_index and is_usual != bool(reader.choose("index")) else None
+        is_clear = inner.kind == "NAME" and inner.value in "ij"
+        return found if is_index and (is_clear or is_usual != bool(reader.choose("index"))) else None
     if exponent.kind == "NAME" and Symbol(exponent.value) in reader.bound and stem in "xyXY" and exponent.value in "ijn":
         return [Symbol(exponent.value)] if is_data(reader, stem) != bool(reader.choose("index")) else None
     return None

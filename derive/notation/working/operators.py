@@ -11,6 +11,7 @@ from derive.core.forms import (
     Antiderivative,
     ArgOptimum,
     At,
+    Density,
     Derivative,
     Element,
     IntegralOver,
@@ -21,8 +22,10 @@ from derive.core.forms import (
     Raised,
     SumOver,
     Transpose,
+    Unknown,
 )
-from derive.core.nodes import Bracket, Factors, Indicator, Integral, Sum, Terms, subexpressions
+from derive.core.logic import all_of
+from derive.core.nodes import Applied, Bracket, Cases, Factors, Indicator, Integral, Sum, Terms, subexpressions
 from derive.notation.expressions import core_of
 from derive.notation.syntax import Syntax
 from derive.notation.working import names
@@ -251,8 +254,11 @@ def _limit(reader: WorkingReader, items: Items) -> Found:
     point = reader.expression(target.parts[0] if is_sided else target)
     side = -1 if point is S.Infinity or (is_sided and target.parts[2].value == "-") else 1
     end = _reach(rest, [variable])
+    end = end_of_term(rest) if end > end_of_term(rest) and reader.choose("limit") else end
     with reader.binding(variable):
-        return Limit(reader.terms(rest[:end]), variable, point, side), rest[end:]
+        limit = Limit(reader.terms(rest[:end]), variable, point, side)
+    provisos = [reader.condition(clause) for clause in listed(below)[1:]] if below else []
+    return Cases(limit, all_of(provisos)) if provisos else limit, rest[end:]
 
 
 def _optimum(reader: WorkingReader, kind: type[Optimum], items: Items) -> Found:
@@ -280,7 +286,7 @@ def _derivative(reader: WorkingReader, items: Items) -> Found:
 
         def by_subscript(body: Expr) -> Expr:
             by = reader.expression(below) if below else _gradient_variable(reader, body)
-            return Derivative(body, by, reader.expression(order) if order else 1)
+            return _at_argument(reader, Derivative(body, by, reader.expression(order) if order else 1))
 
         return _acting(reader, by_subscript, _operand(head, rest))
     if core_of(head).kind == "fraction":
@@ -290,13 +296,14 @@ def _derivative(reader: WorkingReader, items: Items) -> Found:
     else:  # d/dx or dL/dw, in plain text
         slash = next((index for index, item in enumerate(items[:4]) if item.value == "/"), len(items))
         if len(items) < slash + 3 or not is_operator(items[slash + 1], *_DIFFERENTIALS):
-            return None
+            is_differential = head.is_name("d") and head.place.excerpt != "d" and rest and core_of(rest[0]).kind == "NAME"
+            return (Symbol(f"d{core_of(rest[0]).value}"), rest[1:]) if is_differential else None
         top, bottom, rest = list(items[:slash]), list(items[slash + 1 : slash + 3]), items[slash + 3 :]
     steps = _steps(reader, scripts_of(top[0]).first("^"), bottom)
 
     def differentiated(body: Expr) -> Expr:
         for by, order in steps:
-            body = Derivative(body, by, order)
+            body = _at_argument(reader, Derivative(body, by, order))
         return body
 
     if len(top) == 1:
@@ -305,9 +312,21 @@ def _derivative(reader: WorkingReader, items: Items) -> Found:
     return names.scripted(reader, differentiated(reader.terms(top[1:])), marks), rest
 
 
+def _at_argument(reader: WorkingReader, derivative: Expr) -> Expr:
+    """∇_x f(μ) is the gradient of f(x), taken at μ."""
+    call, by, order = derivative.args
+    if isinstance(call, Density) and len(call.pins) == 1 and str(call.pins[0].args[0]).lower() == str(by):
+        argument = call.pins[0].args[1]
+    elif isinstance(call, Applied) and (own := reader.model.definition_of(call)) and own.parameters == (by,):
+        argument = call.args[1]
+    else:
+        return derivative
+    return derivative if by in argument.free_symbols else At(Derivative(call.xreplace({argument: by}), by, order), by, argument)
+
+
 def _gradient_variable(reader: WorkingReader, body: Expr) -> Expr:
     """∇f(w) is by the argument."""
-    arguments = [arg for arg in body.args[1:] if arg.is_Symbol] if type(body).__name__ == "Applied" else []
+    arguments = [arg for arg in body.args[1:] if arg.is_Symbol] if isinstance(body, Applied | Unknown) else []
     return arguments[0] if arguments else likely_variable(reader, body, ("w", "theta", "beta", "x"))
 
 

@@ -35,6 +35,7 @@ READINGS = {
     "transpose": ("^T or a prime as usual", "^T as a power, or a prime as a transpose"),
     "gamma": ("γ as a symbol", "γ as Euler's constant"),
     "sample": ("p(x) as the density of one observation", "p(x) as the density of the whole sample"),
+    "limit": ("lim as reaching to the last term with its variable", "lim as acting on one term"),
     "pairs": ("a sum over i ≠ j as over i alone", "a sum over i ≠ j as over both"),
     "sign": ("± as +", "± as −"),
 }  # fmt: skip
