@@ -26,6 +26,7 @@ from derive.notation.working import declarations
 from derive.notation.working.declarations import MOMENTS, constrain, declare, define, target_of
 
 _IMPOSES = re.compile(r"\b(solv|set|suppos|assum|let|requir|equat|impos|want|need|constraint|subject|such that|satisf|if|when|given|where|consider|defin|with|denot|take|choose|put)", re.IGNORECASE)
+_CONCLUDES = re.compile(r"\b(so|hence|thus|therefore|giv\w+|yield\w+|gets?|obtain|find|i\.e\.)( that)?\W*$", re.IGNORECASE)
 _MOST_PREMISES = 4
 _DEFINITION, _CONDITION = Finding("assumed", "a definition"), Finding("assumed", "a condition")
 
@@ -197,13 +198,15 @@ class Chain:
         renamed = equation.substituted(unadorned(equation.residual))
         own = names_in(renamed.residual, self.model)
         name = solved_name(renamed.left)
-        if not own & stems or (name is not None and stem_of(key_of(name)) not in stems) or isinstance(equation.left, Unknown):
+        if not own & stems or (name is not None and not names_in(name, self.model) & stems) or isinstance(equation.left, Unknown):
             return None
         if not self._is_open(equation.left) and judge.holds():
             return Finding("holds")
         is_direct = previous is not None and (previous.equation is not None or previous._is_derivative())
         is_alike = own <= stems and (equation.sign == "=") == (premises[0].sign == "=") and not self._is_derivative()
-        is_next = not statement.opens_display or (premises[0].is_posed and not re.search("[Ll]et|where|defin", statement.lead))
+        is_fresh = bool(re.search("[Ll]et|where|defin", statement.lead)) or (name is None and bool(self.upcoming and self.upcoming.follows))
+        is_concluded = not statement.is_inline or bool(_CONCLUDES.search(statement.lead))
+        is_next = not statement.opens_display or (premises[0].is_posed and is_concluded and not is_fresh)
         is_solution = name is not None and not statement.is_inline
         is_linked = bool(statement.follows or unadorned(equation.left)) or (is_direct and is_alike and is_next and (is_solution or premises[0].is_posed))
         inference = Inference(self.knowledge, self.model, premises, equation, statement.follows == "<=>")
@@ -319,7 +322,7 @@ class Chain:
         # In p(a) = P(X < a), p is not the density of some A.
         is_other = isinstance(left, Density) and str(left.pins[0].args[1]) in "abcdt" and not contains(right, Density)
         is_plain_call = not isinstance(left, Density) or (not left.given and len(left.pins) == 1 and (not contains(right, *MOMENTS) or is_other))
-        is_label = isinstance(left, MOMENTS[:4]) or (isinstance(left, Labelled) and contains(left, *MOMENTS))
+        is_label = isinstance(left, MOMENTS[:4]) or (isinstance(left, Labelled) and contains(left, *MOMENTS) and (self.sides[0].shown[:2] not in ("M_", "F_") or contains(right, *MOMENTS)))
         is_function = is_plain_call and not is_label and (not isinstance(left, Density) or left.measure != "p" or "p" not in self.sides[0].text[:2].lower() or bool(self.statement.provisos) or is_other)
         if (sign := self.statement.links[0].sign) in ("propto", "approx"):
             self.knowledge.claims[left] = right

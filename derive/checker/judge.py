@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
@@ -115,7 +116,7 @@ class Judge:
                 yield replace(usual[0], model=model)
         if (counted := _with_counted_uniforms(usual[0], self.knowledge)) is not None:
             yield counted
-        if any(isinstance(node, MOMENTS) for node in self.model.unfolded(usual[0].left, usual[0].right)) and "ᵀ" in self.left.shown + self.right.shown:
+        if any(isinstance(node, MOMENTS) for node in self.model.unfolded(usual[0].left, usual[0].right)) and re.search("ᵀ|tr\\(", self.left.shown + self.right.shown):
             model = (self.knowledge.without(self.model, "shapes", "traits") or self.model).copied()
             model.traits[RANDOM_MATRICES] = ""
             yield replace(usual[0], model=model)
@@ -309,7 +310,7 @@ class Judge:
         if new := sorted(after - names_in(attempt.left, model, implies_sizes=True) - (set() if is_unknown else known)):
             shown = as_read(Symbol(new[0]))
             return frozenset(new), f"{shown} appears here and is not declared; say what it is, as in '% given: {new[0]} = ...'"
-        lost = sorted(name for name in before - after - known if trial.depends_on(attempt.left, name))
+        lost = sorted(name for name in before - after - known if name in map(stem_of, model.network) or trial.depends_on(attempt.left, name))
         if not lost:
             return frozenset(), ""
         is_plain = not any(model.is_random(name) or name in model.variables for name in lost)
@@ -333,6 +334,8 @@ class Judge:
             return "" if is_declared else f"the shapes are not clear ({outcome.error}); declare them, as in '% given: w in R^d'"
         if outcome.doubts:
             return next(iter(outcome.doubts))
+        if guessed and trial.has(forms.Kronecker):
+            return f"the size of {guessed[0]} is not declared"
         if attempt.is_reread:
             return f"it has a value only when {attempt.note}, and does not hold then"
         for node in (node for node in trial.nodes if isinstance(node, forms.Derivative) and node.args[0].is_Symbol):
@@ -369,9 +372,9 @@ def _with_counted_uniforms(attempt: Attempt, knowledge: Knowledge) -> Attempt | 
         if law and law.origin and law.origin.name == "Uniform":
             getattr(model, table)[key] = law_of_family("DiscreteUniform", law.origin.sampler_arguments)
             model.integers |= {symbol.name for symbol in law.parameters}
-    if (model.laws, model.measures) == (attempt.model.laws, attempt.model.measures):
-        return None
     left, right = (side.xreplace({Str("Uniform"): Str("DiscreteUniform")}) for side in (attempt.left, attempt.right))
+    if (model.laws, model.measures, left, right) == (attempt.model.laws, attempt.model.measures, attempt.left, attempt.right):
+        return None
     return replace(attempt, left=left, right=right, model=model, note="reading U as uniform on the integers")
 
 

@@ -87,6 +87,8 @@ class _Inference:
         if isinstance(node, Transpose) and not self.is_scalar_by_use(node.args[0]):
             self.want(node.args[0], "column")
         elif isinstance(node, _OF_MATRICES):
+            if isinstance(node, forms.Stacked):
+                self.model.traits[RANDOM_MATRICES] = ""
             for part in node.args:
                 self.want(part, "matrix")
         elif isinstance(node, _OF_VECTORS):
@@ -168,7 +170,8 @@ class _Inference:
         stem = stem_of(key)
         count = key.count("*") or len(split(key)[1])
         is_entry = any(0 < len(model.shapes.get(stem + "_*" * own, ())) <= count - own for own in range(count))
-        has_range = any(key in keys for keys in model.conditions.values())
+        law = model.law_of(model.variable(key.replace("*", "1")))
+        has_range = any(key in keys for keys in model.conditions.values()) or (law and not (law.origin and law.origin.name == "Normal"))
         if entry_for(model.shapes, key) is not None or is_entry or has_range or key in model.sizes or key[0] == "#":
             return
         is_capital = key[0].isupper()

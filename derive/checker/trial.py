@@ -165,6 +165,8 @@ class Trial:
             evaluator, right = self._conformed(evaluator, left, right)
         if self.rounded and sign == "=":
             rounded = Witness(evaluator, evaluator.value(left), evaluator.value(right))
+            if evaluator.size(rounded.left) == 0:  # 1 − Φ(30) needs more digits
+                rounded.left = evaluator.estimate(left)[0]
             if evaluator.distance(rounded.left, rounded.right) > 1e-9 * evaluator.size(rounded.left) and self.is_rounding(rounded, left, right):
                 return True, replace(rounded, is_rounded=True)
         agrees, a, b = compare(left, right, evaluator, confirms)

@@ -174,6 +174,8 @@ def _note_densities(node: Basic, model: Model, binders: set[Symbol]) -> None:
             stem, (variable, value) = stem_of(key_of(pin.args[0])), pin.args
             if value.is_Integer or any(s.name in model.lengths or s.name in "jkn" for s in value.free_symbols):
                 model.counted.add(stem)
+            if value.is_Symbol and value.name in model.lengths and variable.is_Symbol:
+                model.lengths.setdefault(f"#{stem}", model.lengths[value.name])
             is_free = all(s.name not in model.lengths and s not in binders and not s.name[0].isupper() for s in value.free_symbols)
             is_own = Symbol(stem.lower()) in value.free_symbols or variable == value
             if is_free and not is_own and (value.is_number or density is not node):

@@ -115,6 +115,8 @@ class Model:
     constraints: dict[Expr, Expr] = field(default_factory=dict)
     # How far each stem's index runs.
     lengths: dict[str, Expr] = field(default_factory=dict)
+    # The parameters of the laws: x_1 in Uniform(x_1, x_2) is no value of X.
+    parameters: set[str] = field(default_factory=set)
     # Names that stand alone somewhere, and so are not functions.
     numbers: set[str] = field(default_factory=set)
 
@@ -162,7 +164,7 @@ class Model:
         """The random variable that a letter stands for or is a value of: X for x, unless x itself is random."""
         other = name[0].swapcase() + name[1:]
         is_latin = len(name) == 1 or name[1] == "_"
-        if not is_latin or self.is_random(name):
+        if not is_latin or self.is_random(name) or name in self.parameters or name.endswith("_0"):
             return name
         if self.is_random(other) or stem_of(other) in self.variables:
             return other

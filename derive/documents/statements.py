@@ -32,6 +32,12 @@ class _Clause:
     relations: list[int] = field(default_factory=list)
 
     @property
+    def is_bracketed(self) -> bool:
+        """As a remark such as (x > 0) is."""
+        before = self.tokens[: self.relations[0]] if self.relations else []
+        return sum(bracket_change(token.text) for token in before) == 1 and before[0].text == "(" and self.tokens[-1].text == ")"
+
+    @property
     def is_complete(self) -> bool:
         last = self.tokens[-1].text if self.tokens else "+"
         return last not in _OPERATORS and not last.startswith(RELATION)
@@ -71,13 +77,14 @@ def statements_of(tokens: list[Token]) -> list[Statement]:
 
 
 def _is_remark(clause: _Clause, main: Statement) -> bool:
-    if not clause.relations or _QUALIFIES.match(clause.words) or clause.tokens[0].text == "(":
+    if not clause.relations or _QUALIFIES.match(clause.words) or clause.is_bracketed:
         return True
     if clause.is_aligned or not main.links:
         return False
     is_equation = clause.tokens[clause.relations[0]].text.split()[1] in ("=", "~", "approx")
     is_list = bool(re.search(r"dots|\.\.|…", joined(clause.tokens)))
-    return clause.is_in_margin or bool(main.provisos) or is_list or not is_equation
+    is_argument = f"({joined(clause.tokens[: clause.relations[0]])})" in main.sides[0]  # p(x) = 1, x = 0
+    return is_argument or clause.is_in_margin or bool(main.provisos) or is_list or not is_equation
 
 
 def _continues(clause: _Clause, is_open: bool) -> bool:
@@ -90,8 +97,8 @@ def _continues(clause: _Clause, is_open: bool) -> bool:
 
 def _extended(statement: Statement, clause: _Clause) -> Statement:
     tokens = clause.tokens
-    if tokens[0].text == "(" and tokens[-1].text == ")" and clause.relations and not statement.sides[0]:
-        tokens = [Token(" ", token.position) if token in (tokens[0], tokens[-1]) else token for token in tokens]
+    if clause.is_bracketed:
+        tokens = [Token(" ", tokens[0].position), *tokens[1:-1]]
     # An operator may be written on both sides of a line break.
     repeated = next((sign for sign in (*_TIMES, "+") if statement.sides[-1].endswith(sign)), None)
     start = int(repeated is not None and (tokens[0].text == repeated or {repeated, tokens[0].text} <= _TIMES))

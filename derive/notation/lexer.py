@@ -17,7 +17,7 @@ _TWO_WORD_FAMILIES = "|".join(
     r"(?:'?s)?[-_ ]".join(words)
     for family in FAMILIES
     for name in (family.name, *family.aliases)
-    if len(words := re.findall("[A-Z][a-z]*", name)) == 2
+    if len(words := re.findall("[A-Z][a-z]*", name)) == 2 and name != name.upper()
 )
 _PATTERN = re.compile(
     rf"""(?P<space>\s+|\\\s|[\ufeff\u200b]|\.\s*$(?<!\.\.))

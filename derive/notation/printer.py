@@ -120,7 +120,7 @@ class Printer(ABC):
             body = layout.without_sign(term) if negative else term
             shown = self(body)
             if (self._is_sum(body) and (negative or isinstance(body, Factors))) or (
-                index and self._starts_negative(shown)
+                (index or negative) and self._starts_negative(shown)
             ):
                 shown = self.fence(shown)
             sign = self.mark("minus") if negative else "+"

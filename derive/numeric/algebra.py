@@ -5,7 +5,7 @@ A value is an mpmath number where it can be, and an array in the layout of `tens
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import reduce
@@ -135,11 +135,21 @@ class AlgebraEvaluator(Evaluator):
         if any(isinstance(value, np.ndarray) for value in values) or not self._function(name):
             operation = tensors.OPERATIONS.get(name) or on_arrays(name)
             return operation(*map(lift, values))
-        result = super()._apply(name, values)
-        if name == "log" and self.trace.rough and abs(result) < tensors.CANCELLED:
-            return self.mp.zero
-        is_sum = name in ("Terms", "Add") and self.trace.rough and self.mp.isfinite(result)
-        return self.mp.zero if is_sum and abs(result) < tensors.CANCELLED * max(map(abs, values)) else result
+        return super()._apply(name, values)
+
+    def added(self, terms: Iterable[Value]) -> Value:
+        """Terms that came from floats and cancel to within rounding add up to 0."""
+        before = self.trace.rough
+        values = list(terms)
+        total = self._apply("Terms", values) if values else self.mp.zero
+        is_noisy = self.trace.rough > before and not isinstance(total, np.ndarray)
+        return self.mp.zero if is_noisy and abs(total) < tensors.CANCELLED * max(map(abs, values)) else total
+
+    def _log(self, node: Expr) -> Value:
+        before = self.trace.rough
+        value = self._apply("log", [self._value(node.args[0])])
+        is_noisy = self.trace.rough > before and not isinstance(value, np.ndarray)
+        return self.mp.zero if is_noisy and abs(value) < tensors.CANCELLED else value
 
     def _symbol(self, symbol: Symbol) -> Value:
         known = self.point.get(symbol)
@@ -229,7 +239,7 @@ class AlgebraEvaluator(Evaluator):
         return tensors.entrywise(*factors) if any(isinstance(f, np.ndarray) for f in factors) else self.product(factors)
 
     def _Factors(self, product: Expr) -> Value:
-        return self.multiplied(self._beside_one_another(product.args, True), isinstance(product, Dotted))
+        return self.multiplied([*self._beside_one_another(product.args, True)], isinstance(product, Dotted))
 
     _Dotted = _Factors
 
@@ -238,12 +248,13 @@ class AlgebraEvaluator(Evaluator):
         return self.product(factors) if is_plain else tensors.multiply(factors, is_dotted)
 
     def _Terms(self, total: Expr) -> Value:
-        return self._apply("Terms", self._beside_one_another(total.args, False))
+        return self.added(self._beside_one_another(total.args, False))
 
-    def _beside_one_another(self, parts: Sequence[Basic], is_product: bool) -> list[Value]:
+    def _beside_one_another(self, parts: Sequence[Basic], is_product: bool) -> Iterator[Value]:
         """An I or a 1 with no size takes that of the nearest vector or matrix."""
         if not self.model.shapes:
-            return [self._value(part) for part in parts]
+            yield from map(self._value, parts)
+            return
         values = {index: self._value(part) for index, part in enumerate(parts) if not is_sizeless(part)}
         shaped = [index for index, value in values.items() if not tensors.is_scalar(value)]
         for index in set(range(len(parts))) - values.keys():
@@ -251,7 +262,7 @@ class AlgebraEvaluator(Evaluator):
             count = None if near is None else tensors.shape_of(values[near])[is_product and near < index]
             count = max(tensors.shape_of(values[near])) if near is not None and count == 1 else count
             values[index] = (self if count is None else self.bound({NEIGHBOUR: count}))._value(parts[index])
-        return [values[index] for index in range(len(parts))]
+        yield from (values[index] for index in range(len(parts)))
 
     def _Identity(self, node: Expr) -> Value:
         dimensions = [sizes[-1] for sizes in self.model.shapes.values() if sizes]

@@ -121,8 +121,7 @@ class CalculusEvaluator(AlgebraEvaluator):
         if high - low > _SHORT_SUM and (value := self._by_quadrature(node)) is not None:
             return value
         if self.mp.isfinite(high):
-            terms = [each._value(node.body) for each in self.each(node)]
-            return self._apply("Terms", terms) if terms else self.mp.zero
+            return self.added(each._value(node.body) for each in self.each(node))
         terms, sizes = [], []
         for index in range(start := self.whole_number(node.low), start + _LONGEST_SERIES):
             terms.append(self.bound({node.variable: index})._value(node.body))
@@ -137,8 +136,7 @@ class CalculusEvaluator(AlgebraEvaluator):
         return self._value(Integral(body, variable, Rational(1, 2), variable))
 
     def _Bracket(self, node: Binder) -> Value:
-        ends = [self._approaching(node, node.high, -1), -self._approaching(node, node.low, 1)]
-        return self._apply("Terms", ends)
+        return self.added(-side * self._approaching(node, end, side) for end, side in ((node.high, -1), (node.low, 1)))
 
     def _Limit(self, node: Binder) -> Value:
         before = self.trace.rough

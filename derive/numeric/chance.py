@@ -57,7 +57,7 @@ class WorkingEvaluator(CalculusEvaluator):
                 pinned[variable] = at._value(condition.args[1])
         parameters = [self._value(extra) for extra in about.args[3].args] if isinstance(about, Density) else []
         is_kinked = bool(events) or any(isinstance(node, _KINKED) for node in self.model.unfolded(about))
-        outcomes = Outcomes(name, pinned, parameters, is_kinked)
+        outcomes = Outcomes(name, pinned, parameters, is_kinked or bool(pinned))
         point = {s: value for s, value in self.point.items() if not (s.is_Symbol and self.model.is_random(s.name))}
         inner = outcomes.owner = replace(self, point=point, outcomes=outcomes, totals={}, used=set())
         try:
@@ -216,7 +216,7 @@ class WorkingEvaluator(CalculusEvaluator):
         atoms = self.world.atoms(name)
         if any(isinstance(part, Element) and node.variable in part.args[1:] for part in self.model.unfolded(node.body)):
             values = (self.bound({node.variable: atom})._value(Factors(Indicator(test), node.body)) for atom in atoms)
-            return self._apply("Terms", list(values))
+            return self.added(values)
         with self.axis(len(atoms)) as axis:
             at = self.bound({node.variable: tensors.spread(atoms, axis)})
             inside = tensors.spread(np.ones(len(atoms)), axis) * at.truth(test)

@@ -45,8 +45,8 @@ class Outcomes:
     axes: list[int] = field(default_factory=list)
     is_continuous: bool = False
     _codes: dict[str, Array] = field(default_factory=dict)
-    # For each variable that is coupled to others only weakly, a bounded function of it with mean 0.
-    _tilts: dict[str, Array] = field(default_factory=dict)
+    # The variables whose named laws mention no other. They are not independent unless declared so.
+    _roots: dict[str, tuple[Law, Value]] = field(default_factory=dict)
 
     def value(self, name: str) -> Value:
         if name not in self.values:
@@ -69,25 +69,31 @@ class Outcomes:
         return self.axes[-1]
 
     def _with_law(self, name: str, law: Law) -> Value:
-        known = set(self.values)
+        model = self.owner.model
         if name in self.pinned:
-            self.weigh(self.owner.density_of(law, self.pinned[name]))
-            return self.pinned[name]
-        nodes, weights = self.nodes_of(law)
+            value, weights = self.pinned[name], self.owner.density_of(law, self.pinned[name])
+        else:
+            value, weights = self.nodes_of(law)
         self.weigh(weights)
-        if set(self.values) == known and not any(self.owner.model.is_random(s.name) for s in law.parameters):
-            self._couple(name, nodes, weights)
-        return nodes
+        if not any(model.is_random(symbol.name) for symbol in law.parameters):
+            for other, (own_law, own_value) in self._roots.items():
+                if not are_independent(model, name, other):
+                    self.weigh(1 + self._tilt(law, value) * self._tilt(own_law, own_value) / 5)
+                    self.owner.trace.doubts[f"the joint law of {other} and {name} is not declared"] = None
+            self._roots[name] = law, value
+        return value
 
-    def _couple(self, name: str, nodes: Array, weights: Array) -> None:
-        """Variables are not independent unless declared so. This coupling leaves each one's own law as it is."""
-        tilt = np.tanh(nodes.sum((-2, -1), keepdims=True) - tensors.summed(weights * nodes, self.axes[-1:]).sum((-2, -1), keepdims=True))
-        tilt = tilt - tensors.summed(weights * tilt, self.axes[-1:])
-        for other, own in self._tilts.items():
-            if not are_independent(self.owner.model, name, other):
-                self.weigh(1 + tilt * own / 5)
-                self.owner.trace.doubts[f"{other} and {name} have no declared joint law"] = None
-        self._tilts[name] = tilt
+    def _tilt(self, law: Law, value: Value) -> Array:
+        """Bounded, with mean 0: it makes two variables dependent and leaves each one's own law as it is."""
+        alone = Outcomes(self.measure, {}, [], self.needs_full_grid)
+        alone.owner = self.owner
+        try:
+            nodes, alone.weight = alone.nodes_of(law)
+            centre = alone.total(nodes)
+            own, every = (np.tanh((lift(at) - centre).sum((-2, -1), keepdims=True)) for at in (value, nodes))
+            return own - alone.total(every)  # type: ignore[no-any-return]
+        finally:
+            alone.close()
 
     def nodes_of(self, law: Law) -> tuple[Array, Array]:
         """Nodes on a new axis, and the probability that each stands for."""

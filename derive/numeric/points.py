@@ -6,6 +6,7 @@ import math
 import random
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
+from functools import lru_cache
 
 from sympy import Basic, Expr, Rational, Symbol
 
@@ -29,7 +30,7 @@ def draw_points(
 ) -> Iterator[dict[Symbol, Expr]]:
     """Points that meet the conditions. If `fussy`, the first few are of moderate size."""
     generator = random.Random(seed)
-    facts = Facts().assume(*(equation(*pair) for pair in values.items()), *conditions, *conditions)
+    facts = _facts(*(equation(*pair) for pair in values.items()), *conditions, *conditions)
     formulas = [*conditions, *values.values()]
     free = sorted({*symbols, *(s for formula in formulas for s in formula.free_symbols)} - values.keys(), key=str)
     found = 0
@@ -47,6 +48,11 @@ def draw_points(
                 yield point
         except Unevaluable:
             continue
+
+
+@lru_cache(maxsize=256)
+def _facts(*conditions: Basic) -> Facts:
+    return Facts().assume(*conditions)
 
 
 def _forced(condition: Basic, generator: random.Random) -> dict[Symbol, Expr]:

@@ -22,6 +22,8 @@ POINTS = 3
 _SPARE_POINTS = 6
 _AGREEMENT = 1e-9
 _QUADRATURE_DOUBT = 1e-6
+# What floats may leave of a total that is 0.
+_NOISE = 1e-13
 # An error bar wider than this share of the values proves nothing, unless both are 0 within it.
 _WIDEST_ERROR = 1e-4
 
@@ -63,10 +65,11 @@ def compare(first: Expr, second: Expr, evaluator: Evaluator, confirms: bool = Tr
     is_sharp = error <= _WIDEST_ERROR * size or size <= error <= _WIDEST_ERROR
     if (gap <= error and is_sharp) or gap <= _AGREEMENT * size:
         return True, a, b
-    if not evaluator.careful and (confirms or gap <= max(100 * error, _WIDEST_ERROR * size)):
+    if not evaluator.careful and (confirms or gap <= max(100 * error, _WIDEST_ERROR * size, _NOISE)):
         return compare(first, second, evaluator.carefully())
     # Quadrature can understate its own error, as it does on a slowly damped wave.
-    if not gap > error or (evaluator.is_rough and gap <= _QUADRATURE_DOUBT * size):
+    is_noise = gap == size < _NOISE
+    if not gap > error or (evaluator.is_rough and (gap <= _QUADRATURE_DOUBT * size or is_noise)):
         raise Unevaluable("the numeric error is too large")
     return False, a, b
 

@@ -192,6 +192,7 @@ class World:
         drawn = [self.evaluate(value) for value in model.landmarks.get(stem, ()) if not has_range]
         count = max(count, len(drawn) + 1)
         if stem in model.counted and not has_range and not shape:
+            count = int(self.evaluate(model.lengths[f"#{stem}"])) + len(drawn) if f"#{stem}" in model.lengths else count
             drawn += range(1, count + 1)
         else:
             drawn += [self._fresh(name, f"{name} atom {k}") for k in range(count * (1 + 3 * (has_range or self.is_round)))]

@@ -65,7 +65,9 @@ def _declarations(page: Page) -> list[str]:
     show, solution = page.printer(Latex), page.solution
     values = (Compare(symbol, "=", value) for symbol, value in solution.values.items())
     statements = dict.fromkeys((*values, *solution.declared, *page.conditions))
-    return [*(law_as_text(law, show) for law in solution.laws), *map(show, statements)]
+    # A second law is known by the name of its density.
+    named = (Compare(law.name, "=", family_call(law, law.origin).args[2]) for law in solution.laws[1:] if law.origin)
+    return [*(law_as_text(law, show) for law in solution.laws), *map(show, (*named, *statements))]
 
 
 def _parts(page: Page, decimal: str | None, aside: Aside) -> list[tuple[str, str]]:

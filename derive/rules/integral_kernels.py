@@ -106,7 +106,7 @@ def beta_prime_integral(node: Binder, context: Context) -> Rewrite | None:
     second = expand(total - first)
     context.require(Compare(first, ">", 0), Compare(second, ">", 0))
     name = "Beta integral of the second kind"
-    a, c = context.fresh("a r", node), context.fresh("c d" if parts.logs else "b d", node)
+    a, c = context.fresh("a r", node), context.fresh("c s v" if parts.logs else "b s v", node)
     if not parts.logs:
         return _kernel(beta(a, c), {a: first, c: second}, {}, name)
     orders = {a: parts.logs.get(x, 0), c: parts.logs.get(1 + x, 0)}

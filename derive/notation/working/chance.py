@@ -97,7 +97,8 @@ def _call(reader: WorkingReader, head: Syntax, name: names.Name, bracket: Syntax
     is_plain_product = len(first) == 1 and not given and not parameters and first[0].kind in ("sum", "term", "NUMBER", "fraction", "run")
     if not _is_measure(reader, letter, name, below) or bracket.is_group("{") and letter != "P":
         return None
-    if is_number and is_plain_product and not reader.choose("call"):
+    is_weight = bool(name.indices) and letter != "P" and (is_plain_product or any(kind == "^" for kind, _ in name.rest))
+    if ((is_number and is_plain_product) or is_weight) and not reader.choose("call"):
         return None
     return _density(reader, head, name, first, given, parameters)
 
@@ -269,7 +270,19 @@ def _divergence(reader: WorkingReader, nodes: Nodes, below: Syntax | None) -> Ex
     if found is None:
         raise nodes[0].error("a divergence needs two densities")
     (p, q), points = found
-    return Labelled(Divergence(p, q), _in_base(_totalled(Factors(p, _log(Quotient(p, q))), points), below))
+    return Labelled(Divergence(p, q), _in_base(_against(reader, p, q, Terms(_log(p), Negated(_log(q))), points), below))
+
+
+def _against(reader: WorkingReader, p: Expr, q: Expr, statistic: Expr, points: list[Expr]) -> Expr:
+    """The mean under p of something with −log q in it. A law of the other kind gives p's values no mass."""
+    model = reader.model
+    laws = (
+        model.measures.get(curve.measure) or (curve.measure == "p" and model.law_of(key_of(curve.pins[0].args[0])))
+        for curve in (p, q)
+        if isinstance(curve, Density)
+    )
+    is_mixed = len({law.discrete for law in laws if law}) > 1 and not any(law.origin and law.origin.name == "Uniform" for law in model.measures.values() if law)
+    return S.Infinity if is_mixed else _totalled(Factors(p, statistic), points)
 
 
 def _information(reader: WorkingReader, head: Syntax, bracket: Syntax) -> Expr | None:
@@ -280,7 +293,7 @@ def _information(reader: WorkingReader, head: Syntax, bracket: Syntax) -> Expr |
     if letter != "I" and not given and len(first) < 3 and not any(n.value in reader.model.numbers for n in first):
         if found := _at_common_point(reader, first):
             curves, points = found
-            total = Negated(_totalled(Factors(curves[0], _log(curves[-1])), points))
+            total = _against(reader, curves[0], curves[-1], Negated(_log(curves[-1])), points)
             return Labelled(Applied(Symbol("H"), *curves), _in_base(total, below))
     starts = [next(leaves(node)).value for node in (*first, *after)]
     is_about_variables = all(start[0].isupper() or reader.model.is_random(start) for start in starts)

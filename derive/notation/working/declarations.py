@@ -15,7 +15,7 @@ from derive.core.facts import Facts
 from derive.core.forms import Covariance, Density, Diagonal, Element, Grid, Identity, Kronecker, Listed, Pinned, Raised, Transpose, Unknown
 from derive.core.law import Law
 from derive.core.logic import AllOf
-from derive.core.model import INDICES, Definition, Independence, Model, as_density, density_key, key_of, stem_of
+from derive.core.model import INDICES, Definition, Independence, Model, as_density, density_key, key_of, split, stem_of
 from derive.core.nodes import Applied, Decimal, Expectation, Probability, Quotient, Variance, contains, subexpressions
 from derive.core.scope import Scope
 from derive.distributions.catalogue import find_family, law_of_family
@@ -168,6 +168,8 @@ def _declare_law(before: Sequence[Syntax], item: Syntax, after: Sequence[Syntax]
         model.randoms.add(stem_of(key_of(subject)))
     is_joint = len(subjects) > 1 and (left.is_group("(") or not _family_named(right))
     law = None if is_joint else _law(right if item.kind == "law" else replace(item, parts=(right, *item.parts[1:])), after, model)
+    if law is not None and law.origin is None and law.name.name not in "fp":
+        model.measures[law.name.name] = law
     for subject in subjects:
         key = key_of(subject)
         if law is None:
@@ -177,13 +179,17 @@ def _declare_law(before: Sequence[Syntax], item: Syntax, after: Sequence[Syntax]
         elif measure:
             model.measures[measure] = law
             model.laws.setdefault(key, law)
-        elif bar == len(nodes) or key not in model.laws or any(model.is_random(s.name) for s in law.parameters):
+        elif not _has_parents(model.laws.get(key), model) or _has_parents(law, model):  # Y | X says more than Y
             model.laws[key] = law.substituted({i: own for i, own in zip(subject.args[1:], INDICES, strict=False) if i.is_Symbol})
             model.definitions.pop(key, None) if not _is_random_formula(model, key) else model.laws.pop(key)
         if isinstance(subject, Element) or len(subjects) > 1 and "iid" in item.place.text:
             model.independences.append(Independence(frozenset({key})))
     if law is None:
         raise CannotDerive(f"the law {right.place.excerpt} is not known, so it is taken to be any law")
+
+
+def _has_parents(law: Law | None, model: Model) -> bool:
+    return law is not None and any(model.is_random(symbol.name) for symbol in law.parameters)
 
 
 def _is_random_formula(model: Model, key: str) -> bool:
@@ -218,7 +224,9 @@ def _law(node: Syntax, after: Sequence[Syntax], model: Model) -> Law | None:
         return None
     # In N(μ = ..., Σ = ...) the names are labels.
     nodes = tuple(n.parts[2] if n.kind == "relation" and n.parts[0].is_name("Sigma") else n for n in named[1])
-    arguments = tuple(_with_variables(value, model) for value in family_arguments(family, nodes, node, WorkingReader(model)))
+    written = family_arguments(family, nodes, node, WorkingReader(model))
+    model.parameters |= {s.name for value in written for s in value.free_symbols if split(s.name)[1] and not model.is_random(s.name)}
+    arguments = tuple(_with_variables(value, model) for value in written)
     plain = [release(value) for value in arguments]
     conditions = list(family.constraints(*plain))
     for parameter, value in zip(family.parameters, plain, strict=True):
@@ -244,6 +252,7 @@ def _typed_law(items: Sequence[Syntax], model: Model) -> Law:
     known = scope.facts.statements
     law = read_law(items, scope)
     model.declared |= {stem_of(symbol.name) for symbol in law.parameters}
+    model.parameters |= {symbol.name for symbol in law.parameters}
     for condition in scope.facts.statements[len(known) :]:
         restrict(condition, model)
     return law
