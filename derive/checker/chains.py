@@ -385,13 +385,16 @@ class Chain:
         """Whether the last side is what the first one asks for, whatever happened between."""
         fresh = replace(self.knowledge, results={}, claims={}, solutions={})
         signs = {link.sign for link in self.statement.links}
+        plain = [finding.verdict for finding in self.findings if not finding.message or finding.verdict == "fails"]
+        if len(plain) == len(self.findings) and signs == {"="} and plain.count("fails") < 2 and not self.follows_failure:
+            return "fails" not in plain
         if self.equation is not None and _CONDITION not in self.findings:
             verdict = Inference(fresh, self.model, self.origin, self.equation).verdict().verdict if self.origin else ""
             is_sound = verdict == "fails" or not self.follows_failure
         elif signs <= {"=", "approx"} and self.equation is None:
             head, start = self.expression(0), int(self.findings[0].verdict == "assumed")
             is_sound = not (self.follows_failure and (start or head is None or self._is_stated(target_of(head, S.One)[0])))
-            verdict = replace(self._judge(start, len(self.sides) - 1, "approx" if "approx" in signs else "="), knowledge=fresh).verdict().verdict
+            verdict = replace(self._judge(start, len(self.sides) - 1, "approx" if "approx" in signs else "="), knowledge=fresh, deadline=0).verdict().verdict
         else:
             return None
         return {"holds": True, "fails": False}.get(verdict) if is_sound else None

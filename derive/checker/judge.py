@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import islice, product
 
@@ -66,6 +66,8 @@ class Judge:
     cites: bool = False
     # The search for a slip stops in time for the verdict to be given.
     deadline: float = field(default_factory=lambda: time.monotonic() + ROW_SECONDS / 2)
+    # Each run keeps its model, so that no other can take that model's id.
+    _runs: dict[Hashable, tuple[Trial, Outcome, Model]] = field(default_factory=dict, init=False)
 
     def verdict(self) -> Finding:
         for side, which in ((self.right, "this row"), (self.left, "the side before")):
@@ -157,6 +159,12 @@ class Judge:
             yield from (replace(attempt, left=side, note="from the unrounded value") for side in self.earlier[-3:])
 
     def _run(self, attempt: Attempt, is_thorough: bool = False) -> tuple[Trial, Outcome]:
+        key = attempt.left, attempt.right, id(attempt.model), attempt.base, is_thorough
+        if key not in self._runs:
+            self._runs[key] = (*self._try(attempt, is_thorough), attempt.model)
+        return self._runs[key][:2]
+
+    def _try(self, attempt: Attempt, is_thorough: bool) -> tuple[Trial, Outcome]:
         left, right = attempt.left, rounding.as_rounded(attempt.right) if self.sign == "approx" else attempt.right
         slack = rounding.slack(left, right, self.knowledge.exact, self.knowledge.rounded)
         trial = Trial(attempt.model, (left, right), attempt.base, slack, self.knowledge.solved_worlds)
@@ -187,6 +195,8 @@ class Judge:
         return self._run(attempt)[1].status == "holds"
 
     def _repaired(self, attempt: Attempt, repairs: Iterable[Repair], is_doubtful: bool = False) -> str | None:
+        if time.monotonic() > self.deadline:
+            return None
         trial, wrong = self._run(attempt)
         is_direct = self.sign != "propto" and not _has_free_constant(attempt.left, attempt.right)
         for repair in islice(repairs, _MOST_REPAIRS):

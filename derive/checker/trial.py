@@ -88,7 +88,9 @@ class Trial:
         evaluator = WorkingEvaluator({} if self.base is S.Exp1 else {LOG_BASE: self.base}, world=world)
         world.evaluate = WorkingEvaluator({}, world=world).value
         if self.model.constraints:
-            self._meet_constraints(evaluator)
+            self._meet_constraints(evaluator.bound({}))
+            world.evaluate = WorkingEvaluator({}, world=world).value
+        evaluator.trace.root = evaluator
         return evaluator
 
     def evaluators(self, count: int = _WORLDS, is_round: bool = False) -> Iterator[WorkingEvaluator]:

@@ -47,7 +47,7 @@ def names_in(expression: Basic, model: Model, implies_sizes: bool = False) -> se
     for node in model.unfolded(expression):
         if (definition := model.definition_of(node)) is not None:
             waiting |= definition.body.free_symbols - {s for p in definition.parameters for s in p.free_symbols}
-        elif isinstance(node, Pinned):
+        elif isinstance(node, Pinned) and _may_vary(stem_of(key_of(node.args[0])), model):
             waiting |= node.args[0].free_symbols - set(node.args[0].args[1:])
         elif isinstance(node, forms.Unknown):
             found.add(node.args[0].name.removesuffix("⁻¹"))
@@ -66,6 +66,11 @@ def names_in(expression: Basic, model: Model, implies_sizes: bool = False) -> se
     defined = {stem_of(key) for key in model.definitions if "*" in key}
     names = (s.name for s in seen if model.definition_of(s) is None and s.name not in defined and s.name[0] != "#")
     return found | {_folded(stem_of(name), model) if _is_family(stem_of(name), model) else _folded(name, model) for name in names}
+
+
+def _may_vary(stem: str, model: Model) -> bool:
+    """The variable of a density whose law is named is only a placeholder."""
+    return model.is_random(stem) or stem in model.variables or not any(model.measures.values())
 
 
 def _is_family(stem: str, model: Model) -> bool:
@@ -165,9 +170,9 @@ def _define_means(nodes: list[Basic], model: Model) -> None:
 
 def _note_densities(node: Basic, model: Model, binders: set[Symbol]) -> None:
     density = as_density(node)
-    if density is not None and model.definition_of(node) is None:
+    if density is not None and model.definition_of(node) is None and not model.measures.get(density.measure):
         pins = [pin.body if isinstance(pin, Listed) else pin for pin in density.pins]
-        is_named = model.measures.get(density.measure) or all(model.law_of(key_of(pin.args[0])) for pin in pins)
+        is_named = all(model.law_of(key_of(pin.args[0])) for pin in pins)
         conditions = [] if is_named else [pin.body if isinstance(pin, Listed) else pin for pin in density.given]
         for pin in (pin for pin in pins + conditions if isinstance(pin, Pinned)):
             model.variables.add(stem_of(key_of(pin.args[0])))

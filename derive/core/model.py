@@ -16,10 +16,10 @@ from typing import NamedTuple, TypeVar
 from sympy import Basic, Expr, Integer, Symbol
 from sympy.core.symbol import Str
 
-from derive.core.forms import Density, Element, Labelled, Pinned, Raised
+from derive.core.forms import Covariance, Density, Element, Labelled, Pinned, Raised
 from derive.core.law import Law
 from derive.core.logic import AllOf, Compare
-from derive.core.nodes import Applied, Probability
+from derive.core.nodes import Applied, Binder, Expectation, Probability, Variance
 
 INDICES = tuple(Symbol(f"#{position}") for position in range(4))
 T = TypeVar("T")
@@ -133,6 +133,9 @@ class Model:
     # Values that a variable is said to take, and so must be among its atoms.
     landmarks: dict[str, tuple[Expr, ...]] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        self._stems: dict[Basic, frozenset[str] | None] = {}
+
     def copied(self) -> Model:
         return Model(*(copy(getattr(self, part.name)) for part in fields(self)))
 
@@ -156,6 +159,18 @@ class Model:
             if (definition := self.definition_of(node)) is not None and definition not in seen:
                 seen.add(definition)
                 stack.append(definition.body)
+
+    def stems_in(self, formula: Basic) -> frozenset[str] | None:
+        """The stems that the formula's value can depend on; None if chance, with its laws, comes into it."""
+        if formula not in self._stems:
+            nodes = list(self.unfolded(formula))
+            bodies = [formula, *(own.body for node in nodes if (own := self.definition_of(node)))]
+            inner = {n.variable for n in nodes if isinstance(n, Binder)}.difference(*(b.free_symbols for b in bodies))
+            stems = frozenset(stem_of(node.name) for node in nodes if node.is_Symbol and node not in inner)
+            is_plain = not any(isinstance(node, Expectation | Variance | Covariance | Probability | Density) for node in nodes)
+            is_plain &= not any(self.is_random(stem) for stem in stems)
+            self._stems[formula] = stems | {stem.swapcase() for stem in stems} if is_plain else None
+        return self._stems[formula]
 
     def is_random(self, name: str) -> bool:
         return name in self.randoms or stem_of(name) in self.randoms

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from lark import Lark, Token, Tree, UnexpectedToken
@@ -70,6 +70,7 @@ def _parser() -> Lark:
     return Lark.open("grammar.lark", rel_to=__file__, parser="lalr", lexer=_Tokens)
 
 
+@lru_cache(maxsize=64)
 def parse(text: str, is_working: bool = False) -> Syntax:
     tokens: Any = tokenize(text, is_working)
     try:

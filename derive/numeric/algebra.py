@@ -5,6 +5,7 @@ A value is an mpmath number where it can be, and an array in the layout of `tens
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -17,7 +18,7 @@ from sympy import Basic, Expr, S, Symbol
 from derive.core.exact import substitute
 from derive.core.forms import CONSTANT, LOG_BASE, Dotted, Identity, Listed, Ones
 from derive.core.logic import AllOf, Compare, IsInteger
-from derive.core.model import Model, entry_for, member, split
+from derive.core.model import Model, entry_for, member, split, stem_of
 from derive.core.nodes import Binder
 from derive.numeric import tensors
 from derive.numeric.arrays import COMPARISONS, on_arrays
@@ -44,6 +45,8 @@ class Trace:
     doubts: dict[str, None] = field(default_factory=dict)
     # The length of each axis in use, and the names whose shapes are being found.
     axes: dict[int, int] = field(default_factory=dict)
+    # The evaluator that nothing is bound in.
+    root: Any = None
     asking: set[str] = field(default_factory=set)
 
 
@@ -54,12 +57,20 @@ class AlgebraEvaluator(Evaluator):
     fineness: int = 0
     trace: Trace = field(default_factory=Trace)
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        # Each value so far, and whether it came from floats.
+        self._known: dict[Basic, tuple[Value, bool]] = {}
+
     @property
     def model(self) -> Model:
         return self.world.model
 
     def bound(self, values: Mapping[Any, Value]) -> Self:
-        return replace(self, point={**self.point, **values}, totals={}, used=set())
+        """The same as `replace`, which is too slow for each term of a sum."""
+        other = object.__new__(type(self))
+        other.__dict__ = self.__dict__ | {"point": {**self.point, **values}, "totals": {}, "used": set(), "_known": {}}
+        return other
 
     @contextmanager
     def axis(self, count: int) -> Iterator[int]:
@@ -121,15 +132,19 @@ class AlgebraEvaluator(Evaluator):
         return super()._recorded(node, compute)
 
     def _value(self, expression: Basic) -> Value:
+        known = self._known.get(expression)
+        if known is not None:
+            self.trace.rough += known[1]
+            return known[0]
+        before = self.trace.rough
         value = self._symbol(expression) if expression.is_Symbol else super()._value(expression)
-        if not isinstance(value, np.ndarray):
-            return value
-        self.trace.rough += 1
-        if value.size > 1:
-            return value
-        if np.isnan(value.item()):
-            raise NotReal("it has no real value there")
-        return self.mp.mpf(value.item())
+        if isinstance(value, np.ndarray):
+            self.trace.rough += 1
+            if value.size == 1 and math.isnan(value.item()):
+                raise NotReal("it has no real value there")
+            value = self.mp.mpf(value.item()) if value.size == 1 else value
+        self._known[expression] = value, self.trace.rough > before
+        return value
 
     def _apply(self, name: str, values: list[Value]) -> Value:
         if any(isinstance(value, np.ndarray) for value in values) or not self._function(name):
@@ -162,10 +177,19 @@ class AlgebraEvaluator(Evaluator):
             return +self.mp.e if name == LOG_BASE.name else 0
         if definition := entry_for(self.model.definitions, name):
             own = dict(zip(definition.parameters, split(name)[1], strict=False))
-            return (self.bound(own) if own else self)._value(definition.body)
+            return (self.bound(own) if own else self._outermost(definition.body))._value(definition.body)
         if whole := self.whole_of(name):
-            return tensors.entry(self._symbol(whole[0]), whole[1])
+            return tensors.entry(self._value(whole[0]), whole[1])
         return self._undefined(name)
+
+    def _outermost(self, formula: Basic) -> Self:
+        """A definition that no bound variable enters is worked out once for the whole world."""
+        root: Self | None = self.trace.root
+        if root is None or (self.digits, self.fineness, self.careful) != (root.digits, root.fineness, root.careful):
+            return self
+        stems = self.model.stems_in(formula)
+        is_apart = stems is not None and all(s.is_Symbol and stem_of(s.name) not in stems for s in self.point)
+        return root if is_apart else self
 
     def _undefined(self, name: str) -> Value:
         return self.world.value(name)
@@ -195,11 +219,13 @@ class AlgebraEvaluator(Evaluator):
             return False
         self.trace.asking.add(whole)  # y = y_1 + y_2 must not ask itself
         try:
-            return not tensors.is_scalar(self._symbol(Symbol(whole)))
+            return not tensors.is_scalar(self._value(Symbol(whole)))
         finally:
             self.trace.asking.remove(whole)
 
     def whole_number(self, expression: Basic) -> int:
+        if type(known := self.point.get(expression)) is int:
+            return known
         value = self._value(expression)
         if isinstance(value, np.ndarray) or not self.mp.isint(whole := self._snapped(value)):
             raise Unevaluable("an index or a limit is not a whole number there")
@@ -218,7 +244,7 @@ class AlgebraEvaluator(Evaluator):
 
     def _Element(self, node: Expr) -> Value:
         if node.args[0].is_Symbol:
-            return self._symbol(Symbol(self.name_of(node)))
+            return self._value(Symbol(self.name_of(node)))
         return tensors.entry(lift(self._value(node.args[0])), [self.whole_number(index) for index in node.args[1:]])
 
     def _Decimal(self, node: Expr) -> Value:
@@ -231,8 +257,16 @@ class AlgebraEvaluator(Evaluator):
         return self.bound({node.variable: self._value(node.args[2])})._value(node.body)
 
     def _exp(self, node: Expr) -> Value:
-        z = self._value(node.args[0])
+        return self._exponential(node.args[0])
+
+    def _exponential(self, exponent: Expr) -> Value:
+        z = self._value(exponent)
         return np.exp(z) if isinstance(z, np.ndarray) else self.exponential(z)
+
+    def _Raised(self, node: Expr) -> Value:
+        if node.args[0] is S.Exp1:
+            return self._exponential(node.args[1])
+        return self._apply("Raised", [self._value(part) for part in node.args])
 
     def _Mul(self, product: Expr) -> Value:
         factors = [self._value(factor) for factor in product.args]
