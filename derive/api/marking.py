@@ -29,8 +29,9 @@ def check_sources(sources: Sequence[str], given: list[str] | None, root: str | N
     check("", given, root)  # a bad declaration is reported once, and not for every file
     reports = sorted(_with_progress(_each(paths, given, root, jobs), len(paths)), key=lambda report: paths.index(Path(report.file)))
     # A file that another takes in with \input has been checked there, with its macros.
-    included = {path for report in reports for path in report.included}
-    return [report for report in reports if Path(report.file).resolve() not in included or Path(report.file).resolve() in report.included or report.file in sources] or reports
+    inner = {path for report in reports for path in report.included}
+    covered = {path for report in reports if Path(report.file).resolve() not in inner for path in report.included}
+    return [report for report in reports if Path(report.file).resolve() not in covered or report.file in sources]
 
 
 def _exists(name: str) -> bool:

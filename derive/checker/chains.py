@@ -322,7 +322,7 @@ class Chain:
         # In p(a) = P(X < a), p is not the density of some A.
         is_other = isinstance(left, Density) and str(left.pins[0].args[1]) in "abcdt" and not contains(right, Density)
         is_plain_call = not isinstance(left, Density) or (not left.given and len(left.pins) == 1 and (not contains(right, *MOMENTS) or is_other))
-        is_label = isinstance(left, MOMENTS[:4]) or (isinstance(left, Labelled) and contains(left, *MOMENTS) and (self.sides[0].shown[:2] not in ("M_", "F_") or contains(right, *MOMENTS)))
+        is_label = isinstance(left, MOMENTS[:4]) or (isinstance(left, Labelled) and contains(left, *MOMENTS) and (self.sides[0].shown[:2] not in ("M_", "F_", "H(") or self.sides[0].shown[2:3].isupper() and self.sides[0].shown[1] == "(" or contains(right, *MOMENTS)))
         is_function = is_plain_call and not is_label and (not isinstance(left, Density) or left.measure != "p" or "p" not in self.sides[0].text[:2].lower() or bool(self.statement.provisos) or is_other)
         if (sign := self.statement.links[0].sign) in ("propto", "approx"):
             self.knowledge.claims[left] = right

@@ -10,7 +10,7 @@ from derive.checker.chains import Chain, Thread
 from derive.checker.findings import Finding
 from derive.checker.knowledge import Knowledge
 from derive.checker.report import Row
-from derive.checker.sides import UNREADABLE, reason_for
+from derive.checker.sides import UNREADABLE, as_typed, reason_for
 from derive.checker.stating import declares, state
 from derive.core.errors import CannotDerive, InputError
 from derive.core.limits import ROW_SECONDS, OutOfTime, within
@@ -103,11 +103,11 @@ class _Walk:
         if declares(statement):
             finding = _guarded(lambda: state(statement, self.knowledge), Finding("unchecked", _TOO_SLOW))
             for index, link in enumerate(() if statement.is_inline else statement.links):
-                self._add(link.position, finding, statement.sides[index], link, statement.sides[index + 1])
+                self._add(link.position, finding, as_typed(statement.sides[index]), link, as_typed(statement.sides[index + 1]))
             return
         chain = _guarded(lambda: Chain(statement, upcoming, self.knowledge, self.thread), None)
         for index, link in enumerate(statement.links):
-            too_slow = Finding("unchecked", _TOO_SLOW, sides=tuple(statement.sides[index : index + 2]))
+            too_slow = Finding("unchecked", _TOO_SLOW, sides=tuple(map(as_typed, statement.sides[index : index + 2])))
             finding = too_slow if chain is None else _guarded(lambda: chain.judge(index), too_slow)  # noqa: B023
             is_aside = statement.is_inline and len(statement.links) == 1 and finding.verdict == "unchecked"
             if not is_aside:

@@ -49,6 +49,8 @@ class Finding:
 
 
 def number(value: Any, digits: int = 4) -> str:
+    if isinstance(value, str):
+        return value
     if isinstance(value, list):
         opening, closing = "[]" if value and isinstance(value[0], list) else "()"
         return opening + ", ".join(number(part, digits) for part in value) + closing
@@ -56,7 +58,10 @@ def number(value: Any, digits: int = 4) -> str:
 
 
 def plain(value: Any) -> Any:
+    """A float or nested lists. A number beyond the range of floats stays as its digits."""
     array = lift(value).astype(float)
+    if hasattr(value, "context") and value.context.isnormal(value) and not 0 < abs(array.item()) < np.inf:
+        return value.context.nstr(value, 4)
     return array.item() if array.size == 1 else array.ravel().tolist() if array.shape[-1] == 1 else array.tolist()
 
 

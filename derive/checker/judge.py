@@ -70,7 +70,7 @@ class Judge:
     _runs: dict[Hashable, tuple[Trial, Outcome, Model]] = field(default_factory=dict, init=False)
 
     def verdict(self) -> Finding:
-        for side, which in ((self.right, "this row"), (self.left, "the side before")):
+        for side, which in ((self.right, "the right side"), (self.left, "the side before" if self.earlier or self.head is not None else "the left side")):
             if side.first is None:
                 return Finding("unchecked", f"{which} could not be read: {side.problem}")
         tried: list[tuple[Attempt, Trial, Outcome]] = []
@@ -308,6 +308,8 @@ class Judge:
         """A random variable that the document only mentions may have more to it in the prose."""
         names = model.declared | {model.variable(name) for name in model.declared}
         given = self.knowledge.given | {model.variable(name) for name in self.knowledge.given}
+        given |= {"X"} if model.measures.keys() & given else set()  # the variable of a declared pmf
+        names |= given
         return {name for name in names if name in given or model.law_of(name) or not model.is_random(name)}
 
     def _strangers(self, attempt: Attempt, trial: Trial) -> tuple[frozenset[str], str]:

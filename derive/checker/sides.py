@@ -18,6 +18,7 @@ from derive.notation.syntax import Syntax, parse
 from derive.notation.working.declarations import note_numbers
 from derive.notation.working.reader import READINGS, WorkingReader
 
+_LONGEST_SHOWN = 160
 _MOST_READINGS = 8
 UNREADABLE = (InputError, CannotDerive, ValueError, RecursionError)
 
@@ -68,7 +69,7 @@ class Side:
 
     @cached_property
     def shown(self) -> str:
-        return as_read(self.first.expression) if self.first else " ".join(self.text.replace(PROBLEM, "").split())
+        return as_read(self.first.expression) if self.first else as_typed(self.text)
 
     def _departures(self) -> Iterator[dict[str, int]]:
         single = [{doubt: option} for doubt in self._doubts for option in range(1, len(READINGS[doubt]))]
@@ -89,6 +90,11 @@ class Side:
         self.recent[:] = dict.fromkeys(reader.recent)
         note = " and ".join(READINGS[doubt][option] for doubt, option in choices.items())
         return Reading(expression, note, frozenset(reader.bases))
+
+
+def as_typed(text: str) -> str:
+    shown = " ".join(text.partition(PROBLEM)[0].split())
+    return shown if len(shown) <= _LONGEST_SHOWN and PROBLEM not in text else f"{shown[:_LONGEST_SHOWN]}…"
 
 
 def reason_for(error: BaseException) -> str:

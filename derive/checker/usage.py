@@ -10,11 +10,12 @@ from sympy.core.symbol import Str
 from derive.checker.shapes import infer_shapes
 from derive.core import forms
 from derive.core.forms import Density, Derivative, Distributed, Element, Grid, Identity, Listed, Negated, Pinned, Raised
-from derive.core.logic import Compare
+from derive.core.logic import AllOf, Compare
 from derive.core.model import INDICES, Definition, Model, as_density, entry_for, key_of, split, stem_of
 from derive.core.nodes import Binder, Expectation, Indicator, Probability, Quotient, Sum, Variance, subexpressions
 
 _AVERAGES = (Expectation, Variance, Probability, forms.Covariance)
+_X = Symbol("X")
 _USUALLY_RANDOM = ("X", "Y", "Z", "epsilon")
 
 
@@ -27,6 +28,8 @@ def surveyed(model: Model, expressions: Sequence[Basic]) -> Model:
     nodes = list(model.unfolded(*expressions))
     for node in nodes:
         _note_whole_numbers(node, model)
+    _define_masses(nodes, model)
+    nodes = list(model.unfolded(*expressions))
     binders = {node.variable for node in nodes if isinstance(node, Binder)}
     for node in nodes:
         _note_densities(node, model, binders)
@@ -122,6 +125,8 @@ def _note_whole_numbers(node: Basic, model: Model) -> None:
             for stem in (node.variable.name, *(str(part.args[0]) for part in indexed)):
                 model.lengths.setdefault(stem, node.high)
     elif isinstance(node, forms.Over | forms.Optimum):
+        if len(node.args) == 5:
+            model.lengths.setdefault(node.variable.name, node.args[4])
         if any(isinstance(part, Element) and node.variable in part.args[1:] for part in model.unfolded(node.body)):
             _add_sizes(model, model.lengths.setdefault(node.variable.name, _usual_length(model)), *model.lengths.values())
     elif isinstance(node, Element):
@@ -168,6 +173,19 @@ def _define_means(nodes: list[Basic], model: Model) -> None:
                 _add_sizes(model, node.args[1])
 
 
+def _define_masses(nodes: list[Basic], model: Model) -> None:
+    """For an arbitrary pmf p, p_i is p(i)."""
+    used = {node.measure for node in nodes if isinstance(node, Density) and node.pins[0] == Pinned(_X, Symbol("x"))}
+    for name in {*used, *model.measures} & model.indexed:
+        if not model.measures.get(name) and name not in model.shapes and (name in model.measures or name not in model.declared):
+            mass = Density(Str(name), AllOf(Pinned(_X, INDICES[0])), AllOf(), AllOf())
+            model.definitions[f"{name}_*"] = Definition(INDICES[:1], mass)
+            model.counted.add(_X.name)
+            model.lengths.setdefault(f"#{_X}", model.lengths.get(name) or _usual_length(model))
+            _add_sizes(model, model.lengths[f"#{_X}"])
+            model.declared |= {_X.name} if name in model.declared else set()
+
+
 def _note_densities(node: Basic, model: Model, binders: set[Symbol]) -> None:
     density = as_density(node)
     if density is not None and model.definition_of(node) is None and not model.measures.get(density.measure):
@@ -181,7 +199,7 @@ def _note_densities(node: Basic, model: Model, binders: set[Symbol]) -> None:
                 model.counted.add(stem)
             if value.is_Symbol and value.name in model.lengths and variable.is_Symbol:
                 model.lengths.setdefault(f"#{stem}", model.lengths[value.name])
-            is_free = all(s.name not in model.lengths and s not in binders and not s.name[0].isupper() for s in value.free_symbols)
+            is_free = all(s.name not in model.lengths and s not in (*binders, *INDICES) and not s.name[0].isupper() for s in value.free_symbols)
             is_own = Symbol(stem.lower()) in value.free_symbols or variable == value
             if is_free and not is_own and (value.is_number or density is not node):
                 model.landmarks[stem] = tuple(dict.fromkeys((*model.landmarks.get(stem, ()), value)))[:8]

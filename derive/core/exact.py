@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping
+from fractions import Fraction
 from typing import Any
 
 from sympy import (
@@ -29,7 +30,7 @@ from sympy import (
 from derive.core.errors import CannotDerive
 from derive.core.forms import Labelled, Negated, Pinned, Raised
 from derive.core.limits import EXACT_DIGITS
-from derive.core.nodes import Binder, Factors, Node, Quotient, Terms, subexpressions
+from derive.core.nodes import Binder, Decimal, Factors, Node, Quotient, Terms, subexpressions
 
 _FACTORIAL_LIKE = (gamma, factorial, beta, binomial, polygamma, zeta)
 _WRITTEN_DIGITS = 40
@@ -141,6 +142,12 @@ def release(expression: Basic) -> Any:
     if isinstance(expression, _FACTORIAL_LIKE):
         return build(expression.func, *map(release, expression.args))
     return map_args(expression, release)
+
+
+def exact_decimals(formula: Basic) -> Any:
+    """`release`, with each decimal taken as exact."""
+    decimals = (node for node in subexpressions(formula) if isinstance(node, Decimal))
+    return release(substitute(formula, {node: Rational(Fraction(node.args[0].name)) for node in decimals}))
 
 
 def fresh_symbol(names: str, taken: set[Symbol]) -> Symbol:

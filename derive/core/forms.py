@@ -83,7 +83,7 @@ class Derivative(Node):
 
 
 class Optimum(Binder):
-    """(body, variable, sign): the greatest value if sign is 1, and the least if it is −1."""
+    """(body, variable, sign), perhaps with the limits of an index: the greatest value if sign is 1, else the least."""
 
 
 class ArgOptimum(Optimum):

@@ -235,7 +235,7 @@ class _Cleaner:
         for _ in range(2 if text in _TAKES_TWO else text in _TAKES_ONE):
             inner = self.run(stream.argument() if stream.peek() == "{" else self._atom(stream))
             if text[1:] in FONTS:
-                if text in (r"\mathrm", r"\operatorname") and inner and inner[0].text.startswith(WORDS):
+                if inner and (inner[0].text.startswith(WORDS) or inner[0].text[1:] in FONTS):
                     return inner
                 inner = [part for part in inner if part.text != " "]
             out += _braced(inner, position)

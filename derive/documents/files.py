@@ -9,17 +9,16 @@ from derive.core.errors import InputError
 from derive.core.limits import DOCUMENT_BYTES, NOTEBOOK_BYTES
 
 SUFFIXES = (".tex", ".md", ".markdown", ".rmd", ".qmd", ".ipynb", ".txt")
-# Accented prose reads the same in any one-byte encoding; only Windows-1252 also has minus signs and powers.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 
 
 def decode(data: bytes, name: str) -> str:
-    from charset_normalizer import from_bytes
+    """By its byte-order mark, or else as UTF-8 or Windows-1252. Statistical guessers take formulas for noise."""
+    from bs4.dammit import UnicodeDammit
 
-    match = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False).best()
-    if match is None or "\0" in str(match):
+    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252", "latin-1"]).unicode_markup or ""
+    if "\0" in text:
         raise InputError(f"{name} is not text; save it as UTF-8")
-    return str(match)
+    return text
 
 
 def read_text(path: Path) -> str:

@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Iterator
 
 from derive.core.errors import InputError
+from derive.documents.cleaning import bracket_change
 from derive.documents.passages import Position
 from derive.documents.tokens import Token, scan
 from derive.notation.vocabulary import FUNCTIONS, GREEK, OPERATORS, SYNONYMS
@@ -58,7 +59,10 @@ def _plain_line(line: str) -> str:
     formula, *reason = re.split(r"(?<=[^\s=+\-*])(?:\s{3,}|\t+)(?=[^\s=+\-*])", line, maxsplit=1)
     if not line or not (_RELATION.search(line) or _in_words(line) == line):
         return r"\end{plain} " + re.sub(r"[^\w ]", "", line) + r"\begin{plain}"
-    formula = _RELATION.sub(lambda sign: "&" + sign.group(), _in_words(formula), count=1)
+    formula = _in_words(formula)
+    signs = (sign.start() for sign in _RELATION.finditer(formula))
+    first = next((start for start in signs if not sum(map(bracket_change, formula[:start]))), None)
+    formula = formula if first is None else f"{formula[:first]}&{formula[first:]}"
     return formula + "".join(" && " + _in_words(words) for words in reason) + r" \\"
 
 

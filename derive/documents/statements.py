@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from derive.core.limits import NESTING
 from derive.documents.cleaning import BOXED, GAP, RELATION, WORDS, bracket_change
 from derive.documents.passages import SPELLED, Link, Statement
 from derive.documents.tokens import Token, joined
@@ -49,7 +50,7 @@ def statements_of(tokens: list[Token]) -> list[Statement]:
     columns: dict[int, Statement] = {}
     depth, follows, is_open = 0, "", False
     is_boxed = any(token.text == BOXED for token in tokens)
-    for row in _rows([token for token in tokens if token.text != BOXED]):
+    for row in _rows(_with_unclosed_marked([token for token in tokens if token.text != BOXED])):
         clauses, left_open = _clauses(row, depth)
         main, column = None, 0
         for clause in clauses:
@@ -122,6 +123,25 @@ def _as_written(token: Token) -> Token:
     return token
 
 
+def _with_unclosed_marked(tokens: list[Token]) -> list[Token]:
+    """A bracket that is never closed must not swallow the relations after it. The reader will report it."""
+    opened: list[int] = []
+    unclosed: list[int] = []
+    last = ""
+    for index, (text, _) in enumerate(tokens):
+        is_in_environment = any(tokens[each].text.startswith(r"\begin") for each in opened[-NESTING:])
+        if text.startswith(RELATION) and last in (r"\\", "&") and not is_in_environment:
+            unclosed, opened = unclosed + opened, []
+        elif bracket_change(text) > 0:
+            opened.append(index)
+        elif bracket_change(text) < 0:
+            del opened[-1:]
+        last = last if text in (" ", GAP) else text
+    for index in (*unclosed, *opened):
+        tokens[index] = Token(f" {tokens[index].text}", tokens[index].position)
+    return tokens
+
+
 def _rows(tokens: list[Token]) -> Iterator[list[Token]]:
     row: list[Token] = []
     inside = 0
@@ -138,8 +158,6 @@ def _rows(tokens: list[Token]) -> Iterator[list[Token]]:
 def _clauses(row: list[Token], depth: int) -> tuple[list[_Clause], int]:
     """The row's clauses, and how many brackets it leaves open."""
     solid = [index for index, token in enumerate(row) if token.text not in (" ", GAP, "&")]
-    if solid and row[solid[0]].text.startswith(RELATION):
-        depth = 0  # a bracket that was never closed must not swallow the rows below
     following = dict(zip(solid, [*(row[index].text for index in solid[1:]), ""], strict=False))
     clauses, inside, upcoming = [_Clause()], 0, row[solid[0]].text if solid else ""
     for index, token in enumerate(row):

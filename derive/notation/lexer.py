@@ -41,6 +41,7 @@ _LOOKS_LIKE_A_WORD = re.compile("[a-z][aeiou][a-z]|is|odd|mod")
 # Short names such as tr count only as a whole word.
 _INSIDE_WORDS = [name for name in _NAMES if name.isascii() and SYNONYMS.get(name, name) not in OPERATORS]
 _PARTS = re.compile("|".join([*sorted(_INSIDE_WORDS, key=len, reverse=True), "."]))
+_KINDS = {"event": "events", "disjoint": "disjoint", "uncorrelated": "uncorrelated", "constant": "constant"}
 _MARKS = {"ᵀ": "top", "\u0302": "hat", "\u0304": "bar"}
 _UNDEFINED_MACROS = {rf"\{name}": name for name in "RZNEPV"} | {r"\dd": "d", r"\diff": "d", r"\T": "top"}
 _ENDS_OPERAND = ("NUMBER", "NAME", "CLOSE", "POSTFIX")
@@ -110,6 +111,9 @@ def _sign(text: str, found: str, start: int, end: int) -> Token:
 def _words(text: str, word: str, start: int, is_working: bool) -> Iterator[Token]:
     end = start + len(word)
     is_called = text[end : end + 1] == "("
+    if is_working and word.removesuffix("s") in _KINDS and not text[:start].rstrip().endswith(("+", "-")):
+        yield _token("KIND", _KINDS[word.removesuffix("s")], start, end)
+        return
     if word in SIGNS:
         yield _token(*SIGNS[word], start, end)
         return
@@ -117,7 +121,7 @@ def _words(text: str, word: str, start: int, is_working: bool) -> Iterator[Token
     parts = _PARTS.findall(letters)
     single = sum(len(part) == 1 for part in parts)
     is_product = len(letters) <= _LONGEST_PRODUCT - is_called or (single <= 1 and len(parts) <= _LONGEST_PRODUCT)
-    if is_working and word != "const":
+    if is_working and word not in ("const", "MultivariateNormal", "MVN"):
         is_product |= not re.fullmatch("[A-Z]?[a-z]*[aeiou][a-z]*", letters) and not (is_called and word.isupper())
         is_product &= not (is_called and word in ("MSE", "SSE", "RSS", "NLL", "MAE"))
     is_label = text[:start].endswith("_") or (text[end : end + 1] == ":" and text[:start].rstrip().endswith(("{", ",")))

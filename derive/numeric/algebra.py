@@ -31,6 +31,7 @@ Value = Any
 # The size that an identity matrix takes from its neighbours.
 NEIGHBOUR = Symbol("#size")
 _MOST_ENTRIES = 4_000_000
+_LARGEST_EXPONENT, _DEEPEST_DIGITS = 1e300, 300
 _MOST_TERMS = 5000
 _ELEMENTWISE_LETTERS = ("g", "h", "phi", "sigma", "psi")
 
@@ -261,6 +262,9 @@ class AlgebraEvaluator(Evaluator):
 
     def _exponential(self, exponent: Expr) -> Value:
         z = self._value(exponent)
+        is_in_limit = self.digits > _DEEPEST_DIGITS
+        if not isinstance(z, np.ndarray) and _LARGEST_EXPONENT < z < self.mp.inf and not is_in_limit:
+            raise Unevaluable("a number in it is too large to work with")
         return np.exp(z) if isinstance(z, np.ndarray) else self.exponential(z)
 
     def _Raised(self, node: Expr) -> Value:

@@ -89,11 +89,11 @@ class CalculusEvaluator(AlgebraEvaluator):
             return value
         return self.on_grid(node.body, node.variable, low, high)
 
-    def grid(self, low: Value, high: Value, centre: Value = 0, width: Value = 1) -> tuple[int, Array, Array, Array]:
+    def grid(self, low: Value, high: Value, centre: Value = 0, width: Value = 1, is_coarse: bool = False) -> tuple[int, Array, Array, Array]:
         """A new axis with its nodes and weights, and which of the nodes are far out."""
         low, high = lift(low), lift(high)
         open_below, open_above = bool(np.isinf(low).all()), bool(np.isinf(high).all())
-        offsets, weights, outer = quadrature.fixed_rule(open_below + open_above, _GRID_STEPS[self.fineness])
+        offsets, weights, outer = quadrature.fixed_rule(open_below + open_above, _GRID_STEPS[self.fineness] // (1 + is_coarse))
         axis = self.new_axis(len(offsets))
         offsets, weights, outer = (tensors.spread(part, axis) for part in (offsets, weights, outer))
         if not open_below and not open_above:

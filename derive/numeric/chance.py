@@ -58,6 +58,7 @@ class WorkingEvaluator(CalculusEvaluator):
         parameters = [self._value(extra) for extra in about.args[3].args] if isinstance(about, Density) else []
         is_kinked = bool(events) or any(isinstance(node, _KINKED) for node in self.model.unfolded(about))
         outcomes = Outcomes(name, pinned, parameters, is_kinked or bool(pinned))
+        outcomes.tested = [about, *(event for event, value in events if value is None)]
         point = {s: value for s, value in self.point.items() if not (s.is_Symbol and self.model.is_random(s.name))}
         inner = outcomes.owner = replace(self, point=point, outcomes=outcomes, totals={}, used=set())
         try:
@@ -72,7 +73,7 @@ class WorkingEvaluator(CalculusEvaluator):
         has_formula_pin = any(value is not None and stem_of(event.name) not in self.model.events for event, value in events)
         if outcomes.is_continuous and has_formula_pin:
             raise Unevaluable("the density of a function of a continuous variable is not known")
-        if (outcomes.is_continuous and is_kinked) or has_formula_pin or parameters:
+        if (outcomes.is_continuous and outcomes.misses_kinks) or has_formula_pin or parameters:
             self.trace.doubts["this mean could be taken only roughly"] = None
         return result
 
@@ -95,7 +96,7 @@ class WorkingEvaluator(CalculusEvaluator):
             inner = list(subexpressions(plain))[1:]
             names = {key_of(n) for n in inner if isinstance(n, Symbol | Element) and self.model.is_random(key_of(n))}
             law = self.model.law_of(min(names)) if len(names) == 1 and "*" not in min(names) else None
-            is_nested = any(isinstance(n, Probability | Density | forms.Covariance | Pinned | forms.Derivative) or (isinstance(n, _ABOUT_CHANCE) and len(n.args) > 1) for n in inner)
+            is_nested = any(isinstance(n, forms.Optimum | Probability | Density | forms.Covariance | Pinned | forms.Derivative) or (isinstance(n, _ABOUT_CHANCE) and len(n.args) > 1) for n in inner)
             if law is None or is_nested or any(self.model.is_random(s.name) for s in law.parameters):
                 return None
             pieces = tuple(replace(piece, density=self.plain(piece.density)) for piece in law.pieces)
@@ -161,6 +162,9 @@ class WorkingEvaluator(CalculusEvaluator):
             return None
         (variable, point), name = density.pins[0].args, key_of(density.pins[0].args[0])
         law = model.measures.get(density.measure) or (model.law_of(name) if density.measure == "p" else None)
+        if density is node and not density.given and name in model.definitions and self._is_continuous(variable):
+            slot = Symbol(f"#{name}")
+            return forms.At(forms.Derivative(Probability(Compare(variable, "<=", slot)), slot, 1), slot, point)
         if law is None or (density is not node and not law.discrete):
             return None
         own = dict(zip(INDICES, variable.args[1:], strict=False))
@@ -172,6 +176,10 @@ class WorkingEvaluator(CalculusEvaluator):
         if law.origin is None:
             return law.substituted(values).density_at(point, not point.is_number)
         return Distributed(Str(law.origin.name), point, *(substitute(a, values) for a in law.origin.sampler_arguments))
+
+    def _is_continuous(self, formula: Basic) -> bool:
+        laws = [self.model.law_of(key_of(node)) for node in self.model.unfolded(formula) if self.model.is_random(key_of(node))]
+        return any(law and not law.discrete for law in laws)
 
     def gaussian_parameters(self, mean: Basic, covariance: Basic, dimension: int = 1) -> tuple[Value, Value]:
         centre = self._value(mean)

@@ -6,14 +6,21 @@ dependence on the variables before it, except those that it is declared independ
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import reduce
-from itertools import product
+from functools import cached_property, reduce
+from itertools import combinations, pairwise, product
 from typing import TYPE_CHECKING
 
 import numpy as np
-from sympy import Symbol
+from sympy import Basic, Symbol
 
+from derive.core.algebra import linear
+from derive.core.exact import release, substitute
+from derive.core.forms import Negated, Optimum
+from derive.core.logic import Compare
+from derive.core.nodes import Absolute, Extremum, Quotient, Terms
+from derive.numeric.arrays import NoArrayForm
 from derive.core.law import Law, Span
 from derive.core.model import Model, member, split, stem_of
 from derive.numeric import tensors
@@ -44,6 +51,9 @@ class Outcomes:
     weight: Array = field(default_factory=lambda: np.ones((1, 1)))
     axes: list[int] = field(default_factory=list)
     is_continuous: bool = False
+    # The formulas and events that will be evaluated, and whether one has a kink that no grid was cut at.
+    tested: list[Basic] = field(default_factory=list)
+    misses_kinks: bool = False
     _codes: dict[str, Array] = field(default_factory=dict)
     # The variables whose named laws mention no other. They are not independent unless declared so.
     _roots: dict[str, tuple[Law, Value]] = field(default_factory=dict)
@@ -73,7 +83,7 @@ class Outcomes:
         if name in self.pinned:
             value, weights = self.pinned[name], self.owner.density_of(law, self.pinned[name])
         else:
-            value, weights = self.nodes_of(law)
+            value, weights = self.nodes_of(law, name)
         self.weigh(weights)
         if not any(model.is_random(symbol.name) for symbol in law.parameters):
             for other, (own_law, own_value) in self._roots.items():
@@ -95,19 +105,20 @@ class Outcomes:
         finally:
             alone.close()
 
-    def nodes_of(self, law: Law) -> tuple[Array, Array]:
+    def nodes_of(self, law: Law, name: str = "") -> tuple[Array, Array]:
         """Nodes on a new axis, and the probability that each stands for."""
         owner = self.owner
         self.is_continuous |= not law.discrete
         if law.origin is not None and law.origin.name == "Normal":
             mean, covariance = owner.gaussian_parameters(*law.origin.sampler_arguments)
+            self.misses_kinks |= self.needs_full_grid and not tensors.is_scalar(covariance)
             if not (tensors.is_scalar(covariance) and self._is_full):
                 return self._gaussian_nodes(lift(mean), lift(covariance))
-        parts = [self._piece_nodes(law, piece.span) for piece in law.pieces]
+        parts = [part for piece in law.pieces for part in self._piece_nodes(law, piece.span, name)]
         axis = self._new_axis(sum(len(nodes) for nodes, _ in parts))
         nodes, weights = (_along(axis, [part[side] for part in parts]) for side in (0, 1))
         weights = np.nan_to_num(tensors.scale(weights, lift(owner.density_of(law, nodes))), posinf=0.0)
-        if abs(tensors.summed(tensors.scale(self.weight, weights), self.axes) / self.total(1) - 1).max() > 1e-5:
+        if np.median(np.abs(tensors.summed(tensors.scale(self.weight, weights), self.axes) / self.total(1) - 1)) > 1e-4:
             raise Unevaluable("a law is too spread out to be combined with another")
         count = owner.trace.axes[axis]
         if self._is_full or weights.size > count or (weights > 1e-12).sum() <= 2 * _GAUSS_NODES[-1]:
@@ -120,20 +131,71 @@ class Outcomes:
     def _is_full(self) -> bool:
         return self.needs_full_grid or self.owner.fineness >= len(_GAUSS_NODES)
 
-    def _piece_nodes(self, law: Law, span: Span) -> tuple[Array, Array]:
+    def _piece_nodes(self, law: Law, span: Span, name: str) -> list[tuple[Array, Array]]:
         """Listed along a first axis of their own."""
         owner = self.owner
         low, high = lift(owner._value(span.low)), lift(owner._value(span.high))
         if law.discrete:
             count = int(min((high - low).max() + 1, _COUNTS[owner.fineness]))
             nodes = low + np.arange(count).reshape(-1, *[1] * low.ndim)
-            return nodes, np.ones_like(nodes)
-        roles = {role: value for role, value in law.origin.arguments} if law.origin else {}
+            return [(nodes, np.ones_like(nodes))]
+        roles = dict(law.origin.arguments) if law.origin else {}
         centre = next((owner._value(roles[role]) for role in _CENTRES if role in roles), 0)
         width = lift(owner._value(roles["variance"])) ** 0.5 if "variance" in roles else 1
-        axis, nodes, weights, _ = owner.grid(low, high, centre, width)
-        count = owner.trace.axes.pop(axis)
-        return tensors.gathered(nodes, axis, count), tensors.gathered(weights, axis, count)
+        breaks = [np.clip(lift(each), low, high) for each in self._breaks(name)]
+        breaks += [lift(centre)] * (bool(breaks) and bool(np.isinf(high - low).all() and np.isinf(low).all()))
+        cuts = [low, *(np.sort(np.broadcast_arrays(*breaks), axis=0) if breaks else ()), high]
+        parts = []
+        for start, stop in pairwise(cuts):
+            axis, nodes, weights, _ = owner.grid(start, stop, centre, width, is_coarse=self._is_crowded)
+            count = owner.trace.axes.pop(axis)
+            parts.append((tensors.gathered(nodes, axis, count), tensors.gathered(weights, axis, count)))
+        return parts
+
+    @property
+    def _is_crowded(self) -> bool:
+        network = self.owner.model.network
+        return len(network) + len(self.owner.trace.axes) - len(self.axes) > 2 or any("*" in key for key in network)
+
+    def _breaks(self, name: str) -> Iterator[Value]:
+        """Where the formula jumps or bends as this variable moves, given those before it.
+
+        A later variable is put at each end of its range, since the bend leaves the range there.
+        """
+        owner, model, variable = self.owner, self.owner.model, Symbol(name)
+        for gap in self._gaps if name else ():
+            if isinstance(gap, Optimum):
+                yield from (value for other, value in self.values.items() if stem_of(other) == stem_of(name))
+                continue
+            later = [s for s in gap.free_symbols if model.is_random(s.name) and s.name not in (name, *self.values, *self.pinned)]
+            laws = [model.law_of(symbol.name) for symbol in later]
+            ends = [[end for end in (law.low, law.high) if end.is_finite is not False] if law else [] for law in laws]
+            for values in product(*ends):
+                moved = release(substitute(gap, dict(zip(later, values, strict=True))))
+                line = linear(moved, variable)
+                self.misses_kinks |= line is None and variable in moved.free_symbols
+                if line is not None:
+                    known = {Symbol(other): value for other, value in self.pinned.items()}
+                    yield np.nan_to_num(lift(owner.bound(known)._value(Quotient(-line[1], line[0]))))
+
+    @cached_property
+    def _gaps(self) -> list[Basic]:
+        """The differences whose signs the formula, or the density of a pinned variable, depends on."""
+        model = self.owner.model
+        pinned = ((Symbol(name), model.law_of(name)) for name in self.pinned)
+        gaps = [variable - end for variable, law in pinned if law for end in (law.low, law.high) if end.free_symbols]
+        for node in model.unfolded(*self.tested):
+            if isinstance(node, Compare):
+                gaps += [Terms(left, Negated(right)) for left, _, right in node.links]
+            elif isinstance(node, Extremum):
+                gaps += [Terms(first, Negated(second)) for first, second in combinations(node.args, 2)]
+            elif isinstance(node, Absolute | Optimum):
+                gaps.append(node if isinstance(node, Optimum) else node.args[0])
+        try:
+            return [gap if isinstance(gap, Optimum) else self.owner.plain(gap) for gap in dict.fromkeys(gaps)]
+        except NoArrayForm:
+            self.misses_kinks = True
+            return []
 
     def _gaussian_nodes(self, mean: Array, covariance: Array) -> tuple[Array, Array]:
         dimension = covariance.shape[-1]

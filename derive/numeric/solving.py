@@ -24,6 +24,8 @@ _MOST_ROOTS = 6
 _NEWTON_STEPS = 50
 _LENGTHS = 0.5 ** np.arange(12)
 _SOLVED = 1e-11
+# A probability can only approach 0.
+_VANISHED = 1e-14
 
 
 def along(evaluator: AlgebraEvaluator, formula: Basic, unknown: Symbol, grid: Array) -> Array:
@@ -81,7 +83,7 @@ def project(evaluator: E, residuals: Sequence[Basic], unknowns: Sequence[Symbol]
             break
         step = np.linalg.lstsq(slopes, -found[0], rcond=1e-7)[0]
         scale = np.abs(slopes) @ np.maximum(np.abs(point), 0.1)
-        if np.all(np.abs(found[0]) <= _SOLVED * scale):
+        if np.all(np.abs(found[0]) <= np.maximum(_SOLVED * scale, _VANISHED * (np.abs(point).max() < 100))):
             return evaluator.bound({u: part[0] for u, part in zip(unknowns, parts((point + step)[None]), strict=True)})
         trials = point + _LENGTHS[:, None] * step
         sizes = np.nan_to_num(np.linalg.norm(misses(trials), axis=1), nan=np.inf)

@@ -18,6 +18,8 @@ from derive.core.forms import (
     Grid,
     GridRow,
     Labelled,
+    Listed,
+    Optimum,
     Raised,
     Softmax,
     Stacked,
@@ -151,6 +153,9 @@ def _known(reader: WorkingReader, head: Scripts, items: Items) -> tuple[Expr, It
         name, power = f"arc{name}", None
     if name == "diag" and len(arguments) > 1:
         arguments = [Grid(*map(GridRow, arguments))]
+    if name in ("max", "min") and len(arguments) == 1 and isinstance(arguments[0], Listed):
+        run = arguments[0]
+        return Optimum(*run.args[:2], 1 if name == "max" else -1, *run.args[2:]), rest
     function = _builtin(name, len(arguments))
     if function is None:
         raise items[0].error(f"{name} does not take {len(arguments)} arguments")

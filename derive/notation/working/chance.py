@@ -285,12 +285,17 @@ def _against(reader: WorkingReader, p: Expr, q: Expr, statistic: Expr, points: l
     return S.Infinity if is_mixed else _totalled(Factors(p, statistic), points)
 
 
+def _is_parameter(reader: WorkingReader, node: Syntax) -> bool:
+    """H(p) may be the entropy of a coin."""
+    return node.value in reader.model.declared and node.value.lower() not in reader.model.measures
+
+
 def _information(reader: WorkingReader, head: Syntax, bracket: Syntax) -> Expr | None:
     letter, below = core_of(head).value, scripts_of(head).first("_")
     first, given, after = _sections(bracket)
     if below is not None and below.kind != "NUMBER":
         return None
-    if letter != "I" and not given and len(first) < 3 and not any(n.value in reader.model.numbers for n in first):
+    if letter != "I" and not given and len(first) < 3 and not any(_is_parameter(reader, node) for node in first):
         if found := _at_common_point(reader, first):
             curves, points = found
             total = _against(reader, curves[0], curves[-1], Negated(_log(curves[-1])), points)
@@ -448,7 +453,7 @@ def _event(reader: WorkingReader, node: Syntax, is_event: bool) -> Basic:
 
 def _may_be_event(reader: WorkingReader, value: Expr) -> bool:
     stem = stem_of(key_of(value))
-    return stem in reader.model.events or not (reader.model.is_random(stem) or stem in _LIKELY_RANDOM or value in reader.bound)
+    return stem in reader.model.events or not (reader.model.law_of(key_of(value)) or stem in _LIKELY_RANDOM or value in reader.bound)
 
 
 def _named_event(reader: WorkingReader, name: Expr) -> Basic:

@@ -5,18 +5,18 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from fractions import Fraction
+from itertools import combinations
 
 from sympy import Basic, Expr, S, Symbol, exp, log
 
 from derive.core.errors import CannotDerive
-from derive.core.exact import release, substitute
+from derive.core.exact import exact_decimals, release, substitute
 from derive.core.facts import Facts
 from derive.core.forms import Covariance, Density, Diagonal, Element, Grid, Identity, Kronecker, Listed, Pinned, Raised, Transpose, Unknown
 from derive.core.law import Law
-from derive.core.logic import AllOf
+from derive.core.logic import AllOf, equation
 from derive.core.model import INDICES, Definition, Independence, Model, as_density, density_key, key_of, split, stem_of
-from derive.core.nodes import Applied, Decimal, Expectation, Probability, Quotient, Variance, contains, subexpressions
+from derive.core.nodes import Applied, Expectation, Probability, Quotient, Variance, contains, subexpressions
 from derive.core.scope import Scope
 from derive.distributions.catalogue import find_family, law_of_family
 from derive.notation.conditions import read_conditions
@@ -27,18 +27,22 @@ from derive.notation.sets import membership
 from derive.notation.syntax import Syntax, parse
 from derive.notation.typed_laws import heading_of
 from derive.notation.working import calls, dots, names
+from derive.notation.working.joints import joint_laws
 from derive.notation.working.reader import WorkingReader
 from derive.notation.working.runs import bare, flatten, scripts_of
 
 MOMENTS = (Expectation, Variance, Covariance, Probability, Density)
 _IID = re.compile(r"(\\(text|mathrm)\{)?\b(iid|i\.i\.d\.?)(?(1)\})")
 _NOT_NUMBERS = (Unknown, Applied, Identity, Grid, Transpose, Diagonal, Kronecker)
+_IN_WORDS = re.compile(r"\b(random|independent|uncorrelated|events?|disjoint|symmetric|definite|constants?)\b")
 _TRAITS = ("symmetric", "diagonal", "orthogonal", "invertible", "definite", "one-hot")
 
 
 def declare(text: str, model: Model) -> None:
     label = re.match(r"\s*([PQ])\s*:", text)  # P: X ~ ...
     text = text[label.end() :] if label else text
+    if _IN_WORDS.search(text):
+        text = re.sub(r"\b(are|is|an?(?= [a-z]{3})|mutually|variables?|vectors?|matrix)\b", "", text).replace(" and ", ", ")
     tree = parse(_IID.sub("", text) if re.search(r"~|\\sim", text) else text, is_working=True)
     note_numbers(tree, model)
     for items in _statements(tree):
@@ -82,6 +86,7 @@ def note_numbers(tree: Syntax, model: Model) -> None:
             for before, part, after in zip((None, *parts), parts, (*parts[1:], None), strict=False):
                 is_called = after is not None and core_of(after).is_group("(", "[")
                 is_differentiated = before is not None and core_of(before).is_name("partial", "nabla", "d")
+                is_called |= part.is_name("E") and after is not None and core_of(after).is_name(*"XYZ")
                 if core_of(part).kind in ("NAME", "accent") and not is_called and not is_differentiated:
                     _note_number(part, node, reader)
 
@@ -139,9 +144,16 @@ def _declare_kind(nodes: Sequence[Syntax], word: str, model: Model) -> None:
     elif word == "pmf":
         model.measures |= dict.fromkeys(keys)
         model.numbers -= stems
-    elif word in ("integer", "positive", "real"):
+    elif word in ("events", "disjoint"):
+        model.events |= stems
+        pairs = combinations(subjects, 2) if word == "disjoint" else ()
+        model.constraints |= {Probability(AllOf(*(equation(event, 1) for event in pair))): S.Zero for pair in pairs}
+    elif word == "uncorrelated":
+        model.randoms |= stems
+        model.constraints |= {Covariance(*pair): S.Zero for pair in combinations(subjects, 2)}
+    elif word in ("integer", "positive", "real", "constant"):
         model.integers |= set(keys) if word == "integer" else set()
-        model.reals |= stems if word == "real" else set()
+        model.reals |= stems if word in ("real", "constant") else set()
     else:
         model.randoms |= stems
         model.identical |= stems if word == "iid" else set()
@@ -167,6 +179,12 @@ def _declare_law(before: Sequence[Syntax], item: Syntax, after: Sequence[Syntax]
     for subject in subjects:
         model.randoms.add(stem_of(key_of(subject)))
     is_joint = len(subjects) > 1 and (left.is_group("(") or not _family_named(right))
+    if is_joint and all(s.is_Symbol for s in subjects) and (laws := joint_laws(subjects, right, after, model)):
+        model.laws |= {subject.name: law for subject, law in zip(subjects, laws, strict=True)}
+        model.declared |= {stem_of(symbol.name) for law in laws for symbol in law.parameters}
+        # Each law mentions the variables that it depends on, so no other dependence is left.
+        model.independences.append(Independence(frozenset(subject.name for subject in subjects)))
+        return
     law = None if is_joint else _law(right if item.kind == "law" else replace(item, parts=(right, *item.parts[1:])), after, model)
     if law is not None and law.origin is None and law.name.name not in "fp":
         model.measures[law.name.name] = law
@@ -325,8 +343,7 @@ def restrict(condition: Basic, model: Model) -> bool:
     if isinstance(condition, AllOf):
         return all([restrict(part, model) for part in condition.args])  # noqa: C419  (every part must be added)
     elements = [node for node in subexpressions(condition) if isinstance(node, Element)]
-    condition = release(_general(elements[0], condition) if elements and elements[0].args[0].is_Symbol else condition)
-    condition = exact_decimals(condition)
+    condition = exact_decimals(_general(elements[0], condition) if elements and elements[0].args[0].is_Symbol else condition)
     named = [node for node in subexpressions(condition) if isinstance(node, Element) and node.args[0].is_Symbol]
     keys = {key_of(node) for node in named} | {s.name for s in condition.free_symbols if s not in INDICES}
     keys -= {node.args[0].name for node in named}
@@ -339,11 +356,6 @@ def restrict(condition: Basic, model: Model) -> bool:
     model.conditions[condition] = frozenset(keys)
     model.declared |= set(map(stem_of, keys))
     return True
-
-
-def exact_decimals(formula: Basic) -> Basic:
-    decimals = {node: S(Fraction(node.args[0].name)) for node in subexpressions(formula) if isinstance(node, Decimal)}
-    return release(substitute(formula, decimals)) if decimals else formula
 
 
 def _declare_equation(node: Syntax, model: Model) -> None:
@@ -430,7 +442,7 @@ def constrain(subject: Expr, value: Expr, model: Model) -> None:
         name = target_of(value, subject)[0]
         is_new = isinstance(name, Symbol | Element) and model.definition_of(name) is None
         is_own = is_new and not any(name in law.parameters for law in model.laws.values()) and name not in subject.free_symbols
-        inner = {stem_of(s.name) for s in subject.free_symbols}
+        inner = {stem_of(node.name) for node in subexpressions(subject) if node.is_Symbol}
         model.randoms |= inner & set("XYZ") - {key for key, sizes in model.shapes.items() if len(sizes) == 2}
         model.declared |= inner | {stem_of(symbol.name) for symbol in value.free_symbols}
         if is_own and isinstance(subject, Expectation | Variance | Covariance) and define(value, subject, model):
