@@ -158,7 +158,8 @@ class Chain:
         if finding.strangers and contains(left, *MOMENTS) and self._is_open(left):
             return self._adopt(left, right)
         has_names = bool(names_in(left, self.model) | names_in(right, self.model))
-        is_loose = finding.verdict == "unchecked" and (finding.strangers or judge.sign in ORDERS)
+        is_short = len(statement.links) == 1 or _is_constant(right) or solved_name(right) is not None
+        is_loose = finding.verdict == "unchecked" and is_short and (finding.strangers or judge.sign in ORDERS)
         if (is_loose and not statement.follows) or (is_imposed and has_names and (not contains(left, *MOMENTS) or finding.strangers or not right.free_symbols)):
             return self._impose(left, judge.sign, right)
         return finding
@@ -406,7 +407,7 @@ def _is_constant(expression: Basic | None) -> bool:
 
 def _is_derivative(expression: Basic) -> bool:
     """A derivative, or a multiple of one."""
-    if isinstance(expression, Negated | Quotient | forms.At | forms.Transpose):
+    if isinstance(expression, Negated | Quotient | forms.At | forms.Transpose | forms.Grid | forms.GridRow):
         return _is_derivative(expression.args[0])
     if isinstance(expression, Factors | Labelled):
         return _is_derivative(expression.args[-1])

@@ -197,7 +197,8 @@ class Inference:
         for symbol in symbols[:3]:
             if not tensors.is_scalar(evaluator.value(symbol)) or not tensors.is_scalar(evaluator.value(residuals[0])):
                 return [solving.project(evaluator, residuals, [symbol])]
-            roots = solving.roots(evaluator, residuals[0], symbol)
+            # After a slip, the solution may lie outside the declared range.
+            roots = solving.roots(evaluator, residuals[0], symbol) or solving.roots(evaluator, residuals[0], symbol, False)
             if premises[0].sign != "=":
                 return self._where_it_holds(evaluator, premises[0], symbol, roots)
             if roots:

@@ -155,6 +155,12 @@ class Judge:
             left, right = (substitute(side, known) for side in (attempt.left, attempt.right))
             if (left, right) != (attempt.left, attempt.right):
                 yield replace(attempt, left=left, right=right, note=_USING)
+        called = {node.args[0] for node in self.model.unfolded(attempt.left, attempt.right) if isinstance(node, Applied)}
+        heads = [h for h in knowledge.claims if isinstance(h, Applied | forms.Unknown) and Symbol(h.args[0].name) in called]
+        if heads := [head for head in heads if all(argument.is_Symbol for argument in head.args[1:])]:
+            model = self.model.copied()
+            model.functions |= {head.args[0].name: Definition(head.args[1:], knowledge.claims[head]) for head in heads}
+            yield replace(attempt, model=model, note=_USING)
         if rounding.decimals_in(attempt.left) & knowledge.rounded:
             yield from (replace(attempt, left=side, note="from the unrounded value") for side in self.earlier[-3:])
 
@@ -362,6 +368,7 @@ class Judge:
                 return "the sides are not equal, and how near they are meant to be is not stated"
         if stale := sorted(names & self.knowledge.stale):
             return f"it may rest on what an earlier item said of {stale[0]}; declare it again here"
+        undeclared = [name for name in undeclared if name not in model.sizes] if not outcome.witnesses else undeclared
         if undeclared and (outcome.agreed > 1 or not outcome.witnesses or self.sign not in ("=", "approx", "propto")):
             return f"it holds for some values of {as_read(Symbol(undeclared[0]))} at most; declare the range, as in '% given: {undeclared[0]} > 0'"
         if len(outcome.witnesses) == 1 and outcome.agreed > 2 and self.sign == "=":

@@ -214,6 +214,6 @@ def _missing_factors(left: Expr, right: Expr) -> Iterator[Repair]:
 
         def edit(node: Basic, factor: Expr = factor, slip: str = slip) -> Edits:
             for index in range(len(node.args)) if isinstance(node, Terms) else [0] * isinstance(node, Sum | forms.SumOver):
-                yield _with(node, index, Factors(node.args[index], factor)), lambda: slip
+                yield _with(node, index, Factors(node.args[index], factor)), lambda t=node.args[index]: f"{slip}, in {quoted(t)}"
 
         yield from (Repair(left, new, each) for new, each in _anywhere(right, edit))

@@ -10,6 +10,7 @@ from derive.checker.sides import UNREADABLE, reason_for
 from derive.core.errors import CannotDerive
 from derive.core.model import Model
 from derive.documents.passages import Statement
+from derive.notation.vocabulary import GREEK
 from derive.notation.working.declarations import declare
 
 _OPENS_CASE = re.compile(r"\b(for|if|when|case)\W*$", re.IGNORECASE)
@@ -76,4 +77,5 @@ def _supersede(text: str, knowledge: Knowledge) -> None:
 
 
 def bold_names(text: str) -> list[str]:
-    return [name for name in _BOLD.findall(text) if name not in ("E", "P", "I", "R", "S")]
+    words = _BOLD.findall(text)
+    return [name for word in words for name in ([word] if word in GREEK else word) if name not in ("E", "P", "I", "R", "S")]

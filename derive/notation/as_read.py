@@ -10,7 +10,7 @@ from derive.core.nodes import Binder, Decimal, Factors, Terms
 from derive.notation.printing import Text
 
 _WORDS = {"Trace": "tr", "Determinant": "det", "Diagonal": "diag", "Stacked": "vec", "Softmax": "softmax"}
-_MARKS = {"star": "*", "prime": "′"}
+_MARKS = {"star": "*", "prime": "′", "plus": "⁺", "minus": "⁻"}
 
 
 class AsRead(Text):

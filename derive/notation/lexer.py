@@ -23,7 +23,7 @@ _PATTERN = re.compile(
     rf"""(?P<space>\s+|\\\s|[\ufeff\u200b]|\.\s*$(?<!\.\.))
     |(?P<kind>(?:\\text\{{\s*)?(?:positive[- ]?(?:semi-?)?definite|one-?hot|p[md]fs?(?![\w(])|i\.i\.d\.?)(?:\s*\}}(?<!\w\}}\}}))?)
     |(?P<mark>\^(?:\{{\s*(?:\*|\\star|\\ast|(?:\\prime\s*)+)\s*\}}|\*|\\star|\\ast|\\prime)|[ᵀ\u0302\u0304])
-    |(?P<lognormal>\\(?:ln\s*\\mathcal\{{N\}}(?=\s*\([^|;]*\)\s*$)|mathcal\{{\\ln\s*N\}}))
+    |(?P<lognormal>(?:(?<=~\ )|(?<=\\sim\ ))\\ln\s*\\mathcal\{{N\}}|\\mathcal\{{\\ln\s*N\}})
     |(?P<font>\\(?:{"|".join(FONTS)})\s*\{{(?P<styled>[^{{}}]*)\}})
     |(?P<chi>(?:\\?chi\^(?:2|\{{2\}})|χ²|χ\^2)(?=\s*[(_]))
     |(?P<family>(?i:{_TWO_WORD_FAMILIES})(?=\s*(?:[(\[]|$)))
@@ -69,7 +69,8 @@ def _scan(text: str, start: int, stop: int, is_working: bool) -> Iterator[Token]
         kind, found, (start, end) = match.lastgroup, match.group(), match.span()
         if kind == "font":
             styled = match["styled"].strip()
-            if styled == "1" or (styled.isascii() and styled.isalpha() and styled not in SIGNS):
+            is_product = found.startswith((r"\mathbf", r"\boldsymbol", r"\bm")) and len(styled) > 1
+            if styled == "1" or (styled.isascii() and styled.isalpha() and styled not in SIGNS and not is_product):
                 yield _token("NAME", "indicator" if styled == "1" else SYNONYMS.get(styled, styled), start, end)
             else:
                 yield from _scan(text, *match.span("styled"), is_working)

@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 
 _GAUSS_NODES = (4, 6)
 _HERMITE_NODES = (4, 6, 10, 14, 16)
+_GAUSSIAN_STEPS = (81, 111, 141, 171, 201)
 _COUNTS = (60, 80, 120, 160, 200)
 _CENTRES = ("mean", "location")
 
@@ -141,8 +142,11 @@ class Outcomes:
             return [(nodes, np.ones_like(nodes))]
         roles = dict(law.origin.arguments) if law.origin else {}
         centre = next((owner._value(roles[role]) for role in _CENTRES if role in roles), 0)
-        width = lift(owner._value(roles["variance"])) ** 0.5 if "variance" in roles else 1
+        width = lift(owner._value(roles["variance"])) ** 0.5 if "variance" in roles else lift(1)
         breaks = [np.clip(lift(each), low, high) for each in self._breaks(name)]
+        if "variance" in roles and not breaks:  # equal steps suit a Gaussian best
+            steps = np.linspace(-8.5, 8.5, _GAUSSIAN_STEPS[owner.fineness]).reshape(-1, *[1] * max(lift(centre).ndim, width.ndim))
+            return [(lift(centre) + width * steps, width * (steps[1] - steps[0]) + 0 * steps)]
         breaks += [lift(centre)] * (bool(breaks) and bool(np.isinf(high - low).all() and np.isinf(low).all()))
         cuts = [low, *(np.sort(np.broadcast_arrays(*breaks), axis=0) if breaks else ()), high]
         parts = []

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from typing import TypeVar
 
 import numpy as np
-from sympy import Basic, Expr, Symbol
+from sympy import Basic, Expr, Symbol, exp, log
 
-from derive.core.forms import Derivative
-from derive.core.nodes import Binder
+from derive.core.forms import Density, Derivative, Distributed, Product, ProductOver, Raised
+from derive.core.nodes import Binder, Factors
 from derive.numeric import tensors
 from derive.numeric.algebra import AlgebraEvaluator
 from derive.numeric.quadrature import Array, Unevaluable
@@ -28,7 +28,7 @@ _SOLVED = 1e-11
 _VANISHED = 1e-14
 
 
-def along(evaluator: AlgebraEvaluator, formula: Basic, unknown: Symbol, grid: Array) -> Array:
+def along(evaluator: AlgebraEvaluator, formula: Basic, unknown: Symbol, grid: Array, is_ranged: bool = True) -> Array:
     """A number at each point of the grid; nan where it has none, or the point is not admissible."""
     ranges = [c for c, keys in evaluator.model.conditions.items() if unknown.name in keys and "*" not in "".join(keys)]
     with evaluator.axis(len(grid)) as axis:
@@ -36,15 +36,15 @@ def along(evaluator: AlgebraEvaluator, formula: Basic, unknown: Symbol, grid: Ar
         values = lift(at.value(formula))
         if not tensors.is_scalar(values):
             raise Unevaluable("one number is needed")
-        for condition in ranges:
+        for condition in ranges if is_ranged else ():
             values = np.where(at.truth(condition), values, np.nan)
         return tensors.gathered(values, axis, len(grid)).ravel()
 
 
 @np.errstate(all="ignore")
-def roots(evaluator: AlgebraEvaluator, residual: Basic, unknown: Symbol) -> list[float]:
+def roots(evaluator: AlgebraEvaluator, residual: Basic, unknown: Symbol, is_ranged: bool = True) -> list[float]:
     """Where the residual changes sign, other than through a pole."""
-    values = along(evaluator, residual, unknown, _LINE)
+    values = along(evaluator, residual, unknown, _LINE, is_ranged)
     usable = np.flatnonzero(values != 0)
     changes = np.flatnonzero(np.sign(values[usable[:-1]]) * np.sign(values[usable[1:]]) < 0)[:_MOST_ROOTS]
     low, high = _LINE[usable[changes]], _LINE[usable[changes + 1]]
@@ -52,7 +52,7 @@ def roots(evaluator: AlgebraEvaluator, residual: Basic, unknown: Symbol) -> list
     rows = np.arange(len(changes))
     for _ in range(7 * bool(len(changes))):
         grid = np.linspace(low, high, 65, axis=1)
-        values = along(evaluator, residual, unknown, grid.ravel()).reshape(grid.shape)
+        values = along(evaluator, residual, unknown, grid.ravel(), is_ranged).reshape(grid.shape)
         after = np.maximum(np.argmax(np.sign(values) != signs[:, None], axis=1), 1)
         low, high = grid[rows, after - 1], grid[rows, after]
     return [float(root) for row, root in enumerate(high) if abs(values[row, after[row]]) < 1e-4 * start[row]]
@@ -102,11 +102,16 @@ def optimum(evaluator: E, node: Binder) -> E:
         values = sign * along(evaluator, body, unknown, _LINE)
         usable = np.flatnonzero(np.isfinite(values) & (_LINE > 0 if np.isnan(values[0]) else True))
         best = usable[np.argmax(values[usable])] if len(usable) else 0
+        if best == len(_LINE) - 1 or (best == 0 and len(usable)):
+            return evaluator.bound({unknown: np.inf if best else -np.inf})
         if best in (*usable[:1], *usable[-1:], 0):
             raise Unevaluable("the optimum lies at an end of the range")
         evaluator = evaluator.bound({unknown: float(_LINE[best])})
+    # Far from its peak a likelihood is flat, and its logarithm is not.
+    is_positive = sign > 0 and isinstance(body, Factors | Product | ProductOver | Raised | exp | Density | Distributed) and evaluator.value(body) > 0
+    body = log(body, evaluate=False) if is_positive else body
     found = project(evaluator, [Derivative(body, unknown, 1)], [unknown])
     start, end = evaluator.value(body), found.value(body)
-    if sign * (end - start) < -1e-9 * abs(end):
+    if sign * (end - start) < -1e-9 * abs(end) or (sign > 0 and 0 < abs(end) < 1e-100):
         raise Unevaluable("the stationary point is not the optimum")
     return found

@@ -28,7 +28,7 @@ from derive.core.forms import (
     Transpose,
 )
 from derive.core.logic import AllOf, AnyOf, Compare, negate
-from derive.core.model import key_of, stem_of
+from derive.core.model import Model, key_of, stem_of
 from derive.core.nodes import (
     Applied,
     Divergence,
@@ -70,6 +70,8 @@ def read(reader: WorkingReader, items: Items) -> Found:
     is_styled = head.core.place.excerpt != letter
     is_number = name.stem in model.numbers or name.symbol in reader.bound
     is_enclosed = bracket.core.is_group(*calls.BRACKETS)
+    if is_error_function(items, model):
+        return None
     if letter in ("E", "Var") or (letter == "V" and is_enclosed and (is_styled or not is_number)):
         if is_enclosed or is_styled or letter == "Var" or (not is_number and core_of(items[1]).value in _LIKELY_RANDOM):
             return _moment(reader, letter == "E", items)
@@ -78,6 +80,13 @@ def read(reader: WorkingReader, items: Items) -> Found:
     value = _call(reader, items[0], name, bracket.core, is_number and not is_styled)
     powers = [mark for mark in name.rest if mark[0] == "^"]
     return None if value is None else (names.scripted(reader, value, [*powers, *bracket.marks]), items[2:])
+
+
+def is_error_function(items: Items, model: Model) -> bool:
+    """E(w) is a loss, and not a mean."""
+    if items[0].place.excerpt != "E" or not items[1].is_group("("):
+        return False
+    return items[1].parts[1].is_name("w", "W", "theta", "beta") and not model.is_random(items[1].parts[1].value)
 
 
 def _call(reader: WorkingReader, head: Syntax, name: names.Name, bracket: Syntax, is_number: bool) -> Expr | None:

@@ -26,7 +26,7 @@ from derive.notation.named_laws import family_arguments, implied_by_positivity
 from derive.notation.sets import membership
 from derive.notation.syntax import Syntax, parse
 from derive.notation.typed_laws import heading_of
-from derive.notation.working import calls, dots, names
+from derive.notation.working import calls, chance, dots, names
 from derive.notation.working.joints import joint_laws
 from derive.notation.working.reader import WorkingReader
 from derive.notation.working.runs import bare, flatten, scripts_of
@@ -369,7 +369,7 @@ def _declare_equation(node: Syntax, model: Model) -> None:
     function = function_head(left, model)
     with reader.binding(*(s for parameter in (function[1] if function else ()) for s in parameter.free_symbols)):
         value = reader.expression(right)
-    is_label = function is None or (function[0] in "pP" and not contains(value, Symbol)) or function[0] in ("E", "Var", "Cov", "P")
+    is_label = function is None or (function[0] in "pP" and not contains(value, Symbol))
     if function is not None and not is_label:
         define_function(*function, value, model)
     else:
@@ -384,7 +384,7 @@ def function_head(left: Syntax, model: Model) -> tuple[str, tuple[Expr, ...]] | 
     name = names.name_in(reader, items[0])
     if len(items) != 2 or name is None or name.rest or not items[1].is_group("(", "["):
         return None
-    if name.stem in calls.FIXED or any(node.kind == "RELATION" for node in items[1].walk()):
+    if (name.stem in calls.FIXED and not chance.is_error_function(items, model)) or any(node.kind == "RELATION" for node in items[1].walk()):
         return None
     parameters = calls.arguments_in(reader, items[1])
     if not all(p.is_Symbol or isinstance(p, Listed | Element) or (isinstance(p, Raised) and p.args[0].is_Symbol) for p in parameters):

@@ -77,6 +77,8 @@ def name_in(reader: WorkingReader, factor: Syntax) -> Name | None:
     for kind, script in marks:
         if kind in _ACCENTS:
             parts.append(kind)
+        elif script.is_name("+", "-") and "^" in script.place.excerpt and not (parts[0] in "XYZ" or reader.model.is_random(parts[0])):
+            parts.append("plus" if script.value == "+" else "minus")
         elif kind == "_" and not script.is_name("+", "-"):
             found = indices_in(reader, script)
             indices += found or []

@@ -14,7 +14,10 @@ from derive.core.forms import (
     Density,
     Derivative,
     Element,
+    Grid,
+    GridRow,
     IntegralOver,
+    Labelled,
     Limit,
     Optimum,
     Product,
@@ -285,6 +288,8 @@ def _derivative(reader: WorkingReader, items: Items) -> Found:
         order = scripts_of(head).first("^")
 
         def by_subscript(body: Expr) -> Expr:
+            if below is None and (gradient := _of_function(reader, body, 2 if order else 1)) is not None:
+                return gradient
             by = reader.expression(below) if below else _gradient_variable(reader, body)
             return _at_argument(reader, Derivative(body, by, reader.expression(order) if order else 1))
 
@@ -310,6 +315,21 @@ def _derivative(reader: WorkingReader, items: Items) -> Found:
         return _acting(reader, differentiated, _operand(head, rest))
     marks = scripts_of(head).marks if core_of(head).kind == "fraction" else ()
     return names.scripted(reader, differentiated(reader.terms(top[1:])), marks), rest
+
+
+def _of_function(reader: WorkingReader, body: Expr, order: int) -> Expr | None:
+    """∇f or ∇f(2, 1), by all the parameters that f was defined with."""
+    name, arguments = (body.args[0], body.args[1:]) if isinstance(body, Applied) else (body, ())
+    definition = reader.model.functions.get(name.name) if name.is_Symbol else None
+    if definition is None or not all(parameter.is_Symbol for parameter in definition.parameters):
+        return None
+    own = definition.parameters
+    call = Applied(name, *own)
+    rows = ([Derivative(call, by, 1)] if order == 1 else [Derivative(Derivative(call, by, 1), then, 1) for then in own] for by in own)
+    slopes = Derivative(call, own[0], order) if len(own) == 1 else Grid(*(GridRow(*row) for row in rows))
+    for parameter, argument in zip(own, arguments, strict=False):
+        slopes = slopes if parameter == argument else At(slopes, parameter, argument)
+    return Labelled(Applied(Symbol("∇" + "²" * (order > 1) + name.name), *arguments or own), slopes)
 
 
 def _at_argument(reader: WorkingReader, derivative: Expr) -> Expr:
