@@ -38,7 +38,9 @@ def pairs():
     """Each two adjacent sides that an equals sign joins, with their chain's declarations."""
     for case in CHAINS:
         for statement in read_document(case["args"][0]).passages:
-            links = zip(pairwise(statement.sides), statement.links, strict=True) if isinstance(statement, Statement) else ()
+            links = (
+                zip(pairwise(statement.sides), statement.links, strict=True) if isinstance(statement, Statement) else ()
+            )
             yield from ((*sides, case["options"].get("given")) for sides, link in links if link.sign == "=")
 
 
@@ -88,7 +90,9 @@ def main():
     compileall.compile_dir(Path(derive.__file__).parent, quiet=1)
     for write in (homework, one_section):
         (small, memory), (large, more) = command(write(200)), command(write(2000))
-        print(f"{write.__name__}: 200 rows {small:.1f} s, {memory:.0f} MB; 2,000 rows {large:.1f} s ({large / small:.1f}x), {more:.0f} MB")
+        print(
+            f"{write.__name__}: 200 rows {small:.1f} s, {memory:.0f} MB; 2,000 rows {large:.1f} s ({large / small:.1f}x), {more:.0f} MB"
+        )
     rows(sys.argv[1] if sys.argv[1:] else None)
 
 

@@ -49,7 +49,9 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="derive",
         description="Step-by-step, verified derivations. Formulas may be plain text or LaTeX.",
-        epilog="examples:\n" + "\n".join(_examples(verb, 1) for verb in VERBS) + f"\n  derive check hw.tex\n\n{_EXIT_CODES}",
+        epilog="examples:\n"
+        + "\n".join(_examples(verb, 1) for verb in VERBS)
+        + f"\n  derive check hw.tex\n\n{_EXIT_CODES}",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     commands = parser.add_subparsers(title="verbs", metavar="VERB", required=True)
@@ -69,23 +71,45 @@ def _parser() -> argparse.ArgumentParser:
                 command.add_argument(f"--{name}", default=parameter.default, **_ARGUMENTS[name])
         command.add_argument("--format", choices=[*_REMARKS, "json"], default="text", help="(default: %(default)s)")
         command.add_argument("--no-verify", action="store_true", help="skip the numeric check of the steps and result")
-    _add_check(commands.add_parser("check", help=check.__doc__, description=check.__doc__, epilog=_CHECK_EXAMPLES, formatter_class=argparse.RawDescriptionHelpFormatter))
+    _add_check(
+        commands.add_parser(
+            "check",
+            help=check.__doc__,
+            description=check.__doc__,
+            epilog=_CHECK_EXAMPLES,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+    )
     return parser
 
 
 def _add_check(command: argparse.ArgumentParser) -> None:
     command.set_defaults(verb=check)
-    command.add_argument("sources", nargs="*", metavar="FILE", help="a .tex, .md, .ipynb or .txt file, a folder of them, or a row of working; - or nothing reads standard input")
+    command.add_argument(
+        "sources",
+        nargs="*",
+        metavar="FILE",
+        help="a .tex, .md, .ipynb or .txt file, a folder of them, or a row of working; - or nothing reads standard input",
+    )
     command.add_argument("--given", **_ARGUMENTS["given"])
     command.add_argument("--root", help=r"the folder that \input may read from (default: the document's own)")
-    command.add_argument("--jobs", type=int, default=os.cpu_count() or 1, help="how many files to check at once (default: %(default)s)")
-    command.add_argument("--format", choices=["text", "lines", "markdown", "json"], default="text", help="lines gives file:line: messages (default: %(default)s)")
+    command.add_argument(
+        "--jobs", type=int, default=os.cpu_count() or 1, help="how many files to check at once (default: %(default)s)"
+    )
+    command.add_argument(
+        "--format",
+        choices=["text", "lines", "markdown", "json"],
+        default="text",
+        help="lines gives file:line: messages (default: %(default)s)",
+    )
 
 
 def _protected(argument: str) -> str:
     """A formula such as -X^2 is not an option."""
     return (
-        f" {argument}" if argument.startswith("-") and not argument.startswith("--") and argument not in ("-h", "-") else argument
+        f" {argument}"
+        if argument.startswith("-") and not argument.startswith("--") and argument not in ("-h", "-")
+        else argument
     )
 
 
@@ -129,7 +153,13 @@ def _mark(arguments: argparse.Namespace) -> int:
         print(shown)
     if any(report.error for report in reports):
         return BAD_INPUT
-    return FAILED if any(report.first_failure for report in reports) else SUCCESS if all(report.ok for report in reports) else UNFINISHED
+    return (
+        FAILED
+        if any(report.first_failure for report in reports)
+        else SUCCESS
+        if all(report.ok for report in reports)
+        else UNFINISHED
+    )
 
 
 def main(argv: Sequence[str] | None = None) -> int:

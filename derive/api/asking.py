@@ -61,8 +61,12 @@ class _Inputs:
 
     def declarations(self, given: Any) -> list[str]:
         """One for each line of `given`, and those that the arguments so far have brought with them."""
-        items = [self.text(item) for item in (given if isinstance(given, list | tuple) else [] if given is None else [given])]
-        lines = [line for item in items for line in ([item] if "\\begin" in item else item.splitlines()) if line.strip()]
+        items = [
+            self.text(item) for item in (given if isinstance(given, list | tuple) else [] if given is None else [given])
+        ]
+        lines = [
+            line for item in items for line in ([item] if "\\begin" in item else item.splitlines()) if line.strip()
+        ]
         return list(dict.fromkeys(lines + self.given))
 
     def _of_derivation(self, derivation: Derivation) -> str:

@@ -12,11 +12,11 @@ from derive.checker.knowledge import Knowledge
 from derive.checker.report import Row
 from derive.checker.sides import UNREADABLE, as_typed, reason_for
 from derive.checker.stating import declares, state
-from derive.core.errors import CannotDerive, InputError
+from derive.core.errors import InputError, Place
 from derive.core.limits import ROW_SECONDS, OutOfTime, within
 from derive.documents.passages import SPELLED, Given, Heading, Link, Passage, Position, Problem, Statement
 from derive.notation.syntax import parse
-from derive.notation.working.declarations import declare, note_numbers
+from derive.notation.working.declarations import UnknownLaw, declare, note_numbers
 
 
 @dataclass
@@ -32,8 +32,13 @@ def check_passages(passages: Sequence[Passage], given: Sequence[str]) -> Marking
         try:
             with knowledge.recording(is_stated=False) as model:
                 declare(text, model)
-        except (CannotDerive, ValueError) as error:
-            raise error if isinstance(error, InputError) else InputError(f"{text}: {error}") from None
+        except UnknownLaw as error:
+            if error.nearest:
+                raise InputError(
+                    f"this is not a known family; did you mean {error.nearest}?", Place.whole(text)
+                ) from None
+        except UNREADABLE as error:
+            raise error if isinstance(error, InputError) else InputError(reason_for(error), Place.whole(text)) from None
     return _Walk(knowledge, passages).run()
 
 
@@ -48,7 +53,9 @@ def _in_order(texts: Sequence[str], knowledge: Knowledge) -> list[str]:
     def rank(text: str) -> tuple[bool, int]:
         left, equals, right = re.sub("[<>!]=", "", text).partition("=")
         is_equation = bool(equals) and not re.search(r"~|\\sim", left)
-        return is_equation, len(right) if is_equation and re.fullmatch(r"\s*\\?\w+\([^()]*\)\s*", left) else 10**6 * is_equation
+        return is_equation, len(right) if is_equation and re.fullmatch(
+            r"\s*\\?\w+\([^()]*\)\s*", left
+        ) else 10**6 * is_equation
 
     return sorted(texts, key=rank)
 
@@ -74,7 +81,9 @@ class _Walk:
             elif isinstance(passage, Problem):
                 self._add(passage.position, Finding("unchecked", passage.message))
             elif passage is not None:
-                upcoming = (p for p in self.passages[index + 1 : index + 4] if isinstance(p, Statement) and not declares(p))
+                upcoming = (
+                    p for p in self.passages[index + 1 : index + 4] if isinstance(p, Statement) and not declares(p)
+                )
                 self._statement(passage, next(upcoming, None))
         if self.last is not None:
             self.marking.answer_is_right = _guarded(self.last.answer_is_right, None)
@@ -96,14 +105,18 @@ class _Walk:
                 with self.knowledge.recording(is_stated=False) as model:
                     within(ROW_SECONDS, lambda text=text, model=model: declare(text, model))  # type: ignore[misc]
             except (*UNREADABLE, OutOfTime) as error:
-                self._add(positions[text], Finding("unchecked", f"this declaration was not understood: {reason_for(error)}"))
+                self._add(
+                    positions[text], Finding("unchecked", f"this declaration was not understood: {reason_for(error)}")
+                )
 
     def _statement(self, statement: Statement, upcoming: Statement | None) -> None:
         self.knowledge.words |= set(re.findall("[a-z]{3,}", statement.lead.lower().replace("i.i.d", "iid")))
         if declares(statement):
             finding = _guarded(lambda: state(statement, self.knowledge), Finding("unchecked", _TOO_SLOW))
             for index, link in enumerate(() if statement.is_inline else statement.links):
-                self._add(link.position, finding, as_typed(statement.sides[index]), link, as_typed(statement.sides[index + 1]))
+                self._add(
+                    link.position, finding, as_typed(statement.sides[index]), link, as_typed(statement.sides[index + 1])
+                )
             return
         chain = _guarded(lambda: Chain(statement, upcoming, self.knowledge, self.thread), None)
         for index, link in enumerate(statement.links):
@@ -115,13 +128,28 @@ class _Walk:
                 self._add(link.position, finding, left, link, right)
         if chain is not None:
             _guarded(chain.finish, None)
-            is_answer = chain.is_derivation and (statement.is_boxed or not (self.last and self.last.statement.is_boxed and statement.is_inline))
+            is_answer = chain.is_derivation and (
+                statement.is_boxed or not (self.last and self.last.statement.is_boxed and statement.is_inline)
+            )
             self.last = chain if is_answer else self.last
 
-    def _add(self, position: Position, finding: Finding, left: str = "", link: Link | None = None, right: str = "") -> None:
+    def _add(
+        self, position: Position, finding: Finding, left: str = "", link: Link | None = None, right: str = ""
+    ) -> None:
         message = f"{finding.slip}; {finding.message}" if finding.slip else finding.message
         relation = SPELLED[link.sign] if link else ""
-        row = Row(position.file, position.line, finding.verdict, message, left, relation, right, finding.counterexample, finding.slip, position.cell or None)
+        row = Row(
+            position.file,
+            position.line,
+            finding.verdict,
+            message,
+            left,
+            relation,
+            right,
+            finding.counterexample,
+            finding.slip,
+            position.cell or None,
+        )
         self.marking.rows.append(row)
 
 

@@ -98,7 +98,9 @@ class Inference:
             message = f"{as_read(Symbol(min(strangers)))} appears here and is not declared"
             return Finding("unchecked", message, strangers=frozenset(strangers), differs=True)
         witness = next(iter(self._test(premises, conclusion, is_round=True).wrong), evidence.wrong[0])
-        doubt = next(iter(witness.evaluator.trace.doubts), "" if premises[0].is_posed else "it needs more than the row before")
+        doubt = next(
+            iter(witness.evaluator.trace.doubts), "" if premises[0].is_posed else "it needs more than the row before"
+        )
         if doubt and not slip:
             return Finding("unchecked", doubt, differs=True)
         found = counterexample(witness.evaluator, witness.left, witness.right)
@@ -115,13 +117,21 @@ class Inference:
         root = f"{as_read(unknown)} = {number(plain(witness.evaluator.point[unknown]))}"
         if stem_of(unknown.name) in self.model.reals and self.is_two_way:
             found = counterexample(witness.evaluator, witness.left, witness.right)
-            return Finding("fails", f"the row before holds, but {found}", found, f"the solution {root} is lost", differs=True)
+            return Finding(
+                "fails", f"the row before holds, but {found}", found, f"the solution {root} is lost", differs=True
+            )
         return Finding("holds", f"for one solution; the row before also has others, such as {root}")
 
     def _attempts(self) -> Iterator[tuple[list[Equation], Equation]]:
         every = [premise.residual for premise in (*self.premises, self.conclusion)]
         plain_names = {old: new for residual in every for old, new in unadorned(residual).items()}
-        used = {symbol for residual in every[:-1] for node in self.model.unfolded(residual) for symbol in [node] if node.is_Symbol}
+        used = {
+            symbol
+            for residual in every[:-1]
+            for node in self.model.unfolded(residual)
+            for symbol in [node]
+            if node.is_Symbol
+        }
         renamed = {old: new for old, new in plain_names.items() if new in used}
         premises = [premise.substituted(renamed) for premise in self.premises]
         conclusion = self.conclusion.substituted(renamed)
@@ -150,11 +160,18 @@ class Inference:
 
     _solutions: dict[tuple[object, ...], list[WorkingEvaluator]] = field(default_factory=dict)
 
-    def _test(self, premises: list[Equation], conclusion: Equation, is_round: bool = False, stops_early: bool = False) -> _Evidence:
+    def _test(
+        self, premises: list[Equation], conclusion: Equation, is_round: bool = False, stops_early: bool = False
+    ) -> _Evidence:
         evidence = _Evidence()
         residuals = [premise.residual for premise in premises]
         slack = rounding.slack(residuals[0], conclusion.right, self.knowledge.exact, self.knowledge.rounded)
-        trial = Trial(self.model, [residuals[0], Terms(conclusion.residual, *residuals[1:])], rounded=slack, solved=self.knowledge.solved_worlds)
+        trial = Trial(
+            self.model,
+            [residuals[0], Terms(conclusion.residual, *residuals[1:])],
+            rounded=slack,
+            solved=self.knowledge.solved_worlds,
+        )
         unknowns = self._unknowns(premises, conclusion, trial)
         for count in range(_WORLDS):
             key = (*premises, *unknowns[:1], count, is_round)
@@ -180,13 +197,24 @@ class Inference:
         nodes = [node for premise in premises for node in model.unfolded(premise.residual)]
         named = [node.args[1] for node in nodes if isinstance(node, Derivative)]
         hinted = [conclusion.left, *(unknown for premise in premises for unknown in premise.unknowns), *named]
-        free = sorted({s for premise in premises for s in premise.residual.free_symbols}, key=lambda s: (s not in conclusion.left.free_symbols, s.name))
+        free = sorted(
+            {s for premise in premises for s in premise.residual.free_symbols},
+            key=lambda s: (s not in conclusion.left.free_symbols, s.name),
+        )
         found = [name for each in (*hinted, *free) if (name := solved_name(each)) is not None and name in nodes]
         stems = {node.args[0] for node in nodes if isinstance(node, Element)}
         whole = {*model.sizes, *model.indices}
-        return [n for n in dict.fromkeys(found) if model.definition_of(n) is None and key_of(n) not in whole and (n not in stems or key_of(n) in model.shapes)]
+        return [
+            n
+            for n in dict.fromkeys(found)
+            if model.definition_of(n) is None
+            and key_of(n) not in whole
+            and (n not in stems or key_of(n) in model.shapes)
+        ]
 
-    def _solve(self, evaluator: WorkingEvaluator, premises: list[Equation], unknowns: list[Expr]) -> list[WorkingEvaluator]:
+    def _solve(
+        self, evaluator: WorkingEvaluator, premises: list[Equation], unknowns: list[Expr]
+    ) -> list[WorkingEvaluator]:
         symbols = [Symbol(evaluator.name_of(unknown)) for unknown in unknowns]
         symbols = list(dict.fromkeys(whole[0] if (whole := evaluator.whole_of(s.name)) else s for s in symbols))
         residuals = [premise.residual for premise in premises]
@@ -198,16 +226,22 @@ class Inference:
             if not tensors.is_scalar(evaluator.value(symbol)) or not tensors.is_scalar(evaluator.value(residuals[0])):
                 return [solving.project(evaluator, residuals, [symbol])]
             # After a slip, the solution may lie outside the declared range.
-            roots = solving.roots(evaluator, residuals[0], symbol) or solving.roots(evaluator, residuals[0], symbol, False)
+            roots = solving.roots(evaluator, residuals[0], symbol) or solving.roots(
+                evaluator, residuals[0], symbol, False
+            )
             if premises[0].sign != "=":
                 return self._where_it_holds(evaluator, premises[0], symbol, roots)
             if roots:
                 return [evaluator.bound({symbol: root}) for root in roots]
         return [solving.project(evaluator, residuals, symbols[:1])]
 
-    def _where_it_holds(self, evaluator: WorkingEvaluator, premise: Equation, symbol: Symbol, roots: list[float]) -> list[WorkingEvaluator]:
+    def _where_it_holds(
+        self, evaluator: WorkingEvaluator, premise: Equation, symbol: Symbol, roots: list[float]
+    ) -> list[WorkingEvaluator]:
         """Just inside each boundary of an inequality, and further in."""
-        near = [root + side * reach * max(abs(root), 0.1) for root in roots for side in (-1, 1) for reach in (1e-4, 0.5)]
+        near = [
+            root + side * reach * max(abs(root), 0.1) for root in roots for side in (-1, 1) for reach in (1e-4, 0.5)
+        ]
         is_positive = stem_of(symbol.name) not in self.model.declared and any(root > 0 for root in roots)
         grid = np.array([at for at in (*near, float(evaluator.value(symbol))) if at > 0 or not is_positive])
         truth = solving.along(evaluator, Indicator(Compare(premise.left, premise.sign, premise.right)), symbol, grid)
@@ -224,6 +258,11 @@ class Inference:
         if not at.is_finite(miss):
             raise Unevaluable("it has no value there")
         generator = np.random.default_rng(0)
-        nudged = {s: lift(v) + 1e-2 * generator.uniform(0.5, 1, tensors.shape_of(v)) * np.maximum(np.abs(lift(v)), 1e-3) for s, v in at.point.items()}
+        nudged = {
+            s: lift(v) + 1e-2 * generator.uniform(0.5, 1, tensors.shape_of(v)) * np.maximum(np.abs(lift(v)), 1e-3)
+            for s, v in at.point.items()
+        }
         allowed = 1e-4 * at.distance(at.bound(nudged).value(conclusion.residual), miss)
-        return bool(at.size(miss) <= allowed + 1e-9 * at.size(left)) or trial.is_rounding(Witness(at, left, right), conclusion.left, conclusion.right)
+        return bool(at.size(miss) <= allowed + 1e-9 * at.size(left)) or trial.is_rounding(
+            Witness(at, left, right), conclusion.left, conclusion.right
+        )

@@ -29,7 +29,10 @@ class Counterexample:
     right: Any
 
     def __str__(self) -> str:
-        values = [f"{name} {value}" if isinstance(value, str) else f"{name} = {number(value)}" for name, value in self.point.items()]
+        values = [
+            f"{name} {value}" if isinstance(value, str) else f"{name} = {number(value)}"
+            for name, value in self.point.items()
+        ]
         digits = next((count for count in (4, 6, 9) if number(self.left, count) != number(self.right, count)), 12)
         where = f"at {', '.join(values[:_MOST_SHOWN])}{', …' * (len(values) > _MOST_SHOWN)}, " if values else ""
         return f"{where}the left side is {number(self.left, digits)} and the right side is {number(self.right, digits)}"
@@ -66,7 +69,9 @@ def plain(value: Any) -> Any:
 
 
 def counterexample(evaluator: WorkingEvaluator, left: Any, right: Any) -> Counterexample:
-    values = evaluator.world.values | {s.name: value for s, value in evaluator.point.items() if s.is_Symbol and s.name[0] != "#"}
+    values = evaluator.world.values | {
+        s.name: value for s, value in evaluator.point.items() if s.is_Symbol and s.name[0] != "#"
+    }
     point: dict[str, Any] = {}
     data: dict[str, dict[int, Any]] = {}
     for name, value in sorted(values.items(), key=lambda item: (item[0][0] == "#", split(item[0]))):
@@ -90,7 +95,10 @@ def _law(evaluator: WorkingEvaluator, name: str) -> dict[str, Any]:
     slot = Symbol("#value")
     evaluator.model.randoms.add(name)
     try:
-        chances = [float(evaluator.bound({slot: atom}).value(Probability(AllOf(Compare(variable, "=", slot))))) for atom in atoms]
+        chances = [
+            float(evaluator.bound({slot: atom}).value(Probability(AllOf(Compare(variable, "=", slot)))))
+            for atom in atoms
+        ]
     except Unevaluable:
         return {}
     if np.array_equal(atoms.ravel(), [0, 1]) and split(name)[0] in evaluator.model.events:

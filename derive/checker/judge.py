@@ -70,7 +70,10 @@ class Judge:
     _runs: dict[Hashable, tuple[Trial, Outcome, Model]] = field(default_factory=dict, init=False)
 
     def verdict(self) -> Finding:
-        for side, which in ((self.right, "the right side"), (self.left, "the side before" if self.earlier or self.head is not None else "the left side")):
+        for side, which in (
+            (self.right, "the right side"),
+            (self.left, "the side before" if self.earlier or self.head is not None else "the left side"),
+        ):
             if side.first is None:
                 return Finding("unchecked", f"{which} could not be read: {side.problem}")
         tried: list[tuple[Attempt, Trial, Outcome]] = []
@@ -82,17 +85,27 @@ class Judge:
         differing = [each for each in tried if each[2].status == "differs"]
         clashing = [each for each in tried if isinstance(each[2].error, ShapeClash)]
         if not differing and not clashing:
-            return Finding("unchecked", f"no value could be found: {tried[0][2].error or 'the declarations allow no point'}")
+            return Finding(
+                "unchecked", f"no value could be found: {tried[0][2].error or 'the declarations allow no point'}"
+            )
         # A row that puts in earlier results is judged with them.
         informed = (each for each in differing if each[0].note == _USING and not self._strangers(*each[:2])[0])
-        attempt = (next(informed, differing[0]) if differing and self._strangers(*differing[0][:2])[0] else (differing or clashing)[0])[0]
+        attempt = (
+            next(informed, differing[0])
+            if differing and self._strangers(*differing[0][:2])[0]
+            else (differing or clashing)[0]
+        )[0]
         return self._mismatch(attempt, [attempt for attempt, _, _ in differing or clashing])
 
     def holds(self) -> bool:
         return bool(self.left.first and self.right.first) and any(self._passes(attempt) for attempt in self._attempts())
 
     def _held(self, attempt: Attempt, trial: Trial, outcome: Outcome) -> Finding:
-        notes = [attempt.note, "up to rounding" * outcome.is_rounded, "where both sides are finite" * bool(outcome.unbounded)]
+        notes = [
+            attempt.note,
+            "up to rounding" * outcome.is_rounded,
+            "where both sides are finite" * bool(outcome.unbounded),
+        ]
         self.knowledge.rounded |= rounding.decimals_in(attempt.right) if outcome.is_rounded else set()
         guessed = trial.model.shapes.keys() - self.model.shapes.keys() - {"#I"}
         if guessed and not attempt.note:
@@ -118,7 +131,9 @@ class Judge:
                 yield replace(usual[0], model=model)
         if (counted := _with_counted_uniforms(usual[0], self.knowledge)) is not None:
             yield counted
-        if any(isinstance(node, MOMENTS) for node in self.model.unfolded(usual[0].left, usual[0].right)) and re.search("ᵀ|tr\\(", self.left.shown + self.right.shown):
+        if any(isinstance(node, MOMENTS) for node in self.model.unfolded(usual[0].left, usual[0].right)) and re.search(
+            "ᵀ|tr\\(", self.left.shown + self.right.shown
+        ):
             model = (self.knowledge.without(self.model, "shapes", "traits") or self.model).copied()
             model.traits[RANDOM_MATRICES] = ""
             yield replace(usual[0], model=model)
@@ -129,17 +144,28 @@ class Judge:
 
     def _sizes_of_identities(self, attempt: Attempt) -> list[Symbol]:
         identities = (n for n in self.model.unfolded(attempt.left, attempt.right) if isinstance(n, forms.Identity))
-        return list(dict.fromkeys(s for node in identities for s in node.args if s.is_Symbol and s.name not in self.model.declared))
+        return list(
+            dict.fromkeys(
+                s for node in identities for s in node.args if s.is_Symbol and s.name not in self.model.declared
+            )
+        )
 
     def _mentions(self, attempt: Attempt, tables: Iterable[str]) -> bool:
         stems = {stem_of(node.name) for node in self.model.unfolded(attempt.left, attempt.right) if node.is_Symbol}
         keys = (key for table, key in self.knowledge.stated if table in tables)
-        return any(stem_of(key) in stems or "(" in key if isinstance(key, str) else stems & {stem_of(s.name) for s in key.free_symbols} for key in keys)
+        return any(
+            stem_of(key) in stems or "(" in key
+            if isinstance(key, str)
+            else stems & {stem_of(s.name) for s in key.free_symbols}
+            for key in keys
+        )
 
     def _in_bases(self, left: Reading, right: Reading) -> Iterator[Attempt]:
         """An entropy takes the base of the logarithms on its row, and is in nats or bits where there are none."""
         note = " and ".join(dict.fromkeys(filter(None, (left.note, right.note))))
-        attempt = Attempt(left.expression, right.expression, self.model, note=note and f"reading {note}", is_reread=bool(note))
+        attempt = Attempt(
+            left.expression, right.expression, self.model, note=note and f"reading {note}", is_reread=bool(note)
+        )
         if LOG_BASE not in self.model.unfolded(left.expression, right.expression):
             yield attempt
             return
@@ -155,8 +181,12 @@ class Judge:
             left, right = (substitute(side, known) for side in (attempt.left, attempt.right))
             if (left, right) != (attempt.left, attempt.right):
                 yield replace(attempt, left=left, right=right, note=_USING)
-        called = {node.args[0] for node in self.model.unfolded(attempt.left, attempt.right) if isinstance(node, Applied)}
-        heads = [h for h in knowledge.claims if isinstance(h, Applied | forms.Unknown) and Symbol(h.args[0].name) in called]
+        called = {
+            node.args[0] for node in self.model.unfolded(attempt.left, attempt.right) if isinstance(node, Applied)
+        }
+        heads = [
+            h for h in knowledge.claims if isinstance(h, Applied | forms.Unknown) and Symbol(h.args[0].name) in called
+        ]
         if heads := [head for head in heads if all(argument.is_Symbol for argument in head.args[1:])]:
             model = self.model.copied()
             model.functions |= {head.args[0].name: Definition(head.args[1:], knowledge.claims[head]) for head in heads}
@@ -189,7 +219,9 @@ class Judge:
         """What a constant must not depend on: the head's arguments, or else the likeliest shared name."""
         integrated = [node.args[1] for node in trial.nodes if isinstance(node, forms.Antiderivative)]
         named = integrated[:1] or [a for a in _arguments(self.head) if a.is_Symbol and a.name not in trial.model.sizes]
-        shared = {s for s in trial.nodes if s.is_Symbol and trial.model.definition_of(s) is None} & (left.free_symbols | right.free_symbols)
+        shared = {s for s in trial.nodes if s.is_Symbol and trial.model.definition_of(s) is None} & (
+            left.free_symbols | right.free_symbols
+        )
         shared = {s for s in shared if s.name not in (*trial.model.sizes, *trial.model.indices) and s not in _CONSTANTS}
         if named and set(named) & {node for node in trial.nodes if node.is_Symbol}:
             yield named
@@ -211,7 +243,12 @@ class Judge:
             if is_direct and wrong.witnesses and not trial.narrows(wrong.witnesses[0], repair.left, repair.right):
                 continue
             outcome = self._run(replace(attempt, left=repair.left, right=repair.right))[1]
-            if outcome.status == "holds" and (outcome.agreed or not is_doubtful) and not outcome.unbounded and not (outcome.is_rounded and self.sign != "approx"):
+            if (
+                outcome.status == "holds"
+                and (outcome.agreed or not is_doubtful)
+                and not outcome.unbounded
+                and not (outcome.is_rounded and self.sign != "approx")
+            ):
                 return repair.slip()
         return None
 
@@ -220,7 +257,9 @@ class Judge:
         strangers, doubt = self._strangers(attempt, trial)
         doubt = doubt or self._doubt(attempt, trial, outcome)
         can_be_mended = self.sign in ("=", "propto") or (self.sign == "approx" and not doubt)
-        slips_of_sign = (self._repaired(each, slips.sign_repairs(each.left, each.right), bool(doubt)) for each in attempts)
+        slips_of_sign = (
+            self._repaired(each, slips.sign_repairs(each.left, each.right), bool(doubt)) for each in attempts
+        )
         slip = next(filter(None, slips_of_sign), None) if can_be_mended else None
         if not slip and (excuse := self._excuse(attempt, trial)):
             return Finding("unchecked", excuse, differs=True)
@@ -267,21 +306,40 @@ class Judge:
         families = [name for name in variables if "*" in name]
         if (len(variables) > 1 or families) and may_lean(variables, "independen", "iid", "uncorrelated", "sample"):
             others = frozenset(variables) - set(families)
-            for given in dict.fromkeys((frozenset[str](), others if families else frozenset[str](), *(frozenset({name}) for name in variables[:4] if len(variables) > 2))):
+            for given in dict.fromkeys(
+                (
+                    frozenset[str](),
+                    others if families else frozenset[str](),
+                    *(frozenset({name}) for name in variables[:4] if len(variables) > 2),
+                )
+            ):
                 assumed = attempt.model.copied()
                 assumed.independences.insert(0, Independence(frozenset(variables) - given, given))
                 assumed.identical |= set(map(stem_of, families))
                 if self._passes(replace(attempt, model=assumed)):
                     listed = ", ".join(name.replace("*", "i") for name in variables if name not in given)
-                    declaration = f"{listed} {'iid' if families else 'independent'}" + f" given {', '.join(sorted(given))}" * bool(given)
+                    declaration = (
+                        f"{listed} {'iid' if families else 'independent'}"
+                        + f" given {', '.join(sorted(given))}" * bool(given)
+                    )
                     return f"it holds if the variables are independent; if they are, declare '{declaration}'"
         used = {stem_of(node.name) for node in trial.nodes if node.is_Symbol}
-        square = [key for key, sizes in model.shapes.items() if len(sizes) == 2 and sizes[0] == sizes[1] and stem_of(key) in used]
+        square = [
+            key
+            for key, sizes in model.shapes.items()
+            if len(sizes) == 2 and sizes[0] == sizes[1] and stem_of(key) in used
+        ]
         for trait, cue in (("definite", "symmetric"), ("orthogonal", "orthogonal")):
-            for keys in ([key] for key in square if key not in model.traits and may_lean([key], cue[:6], "covariance", "definite")):
+            for keys in (
+                [key]
+                for key in square
+                if key not in model.traits and may_lean([key], cue[:6], "covariance", "definite")
+            ):
                 assumed = attempt.model.copied()
                 assumed.traits |= dict.fromkeys(keys, trait)
-                if self._passes(replace(attempt, model=assumed)) and (trait == "definite" or any(w.startswith("ortho") for w in words)):
+                if self._passes(replace(attempt, model=assumed)) and (
+                    trait == "definite" or any(w.startswith("ortho") for w in words)
+                ):
                     return f"it holds if {keys[0]} is {cue}; if it is, declare '{keys[0]} {cue}'"
         for stem in sorted(used & model.indexed & _WEIGHTS - model.declared):
             assumed, index = attempt.model.copied(), Symbol("i")
@@ -293,22 +351,39 @@ class Judge:
             for name, value in fact.items():
                 restrict(value, assumed) if isinstance(value, Compare) else define(name, value, assumed)
             if self._passes(replace(attempt, model=assumed)):
-                stated = " and ".join(as_read(value if isinstance(value, Compare) else Compare(name, "=", value)) for name, value in fact.items())
+                stated = " and ".join(
+                    as_read(value if isinstance(value, Compare) else Compare(name, "=", value))
+                    for name, value in fact.items()
+                )
                 return f"it holds if {stated}; if so, declare that"
         return ""
 
     def _likely_facts(self, attempt: Attempt, model: Model) -> Iterator[dict[Symbol, Basic]]:
         """That μ and σ are a variable's mean and deviation, or that x lies outside its support."""
         free = {s for s in attempt.left.free_symbols | attempt.right.free_symbols if model.definition_of(s) is None}
-        usual = {s: s.name.partition("_") for s in free if stem_of(s.name) not in model.declared and s.name.startswith(("mu", "sigma"))}
+        usual = {
+            s: s.name.partition("_")
+            for s in free
+            if stem_of(s.name) not in model.declared and s.name.startswith(("mu", "sigma"))
+        }
         if usual and model.network:
             first = min(model.network).replace("*", "1")
-            subjects = {s: Symbol(label.upper() if label.upper() in model.network else first) for s, (_, _, label) in usual.items()}
-            yield {s: Expectation(v) if s.name[0] == "m" else forms.Raised(Variance(v), S.Half) for s, v in subjects.items()}
+            subjects = {
+                s: Symbol(label.upper() if label.upper() in model.network else first)
+                for s, (_, _, label) in usual.items()
+            }
+            yield {
+                s: Expectation(v) if s.name[0] == "m" else forms.Raised(Variance(v), S.Half)
+                for s, v in subjects.items()
+            }
         for symbol in sorted(free, key=str):
             law = None if model.is_random(symbol.name) else model.law_of(model.variable(symbol.name))
             if law and not any(symbol.name in keys for keys in model.conditions.values()):
-                yield from ({symbol: Compare(symbol, sign, end)} for sign, end in (("<", law.low), (">", law.high)) if not end.is_infinite)
+                yield from (
+                    {symbol: Compare(symbol, sign, end)}
+                    for sign, end in (("<", law.low), (">", law.high))
+                    if not end.is_infinite
+                )
 
     def _declared(self, model: Model) -> set[str]:
         """A random variable that the document only mentions may have more to it in the prose."""
@@ -327,8 +402,14 @@ class Judge:
         is_unknown = any(model.is_random(name) or name in model.variables for name in before - known)
         if new := sorted(after - names_in(attempt.left, model, implies_sizes=True) - (set() if is_unknown else known)):
             shown = as_read(Symbol(new[0]))
-            return frozenset(new), f"{shown} appears here and is not declared; say what it is, as in '% given: {new[0]} = ...'"
-        lost = sorted(name for name in before - after - known if name in map(stem_of, model.network) or trial.depends_on(attempt.left, name))
+            return frozenset(
+                new
+            ), f"{shown} appears here and is not declared; say what it is, as in '% given: {new[0]} = ...'"
+        lost = sorted(
+            name
+            for name in before - after - known
+            if name in map(stem_of, model.network) or trial.depends_on(attempt.left, name)
+        )
         if not lost:
             return frozenset(), ""
         is_plain = not any(model.is_random(name) or name in model.variables for name in lost)
@@ -340,16 +421,30 @@ class Judge:
         if is_plain and self.earlier and self._repaired(attempt, slips.dropped_parts(attempt.left, attempt.right)):
             return frozenset(), ""
         shown = as_read(Symbol(lost[0]))
-        return frozenset(lost), f"{shown} is replaced here and is not declared; say what it is, as in '% given: {lost[0]} = ...'"
+        return frozenset(
+            lost
+        ), f"{shown} is replaced here and is not declared; say what it is, as in '% given: {lost[0]} = ...'"
 
     def _doubt(self, attempt: Attempt, trial: Trial, outcome: Outcome) -> str:
         model = trial.model
         names = names_in(attempt.left, model) | names_in(attempt.right, model)
         undeclared = sorted(names - self._declared(model))
-        guessed = [key for key in model.shapes if stem_of(key) in names and (key not in self.model.shapes or ("shapes", key) in self.knowledge.stated and stem_of(key) not in model.declared)]
+        guessed = [
+            key
+            for key in model.shapes
+            if stem_of(key) in names
+            and (
+                key not in self.model.shapes
+                or (("shapes", key) in self.knowledge.stated and stem_of(key) not in model.declared)
+            )
+        ]
         if outcome.status != "differs":
             is_declared = not guessed and not undeclared and isinstance(outcome.error, ShapeClash)
-            return "" if is_declared else f"the shapes are not clear ({outcome.error}); declare them, as in '% given: w in R^d'"
+            return (
+                ""
+                if is_declared
+                else f"the shapes are not clear ({outcome.error}); declare them, as in '% given: w in R^d'"
+            )
         if outcome.doubts:
             return next(iter(outcome.doubts))
         if guessed and trial.has(forms.Kronecker):
@@ -357,7 +452,9 @@ class Judge:
         if attempt.is_reread:
             return f"it has a value only when {attempt.note}, and does not hold then"
         for node in (node for node in trial.nodes if isinstance(node, forms.Derivative) and node.args[0].is_Symbol):
-            if model.definition_of(node.args[0]) is None and stem_of(node.args[0].name) != stem_of(key_of(node.args[1])):
+            if model.definition_of(node.args[0]) is None and stem_of(node.args[0].name) != stem_of(
+                key_of(node.args[1])
+            ):
                 return f"how {as_read(node.args[0])} depends on {as_read(node.args[1])} is not declared"
         if self.sign == "approx":
             witness = (outcome.witnesses or outcome.unbounded)[0]
@@ -373,7 +470,11 @@ class Judge:
             return f"it holds for some values of {as_read(Symbol(undeclared[0]))} at most; declare the range, as in '% given: {undeclared[0]} > 0'"
         if len(outcome.witnesses) == 1 and outcome.agreed > 2 and self.sign == "=":
             return "it holds at every point tried but one"
-        if abstract := [name for name in undeclared if name in model.landmarks or (not self.earlier and name in map(stem_of, model.network))]:
+        if abstract := [
+            name
+            for name in undeclared
+            if name in model.landmarks or (not self.earlier and name in map(stem_of, model.network))
+        ]:
             return f"it is not true of every {abstract[0]}; declare its law, or '{abstract[0]} random' if it may be any"
         if self.cites and undeclared:
             return "it cites a fact that is not declared"
@@ -392,7 +493,12 @@ def _with_counted_uniforms(attempt: Attempt, knowledge: Knowledge) -> Attempt | 
             getattr(model, table)[key] = law_of_family("DiscreteUniform", law.origin.sampler_arguments)
             model.integers |= {symbol.name for symbol in law.parameters}
     left, right = (side.xreplace({Str("Uniform"): Str("DiscreteUniform")}) for side in (attempt.left, attempt.right))
-    if (model.laws, model.measures, left, right) == (attempt.model.laws, attempt.model.measures, attempt.left, attempt.right):
+    if (model.laws, model.measures, left, right) == (
+        attempt.model.laws,
+        attempt.model.measures,
+        attempt.left,
+        attempt.right,
+    ):
         return None
     return replace(attempt, left=left, right=right, model=model, note="reading U as uniform on the integers")
 

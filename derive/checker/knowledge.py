@@ -53,7 +53,9 @@ class Knowledge:
             yield self.model
         finally:
             tables = ((table, getattr(self.model, table)) for table in _TABLES)
-            added = {(table, key) for table, now in tables for key in now if before[table].get(key, self) is not now[key]}
+            added = {
+                (table, key) for table, now in tables for key in now if before[table].get(key, self) is not now[key]
+            }
             self.stated = self.stated | added if is_stated else self.stated - added
             self.given |= set() if is_stated else self.model.declared - declared
             self.case |= added if is_case else set()
@@ -62,7 +64,10 @@ class Knowledge:
             if self.in_item is not None:
                 self.in_item |= named
             self.exact |= decimals_in(*_formulas(self.model, added))
-            if any(table == "laws" and key in before[table] and before[table][key] != self.model.laws[key] for table, key in added):
+            if any(
+                table == "laws" and key in before[table] and before[table][key] != self.model.laws[key]
+                for table, key in added
+            ):
                 self._forget_results()
 
     def _forget_results(self) -> None:
@@ -95,6 +100,8 @@ def _formulas(model: Model, entries: set[Entry]) -> Iterator[Basic]:
         entry = getattr(model, table)[key]
         if table in ("definitions", "constraints"):
             formula = entry.body if table == "definitions" else entry
-            yield from [formula] * (len(decimals_in(formula)) == 1 and not formula.args[1:] or isinstance(formula, Decimal))
+            yield from [formula] * (
+                (len(decimals_in(formula)) == 1 and not formula.args[1:]) or isinstance(formula, Decimal)
+            )
         elif table == "laws" and entry.origin:
             yield from entry.origin.sampler_arguments

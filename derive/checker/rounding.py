@@ -37,7 +37,12 @@ def _is_lone(side: Basic) -> bool:
     """A number, perhaps negative, per cent, or times a power of ten."""
     if isinstance(side, Negated) or (isinstance(side, Quotient) and side.args[1] == 100):
         return _is_lone(side.args[0])
-    is_scaled = isinstance(side, Factors) and len(side.args) == 2 and isinstance(side.args[1], Raised) and side.args[1].args[0] == 10
+    is_scaled = (
+        isinstance(side, Factors)
+        and len(side.args) == 2
+        and isinstance(side.args[1], Raised)
+        and side.args[1].args[0] == 10
+    )
     return isinstance(side.args[0] if is_scaled else side, Decimal)
 
 

@@ -31,7 +31,11 @@ def infer_shapes(expressions: Sequence[Basic], every: list[Basic], model: Model)
     inference = _Inference(model, _dimension(every, model))
     for node in every:
         inference.seed(node)
-    if not any(inference.kind(node) for node in every if isinstance(node, Symbol | Element | Grid) or inference.is_identity(node)):
+    if not any(
+        inference.kind(node)
+        for node in every
+        if isinstance(node, Symbol | Element | Grid) or inference.is_identity(node)
+    ):
         return
     for _ in range(3):
         before = len(model.shapes)
@@ -44,11 +48,26 @@ def infer_shapes(expressions: Sequence[Basic], every: list[Basic], model: Model)
 
 
 def _dimension(every: list[Basic], model: Model) -> Expr:
-    stated = [S(len(node.args)) for node in every if isinstance(node, Grid) and len(node.args) > 1 and not node.has(forms.Listed)]
-    stated += [node.high for node in every if isinstance(node, forms.Listed) and not isinstance(node.body, forms.Pinned)]
+    stated = [
+        S(len(node.args))
+        for node in every
+        if isinstance(node, Grid) and len(node.args) > 1 and not node.has(forms.Listed)
+    ]
+    stated += [
+        node.high for node in every if isinstance(node, forms.Listed) and not isinstance(node.body, forms.Pinned)
+    ]
     stated += [sizes[-1] for sizes in model.shapes.values() if sizes]
     stated += [node.args[0] for node in every if isinstance(node, forms.Identity) and node.args]
-    return stated[0] if stated else Symbol(next((name for name in "dD" if name in model.sizes or name in model.numbers - {"d"}), "n" if "n" in model.numbers else "d"))
+    return (
+        stated[0]
+        if stated
+        else Symbol(
+            next(
+                (name for name in "dD" if name in model.sizes or name in model.numbers - {"d"}),
+                "n" if "n" in model.numbers else "d",
+            )
+        )
+    )
 
 
 class _Inference:
@@ -171,14 +190,18 @@ class _Inference:
         count = key.count("*") or len(split(key)[1])
         is_entry = any(0 < len(model.shapes.get(stem + "_*" * own, ())) <= count - own for own in range(count))
         law = model.law_of(model.variable(key.replace("*", "1")))
-        has_range = any(key in keys for keys in model.conditions.values()) or (law and not (law.origin and law.origin.name == "Normal"))
+        has_range = any(key in keys for keys in model.conditions.values()) or (
+            law and not (law.origin and law.origin.name == "Normal")
+        )
         if entry_for(model.shapes, key) is not None or is_entry or has_range or key in model.sizes or key[0] == "#":
             return
         is_capital = key[0].isupper()
         is_random = model.is_random(stem) or stem in model.variables
         if kind == "matrix" and not is_capital:
             return
-        is_matrix = is_capital and (RANDOM_MATRICES in model.traits or not (is_random and (kind != "matrix" or stem in "XYZ")))
+        is_matrix = is_capital and (
+            RANDOM_MATRICES in model.traits or not (is_random and (kind != "matrix" or stem in "XYZ"))
+        )
         model.shapes[key] = (self.dimension,) * (1 + is_matrix)
         if is_matrix and stem.partition("_")[0] in _MATRIX_LETTERS and len(set(stem.partition("_")[2])) < 2:
             model.traits.setdefault(key, "definite")

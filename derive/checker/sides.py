@@ -15,12 +15,12 @@ from derive.core.model import Model
 from derive.documents.tokens import PROBLEM
 from derive.notation.as_read import as_read
 from derive.notation.syntax import Syntax, parse
-from derive.notation.working.declarations import note_numbers
+from derive.notation.working.declarations import UnknownLaw, note_numbers
 from derive.notation.working.reader import READINGS, WorkingReader
 
 _LONGEST_SHOWN = 160
 _MOST_READINGS = 8
-UNREADABLE = (InputError, CannotDerive, ValueError, RecursionError)
+UNREADABLE = (InputError, CannotDerive, UnknownLaw, ValueError, RecursionError)
 
 
 @dataclass(frozen=True)

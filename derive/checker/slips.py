@@ -44,7 +44,9 @@ def _anywhere(expression: Basic, edit: Callable[[Basic], Edits], spares_events: 
                 yield from ((expression.xreplace({part: new}), slip) for new, slip in edit(part))
         return
     for index, part in enumerate(expression.args):
-        is_name = (isinstance(expression, Binder) and index == 1) or (isinstance(expression, Element | Applied | forms.Pinned) and index == 0)
+        is_name = (isinstance(expression, Binder) and index == 1) or (
+            isinstance(expression, Element | Applied | forms.Pinned) and index == 0
+        )
         for new, slip in () if is_name else _anywhere(part, edit, spares_events):
             yield _with(expression, index, new), slip
 
@@ -61,7 +63,10 @@ def _flipped(term: Basic) -> Basic:
 def _signs_between(node: Basic) -> Edits:
     for index, term in list(enumerate(node.args))[1:] if isinstance(node, Terms) else ():
         sign, shown = ("+", term.args[0]) if isinstance(term, Negated) else ("−", term)
-        yield _with(node, index, _flipped(term)), lambda s=sign, t=shown: f"a sign: {quoted(t)} should have a {s} before it"
+        yield (
+            _with(node, index, _flipped(term)),
+            lambda s=sign, t=shown: f"a sign: {quoted(t)} should have a {s} before it",
+        )
 
 
 def sign_repairs(left: Expr, right: Expr) -> Iterator[Repair]:
@@ -75,7 +80,9 @@ def clear_repairs(left: Expr, right: Expr, model: Model) -> Iterator[Repair]:
         yield from (Repair(left, new, slip) for new, slip in _anywhere(right, edit, spares_events=True))
     yield from (Repair(new, right, slip) for new, slip in _anywhere(left, _false_laws))
     if not isinstance(right, Terms | Factors | Quotient) and right != 0:
-        yield from (Repair(left, Factors(factor, right), lambda f=factor: f"a dropped factor of {f}") for factor in _FACTORS)
+        yield from (
+            Repair(left, Factors(factor, right), lambda f=factor: f"a dropped factor of {f}") for factor in _FACTORS
+        )
 
 
 def other_repairs(left: Expr, right: Expr, model: Model) -> Iterator[Repair]:
@@ -107,10 +114,16 @@ def _bounds(node: Basic) -> Edits:
             old = node.args[index]
             nearby = [S.Zero, -old] if old is S.Infinity or isinstance(old, Negated) else [old - 1, old + 1]
             for new in nearby:
-                yield _with(node, index, new), lambda e=end, n=new, o=old: f"a bound: the {e} limit should be {quoted(n)}, not {quoted(o)}"
+                yield (
+                    _with(node, index, new),
+                    lambda e=end, n=new, o=old: f"a bound: the {e} limit should be {quoted(n)}, not {quoted(o)}",
+                )
     elif isinstance(node, forms.SumOver):
         for other in sorted(node.body.free_symbols - {node.variable}, key=str):
-            yield _with(node, 1, other), lambda o=other: f"the sum should be over {quoted(o)}, not {quoted(node.variable)}"
+            yield (
+                _with(node, 1, other),
+                lambda o=other: f"the sum should be over {quoted(o)}, not {quoted(node.variable)}",
+            )
 
 
 def _one_off(model: Model) -> Callable[[Basic], Edits]:
@@ -143,10 +156,15 @@ def _order(node: Basic) -> Edits:
 
 
 def _numeric_factors(node: Basic) -> Edits:
-    for index, term in enumerate(node.args) if isinstance(node, Terms) else [(-1, node)] * isinstance(node, Factors | Quotient):
+    for index, term in (
+        enumerate(node.args) if isinstance(node, Terms) else [(-1, node)] * isinstance(node, Factors | Quotient)
+    ):
         for factor in _FACTORS[: 2 if index >= 0 else None] if not term.is_number else ():
             new = Factors(factor, term)
-            yield new if index < 0 else _with(node, index, new), lambda f=factor, t=term: f"a dropped factor of {f} on {quoted(t)}"
+            yield (
+                new if index < 0 else _with(node, index, new),
+                lambda f=factor, t=term: f"a dropped factor of {f} on {quoted(t)}",
+            )
 
 
 def _numbers(node: Basic) -> Edits:
@@ -188,10 +206,17 @@ def _false_laws(node: Basic) -> Edits:
     inner = node.args[0] if node.args else node
     if isinstance(node, log | Raised) and isinstance(inner, Terms):
         parts = ((Negated, term.args[0]) if isinstance(term, Negated) else (Factors, term) for term in inner.args)
-        what = "the log of a sum is not the sum of the logs" if isinstance(node, log) else "a power of a sum is not the sum of the powers"
+        what = (
+            "the log of a sum is not the sum of the logs"
+            if isinstance(node, log)
+            else "a power of a sum is not the sum of the powers"
+        )
         yield Terms(*(sign(_with(node, 0, term)) for sign, term in parts)), lambda: what
     elif isinstance(node, Expectation) and isinstance(inner, Raised | log):
-        yield _with(inner, 0, _with(node, 0, inner.args[0])), lambda: "the mean of a function is not the function of the mean"
+        yield (
+            _with(inner, 0, _with(node, 0, inner.args[0])),
+            lambda: "the mean of a function is not the function of the mean",
+        )
     if isinstance(node, log) and isinstance(inner, Sum | forms.SumOver):
         yield _with(inner, 0, log(inner.body)), lambda: "the log of a sum is not the sum of the logs"
     elif isinstance(node, Labelled) and isinstance(inner, LogBase):
@@ -203,17 +228,31 @@ def _missing_factors(left: Expr, right: Expr) -> Iterator[Repair]:
     candidates: dict[Expr, str] = {}
     for derivative in (node for node in subexpressions(left) if isinstance(node, Derivative)):
         body, by = derivative.args[:2]
-        inner = (node.args[0] for node in subexpressions(body) if node.args and not isinstance(node, Terms | Factors | Negated | Binder))
+        inner = (
+            node.args[0]
+            for node in subexpressions(body)
+            if node.args and not isinstance(node, Terms | Factors | Negated | Binder)
+        )
         for part in (each for each in inner if each.args and by.free_symbols & each.free_symbols):
             candidates[Derivative(part, by, 1)] = f"a missing inner derivative: that of {quoted(part)}"
-    for symbol in sorted(left.free_symbols | right.free_symbols | {n.high for n in subexpressions(left) if isinstance(n, Sum) and n.high.is_Symbol}, key=str):
+    for symbol in sorted(
+        left.free_symbols
+        | right.free_symbols
+        | {n.high for n in subexpressions(left) if isinstance(n, Sum) and n.high.is_Symbol},
+        key=str,
+    ):
         candidates.setdefault(symbol, f"a dropped factor of {quoted(symbol)}")
         candidates.setdefault(Quotient(1, symbol), f"a dropped factor of 1/{quoted(symbol)}")
     for factor, slip in candidates.items():
         yield Repair(left, Factors(right, factor), lambda s=slip: s)
 
         def edit(node: Basic, factor: Expr = factor, slip: str = slip) -> Edits:
-            for index in range(len(node.args)) if isinstance(node, Terms) else [0] * isinstance(node, Sum | forms.SumOver):
-                yield _with(node, index, Factors(node.args[index], factor)), lambda t=node.args[index]: f"{slip}, in {quoted(t)}"
+            for index in (
+                range(len(node.args)) if isinstance(node, Terms) else [0] * isinstance(node, Sum | forms.SumOver)
+            ):
+                yield (
+                    _with(node, index, Factors(node.args[index], factor)),
+                    lambda t=node.args[index]: f"{slip}, in {quoted(t)}",
+                )
 
         yield from (Repair(left, new, each) for new, each in _anywhere(right, edit))

@@ -7,16 +7,16 @@ import re
 from derive.checker.findings import Finding
 from derive.checker.knowledge import Knowledge
 from derive.checker.sides import UNREADABLE, reason_for
-from derive.core.errors import CannotDerive
 from derive.core.model import Model
 from derive.documents.passages import Statement
 from derive.notation.vocabulary import GREEK
-from derive.notation.working.declarations import declare
+from derive.notation.working.declarations import UnknownLaw, declare
 
 _OPENS_CASE = re.compile(r"\b(for|if|when|case)\W*$", re.IGNORECASE)
 _BOLD = re.compile(r"\\(?:mathbf|boldsymbol|bm|vec|pmb)\{\\?([A-Za-z]+)\}")
 ORDERS = ("<", "<=", ">", ">=", "!=")
-_NAME_OR_NUMBER = re.compile(r"(\\(?!frac|int|sum|log|ln|exp|sqrt)[A-Za-z]+|[\w.,\s{}^|+-]|\\frac\{\d\}\{\d\}|\d/\d)+")
+_NAME = r"\|?(\\(?!frac|int|sum|log|ln|exp|sqrt)[A-Za-z]+|[^\W\d_]+)(_\{?\w+\}?)?\|?"
+_NAME_OR_NUMBER = re.compile(rf"[+-]?({_NAME}(,\s*{_NAME})*|[0-9./]+|\\frac\{{\d\}}\{{\d\}})")
 
 
 def declares(statement: Statement) -> bool:
@@ -24,10 +24,18 @@ def declares(statement: Statement) -> bool:
     if any(sign in ("~", "in", "perp", "gets") for sign in signs):
         return True
     is_range = all(sign in ORDERS for sign in signs) and not statement.follows
-    is_bare = all(len(side) < 16 and _NAME_OR_NUMBER.fullmatch(side) for side in statement.sides)
-    is_listing = signs == ["="] and bool(re.search(r",\s*(\\.?dots|\.\.|…)", statement.sides[1])) and statement.sides[1][0] not in "([\\"
+    is_bare = all(_NAME_OR_NUMBER.fullmatch(side) for side in statement.sides)
+    is_listing = (
+        signs == ["="]
+        and bool(re.search(r",\s*(\\.?dots|\.\.|…)", statement.sides[1]))
+        and statement.sides[1][0] not in "([\\"
+    )
     is_case = statement.is_inline and signs == ["="] and bool(_OPENS_CASE.search(statement.lead)) and is_bare
-    return is_listing or is_case or (is_range and (statement.is_inline or (is_bare and bool(re.search("[a-z]", statement.text)))))
+    return (
+        is_listing
+        or is_case
+        or (is_range and (statement.is_inline or (is_bare and bool(re.search("[a-z]", statement.text)))))
+    )
 
 
 def state(statement: Statement, knowledge: Knowledge) -> Finding:
@@ -43,7 +51,7 @@ def state(statement: Statement, knowledge: Knowledge) -> Finding:
             _supersede(text, knowledge)
             with knowledge.recording(is_stated=True, is_case=is_case) as model:
                 declare(text, model)
-    except CannotDerive as error:
+    except UnknownLaw as error:
         return Finding("assumed", str(error))
     except UNREADABLE as error:
         return Finding("unchecked", f"this declaration was not understood: {reason_for(error)}")
@@ -78,4 +86,6 @@ def _supersede(text: str, knowledge: Knowledge) -> None:
 
 def bold_names(text: str) -> list[str]:
     words = _BOLD.findall(text)
-    return [name for word in words for name in ([word] if word in GREEK else word) if name not in ("E", "P", "I", "R", "S")]
+    return [
+        name for word in words for name in ([word] if word in GREEK else word) if name not in ("E", "P", "I", "R", "S")
+    ]

@@ -108,14 +108,27 @@ class Trial:
     def _meet_constraints(self, evaluator: WorkingEvaluator) -> None:
         model, world = self.model, evaluator.world
         shapes = tuple(sorted(model.shapes.items()))
-        key = (*model.constraints.items(), *sorted(model.network), shapes, *model.sizes, *model.independences, world.number, world.is_round, world.redrawn)
+        key = (
+            *model.constraints.items(),
+            *sorted(model.network),
+            shapes,
+            *model.sizes,
+            *model.independences,
+            world.number,
+            world.is_round,
+            world.redrawn,
+        )
         if key not in self.solved:
             self.solved[key] = None
             residuals = [Terms(subject, Negated(value)) for subject, value in model.constraints.items()]
             for residual in residuals:
                 evaluator.value(residual)
             fixed = {*model.sizes, *model.integers, *model.indices}
-            fixed |= {name for name in world.values if name.startswith("#atoms") and name.split()[1].partition("_")[0] in {*model.events, *model.counted}}
+            fixed |= {
+                name
+                for name in world.values
+                if name.startswith("#atoms") and name.split()[1].partition("_")[0] in {*model.events, *model.counted}
+            }
             free = [name for name in world.values if name not in fixed and not name.startswith("#first")]
             unknowns = [Symbol(name) for name in [name for name in free if name[0] == "#"] or free]
             found = project(evaluator, residuals, unknowns) if unknowns else evaluator
@@ -127,7 +140,13 @@ class Trial:
     def run(self, left: Expr, sign: str, right: Expr, is_thorough: bool = False) -> Outcome:
         """A thorough run goes on after the first disagreement, to see whether it is the rule."""
         outcome = Outcome()
-        needed = _POINTS_FOR_INEQUALITY if sign in _ORDERS else _POINTS_WITH_KINKS if self.has(*_KINKS, nodes.Probability) or self.model.indices & {s.name for s in left.free_symbols} else POINTS
+        needed = (
+            _POINTS_FOR_INEQUALITY
+            if sign in _ORDERS
+            else _POINTS_WITH_KINKS
+            if self.has(*_KINKS, nodes.Probability) or self.model.indices & {s.name for s in left.free_symbols}
+            else POINTS
+        )
         needed = min(needed, _POINTS_WITH_KINKS) if self.has(nodes.Integral, nodes.Expectation) else needed
         try:
             for attempt, evaluator in enumerate(self.evaluators()):
@@ -135,7 +154,11 @@ class Trial:
                 tried = outcome.agreed + outcome.empty + len(outcome.witnesses)
                 is_fixed = not evaluator.world.values
                 if outcome.witnesses:
-                    is_done = not is_thorough or tried >= max(needed, _POINTS_WITH_KINKS) or (len(outcome.witnesses) >= 4 and not outcome.agreed)
+                    is_done = (
+                        not is_thorough
+                        or tried >= max(needed, _POINTS_WITH_KINKS)
+                        or (len(outcome.witnesses) >= 4 and not outcome.agreed)
+                    )
                 else:
                     is_done = outcome.agreed >= needed or outcome.empty >= 2 * needed
                 if is_fixed or is_done or (attempt >= 2 and isinstance(outcome.error, ShapeClash) and not tried):
@@ -162,18 +185,26 @@ class Trial:
         outcome.is_rounded |= witness.is_rounded
         outcome.doubts |= evaluator.trace.doubts
 
-    def test(self, evaluator: WorkingEvaluator, left: Expr, sign: str, right: Expr, confirms: bool = False) -> tuple[bool, Witness]:
+    def test(
+        self, evaluator: WorkingEvaluator, left: Expr, sign: str, right: Expr, confirms: bool = False
+    ) -> tuple[bool, Witness]:
         if self.model.shapes:
             evaluator, right = self._conformed(evaluator, left, right)
         if self.rounded and sign == "=":
             rounded = Witness(evaluator, evaluator.value(left), evaluator.value(right))
             if evaluator.size(rounded.left) == 0:  # 1 − Φ(30) needs more digits
                 rounded.left = evaluator.estimate(left)[0]
-            if evaluator.distance(rounded.left, rounded.right) > 1e-9 * evaluator.size(rounded.left) and self.is_rounding(rounded, left, right):
+            if evaluator.distance(rounded.left, rounded.right) > 1e-9 * evaluator.size(
+                rounded.left
+            ) and self.is_rounding(rounded, left, right):
                 return True, replace(rounded, is_rounded=True)
         agrees, a, b = compare(left, right, evaluator, confirms)
         witness = Witness(evaluator, a, b)
-        if not agrees and any(evaluator.mp.isnan(evaluator.size(value)) for value in (a, b)) and S.NaN not in (left, right):
+        if (
+            not agrees
+            and any(evaluator.mp.isnan(evaluator.size(value)) for value in (a, b))
+            and S.NaN not in (left, right)
+        ):
             raise Unevaluable("it has no value there")
         if sign in _ORDERS:
             is_ordered = bool(np.all(np.sign(lift(a) - lift(b)) * _ORDERS[sign] >= 0))
@@ -188,9 +219,16 @@ class Trial:
         first, second = evaluator.value(left), evaluator.value(right)
         shapes = tensors.shape_of(first), tensors.shape_of(second)
         is_loose = self.has(Derivative, forms.Listed, forms.Grid)
-        if shapes[0] != shapes[1] and shapes[0] == shapes[1][::-1] and is_loose and (1 in shapes[0] or self._has_jacobian(evaluator)):
+        if (
+            shapes[0] != shapes[1]
+            and shapes[0] == shapes[1][::-1]
+            and is_loose
+            and (1 in shapes[0] or self._has_jacobian(evaluator))
+        ):
             return evaluator, Transpose(right)
-        if shapes[0] != shapes[1] and not any(tensors.is_scalar(value) and tensors.size(value) == 0 for value in (first, second)):
+        if shapes[0] != shapes[1] and not any(
+            tensors.is_scalar(value) and tensors.size(value) == 0 for value in (first, second)
+        ):
             raise ShapeClash(f"one side is {tensors.described(first)} and the other is {tensors.described(second)}")
         return evaluator, right
 

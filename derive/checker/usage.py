@@ -68,7 +68,9 @@ def names_in(expression: Basic, model: Model, implies_sizes: bool = False) -> se
         waiting |= (law.parameters if law else set()).union(*(size.free_symbols for size in sizes))
     defined = {stem_of(key) for key in model.definitions if "*" in key}
     names = (s.name for s in seen if model.definition_of(s) is None and s.name not in defined and s.name[0] != "#")
-    return found | {_folded(stem_of(name), model) if _is_family(stem_of(name), model) else _folded(name, model) for name in names}
+    return found | {
+        _folded(stem_of(name), model) if _is_family(stem_of(name), model) else _folded(name, model) for name in names
+    }
 
 
 def _may_vary(stem: str, model: Model) -> bool:
@@ -120,7 +122,9 @@ def _note_whole_numbers(node: Basic, model: Model) -> None:
     if isinstance(node, Sum | forms.Product | Listed):
         _add_sizes(model, node.high)
         model.integers |= {symbol.name for symbol in node.low.free_symbols}
-        indexed = (part for part in subexpressions(node.body) if isinstance(part, Element) and part.args[1] == node.variable)
+        indexed = (
+            part for part in subexpressions(node.body) if isinstance(part, Element) and part.args[1] == node.variable
+        )
         if node.low == 1 and node.high is not S.Infinity:
             for stem in (node.variable.name, *(str(part.args[0]) for part in indexed)):
                 model.lengths.setdefault(stem, node.high)
@@ -128,7 +132,9 @@ def _note_whole_numbers(node: Basic, model: Model) -> None:
         if len(node.args) == 5:
             model.lengths.setdefault(node.variable.name, node.args[4])
         if any(isinstance(part, Element) and node.variable in part.args[1:] for part in model.unfolded(node.body)):
-            _add_sizes(model, model.lengths.setdefault(node.variable.name, _usual_length(model)), *model.lengths.values())
+            _add_sizes(
+                model, model.lengths.setdefault(node.variable.name, _usual_length(model)), *model.lengths.values()
+            )
     elif isinstance(node, Element):
         model.indexed.add(key_of(node.args[0]))
         if node.args[1] in (Symbol("K"), Symbol("N")):
@@ -177,7 +183,11 @@ def _define_masses(nodes: list[Basic], model: Model) -> None:
     """For an arbitrary pmf p, p_i is p(i)."""
     used = {node.measure for node in nodes if isinstance(node, Density) and node.pins[0] == Pinned(_X, Symbol("x"))}
     for name in {*used, *model.measures} & model.indexed:
-        if not model.measures.get(name) and name not in model.shapes and (name in model.measures or name not in model.declared):
+        if (
+            not model.measures.get(name)
+            and name not in model.shapes
+            and (name in model.measures or name not in model.declared)
+        ):
             mass = Density(Str(name), AllOf(Pinned(_X, INDICES[0])), AllOf(), AllOf())
             model.definitions[f"{name}_*"] = Definition(INDICES[:1], mass)
             model.counted.add(_X.name)
@@ -199,7 +209,10 @@ def _note_densities(node: Basic, model: Model, binders: set[Symbol]) -> None:
                 model.counted.add(stem)
             if value.is_Symbol and value.name in model.lengths and variable.is_Symbol:
                 model.lengths.setdefault(f"#{stem}", model.lengths[value.name])
-            is_free = all(s.name not in model.lengths and s not in (*binders, *INDICES) and not s.name[0].isupper() for s in value.free_symbols)
+            is_free = all(
+                s.name not in model.lengths and s not in (*binders, *INDICES) and not s.name[0].isupper()
+                for s in value.free_symbols
+            )
             is_own = Symbol(stem.lower()) in value.free_symbols or variable == value
             if is_free and not is_own and (value.is_number or density is not node):
                 model.landmarks[stem] = tuple(dict.fromkeys((*model.landmarks.get(stem, ()), value)))[:8]
@@ -211,13 +224,20 @@ def _note_densities(node: Basic, model: Model, binders: set[Symbol]) -> None:
 
 
 def _note_randoms(node: Basic, model: Model) -> None:
-    stems = {s for part in node.args for s in _stems(part, model) if s not in model.definitions and f"{s}_*" not in model.definitions}
+    stems = {
+        s
+        for part in node.args
+        for s in _stems(part, model)
+        if s not in model.definitions and f"{s}_*" not in model.definitions
+    }
     stems -= {*model.sizes, *model.indices}
     known = {stem for stem in stems if model.is_random(stem) or any(stem_of(name) == stem for name in model.randoms)}
     open_names = {stem for stem in stems if len(model.shapes.get(stem, ())) < 2 or stem not in model.declared}
     is_free = {stem for stem in open_names if not known or stem not in model.declared}
     tiers = [
-        {s for s in is_free if s in _USUALLY_RANDOM or s.endswith("_hat")} | (stems & model.events) | {s for s in stems & model.variables if s[0].isupper()},
+        {s for s in is_free if s in _USUALLY_RANDOM or s.endswith("_hat")}
+        | (stems & model.events)
+        | {s for s in stems & model.variables if s[0].isupper()},
         {stem for stem in open_names if stem in "UVWSTNR"},
         stems & model.variables,
         {stem for stem in stems if stem[0].isupper()},
@@ -237,7 +257,9 @@ def _note_network(nodes: list[Basic], model: Model) -> None:
     # The stem of an element is not a variable of its own.
     elements = sum(isinstance(node, Element) for node in nodes)
     for stem in {stem_of(key) for key in model.network if "*" in key} if elements else ():
-        if nodes.count(Symbol(stem)) == sum(isinstance(node, Element) and node.args[0] == Symbol(stem) for node in nodes):
+        if nodes.count(Symbol(stem)) == sum(
+            isinstance(node, Element) and node.args[0] == Symbol(stem) for node in nodes
+        ):
             model.network.discard(stem)
     model.network |= {name for _, given in model.independences for name in given if model.network}
     for stem in model.events & {stem_of(key) for key in model.network if "*" in key}:
@@ -254,7 +276,9 @@ def _note_partition(stem: str, nodes: list[Basic], model: Model) -> None:
     if any(len(members(node)) > 1 for node in nodes if isinstance(node, Density | Probability)):
         return
     numbers = [split(node.name)[1] for node in nodes if node.is_Symbol and stem_of(node.name) == stem]
-    model.lengths.setdefault(stem, S(max(each[0] for each in numbers if each)) if any(numbers) else _usual_length(model))
+    model.lengths.setdefault(
+        stem, S(max(each[0] for each in numbers if each)) if any(numbers) else _usual_length(model)
+    )
     _add_sizes(model, model.lengths[stem])
     model.traits[stem] = "partition"
     model.definitions[f"{stem}_*"] = Definition(INDICES[:1], Indicator(Compare(Symbol(stem), "=", INDICES[0])))

@@ -60,7 +60,11 @@ def member(stem: str, indices: tuple[int, ...]) -> str:
 
 def key_of(named: Basic) -> str:
     """The key of a symbol, or of the family that an element belongs to."""
-    return f"{key_of(named.args[0])}{'_*' * (len(named.args) - 1)}" if isinstance(named, Element) else getattr(named, "name", "#")
+    return (
+        f"{key_of(named.args[0])}{'_*' * (len(named.args) - 1)}"
+        if isinstance(named, Element)
+        else getattr(named, "name", "#")
+    )
 
 
 def entry_for(table: dict[str, T], name: str) -> T | None:
@@ -80,9 +84,16 @@ def as_density(node: Basic) -> Density | None:
     if isinstance(node, Density) or not isinstance(node, Probability):
         return node if isinstance(node, Density) else None
     events = node.args[0].args if isinstance(node.args[0], AllOf) else node.args[:1]
-    if not all(isinstance(e, Compare) and e.operators == ("=",) and isinstance(e.args[0], Symbol | Element) for e in events):
+    if not all(
+        isinstance(e, Compare) and e.operators == ("=",) and isinstance(e.args[0], Symbol | Element) for e in events
+    ):
         return None
-    return Density(Str("p"), AllOf(*(Pinned(*event.operands) for event in events)), node.args[1] if node.args[1:] else AllOf(), AllOf())
+    return Density(
+        Str("p"),
+        AllOf(*(Pinned(*event.operands) for event in events)),
+        node.args[1] if node.args[1:] else AllOf(),
+        AllOf(),
+    )
 
 
 def density_key(density: Density) -> str | None:
@@ -167,7 +178,9 @@ class Model:
             bodies = [formula, *(own.body for node in nodes if (own := self.definition_of(node)))]
             inner = {n.variable for n in nodes if isinstance(n, Binder)}.difference(*(b.free_symbols for b in bodies))
             stems = frozenset(stem_of(node.name) for node in nodes if node.is_Symbol and node not in inner)
-            is_plain = not any(isinstance(node, Expectation | Variance | Covariance | Probability | Density) for node in nodes)
+            is_plain = not any(
+                isinstance(node, Expectation | Variance | Covariance | Probability | Density) for node in nodes
+            )
             is_plain &= not any(self.is_random(stem) for stem in stems)
             self._stems[formula] = stems | {stem.swapcase() for stem in stems} if is_plain else None
         return self._stems[formula]

@@ -35,7 +35,9 @@ def law_of_family(name: str, arguments: tuple[Expr, ...]) -> Law:
     slots = [Symbol(f"#slot {index}") for index in range(len(arguments))]
     piece = Piece(substitute(family.density(*slots), {x: variable}), family.support(*slots))
     roles = tuple(zip((parameter.role for parameter in family.parameters), arguments, strict=True))
-    law = Law(variable, variable, (piece,), family.discrete, Symbol("p"), Origin(name, roles, family.sampler, arguments))
+    law = Law(
+        variable, variable, (piece,), family.discrete, Symbol("p"), Origin(name, roles, family.sampler, arguments)
+    )
     return law.substituted(dict(zip(slots, arguments, strict=True)))
 
 

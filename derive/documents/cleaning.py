@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from itertools import accumulate
 
+from derive.core.limits import NESTING
 from derive.documents.passages import Position
 from derive.documents.tokens import PARAGRAPH, Stream, Token, joined
 from derive.notation.vocabulary import FONTS
@@ -47,7 +48,9 @@ _SILENT = _commands(
     "strut displaystyle textstyle scriptstyle small footnotesize normalsize large Large hfill relax protect hline "
     "thinspace enspace medspace xspace rm bf it cal nonscript , ; : ! > /"
 ) + ["\\ ", "$", PARAGRAPH]
-_DROPPED = _commands("label tag phantom hphantom vphantom hspace vspace mspace color footnote marginnote ref eqref cite")
+_DROPPED = _commands(
+    "label tag phantom hphantom vphantom hspace vspace mspace color footnote marginnote ref eqref cite"
+)
 # The number of arguments, of which the last is kept.
 _WRAPPERS = dict.fromkeys(
     _commands(
@@ -91,12 +94,28 @@ def cleaned(tokens: list[Token]) -> list[Token]:
 
 
 def _with_plain_numbers(tokens: list[Token]) -> list[Token]:
-    """1{,}000 is a thousand, and 0{,}25 a quarter."""
+    """1{,}000 is a thousand, and 0{,}25 a quarter. So is 1,000 where no list can stand."""
+    kept: list[Token] = []
+    brackets: list[str] = []
     for index, token in enumerate(tokens):
-        if token.text == _SEPARATOR:
-            is_thousands = re.match(r"[0-9]{3}(?![0-9])", joined(tokens[index + 1 : index + 5])) and not re.search(r"(?<![0-9])0$", joined(tokens[max(0, index - 2) : index]))
-            tokens[index] = Token(_SEPARATOR if is_thousands else ".", token.position)
-    return [token for token in tokens if token.text != _SEPARATOR]
+        text = token.text
+        brackets = (
+            [*brackets[-NESTING:], text]
+            if bracket_change(text) > 0
+            else brackets[:-1]
+            if bracket_change(text)
+            else brackets
+        )
+        if text == _SEPARATOR or (text == "," and brackets[-1:] in ([], ["{"])):
+            around = (
+                "".join(near.text for near in tokens[max(0, index - 4) : index])
+                + "|"
+                + "".join(near.text for near in tokens[index + 1 : index + 5])
+            )
+            if re.search(r"(?<![0-9.])(?!0\|)[0-9]{1,3}\|[0-9]{3}(?![0-9])", around):
+                continue
+        kept.append(Token(".", token.position) if text == _SEPARATOR else token)
+    return kept
 
 
 class _Cleaner:
@@ -135,7 +154,9 @@ class _Cleaner:
         while stream and not is_factorial and (longer := text + stream.waiting[-1].text) in _RELATIONS:
             text = longer
             stream.take()
-        return [Token(RELATION + _RELATIONS[text] if text in _RELATIONS else " " if text == "~" else text, token.position)]
+        return [
+            Token(RELATION + _RELATIONS[text] if text in _RELATIONS else " " if text == "~" else text, token.position)
+        ]
 
     def _script(self, stream: Stream, position: Position) -> list[Token]:
         r"""TeX raises one token, so x^2y and w_ix_i need no guessing. \int_0^10 is read as it was meant."""
@@ -161,8 +182,15 @@ class _Cleaner:
             return [Token(_SEPARATOR, position)]
         is_script = bool(before) and before[-1].text in ("_", "^")
         is_set = self.is_plain and any(text in (",", ":") for text in solid)
-        has_own_relation = any(text.startswith(RELATION) and depth == 0 for text, depth in zip(solid, accumulate(map(bracket_change, solid)), strict=True))
-        if not is_script and not is_set and (not solid or solid[0] in "+-−," or (has_own_relation and not self.is_plain)):
+        has_own_relation = any(
+            text.startswith(RELATION) and depth == 0
+            for text, depth in zip(solid, accumulate(map(bracket_change, solid)), strict=True)
+        )
+        if (
+            not is_script
+            and not is_set
+            and (not solid or solid[0] in "+-−," or (has_own_relation and not self.is_plain))
+        ):
             return inner
         return _braced(inner, position)
 
@@ -184,7 +212,9 @@ class _Cleaner:
             out.append(Token("]", position))
         elif mark in ("|", r"\vert", r"\|", r"\Vert") and size.text in (r"\left", r"\right") and opened is None:
             bar = "vert" if mark in ("|", r"\vert") else "Vert"
-            out.append(Token(f"\\{side[0]}{bar}" if size.text == r"\left" or r"\l" + bar in joined(out) else mark, position))
+            out.append(
+                Token(f"\\{side[0]}{bar}" if size.text == r"\left" or r"\l" + bar in joined(out) else mark, position)
+            )
         elif mark in ("<", ">"):
             out.append(Token(r"\langle" if mark == "<" else r"\rangle", position))
         elif mark not in (".", ""):

@@ -66,7 +66,9 @@ class Expander:
                 self._include(token, stream)
                 beneath = len(stream)
             elif not (token.text[0] == "\\" and self._define(token.text, stream)):
-                result.append(Token(token.text.removeprefix(_ORIGINAL), token.position) if token.text[0] == "\0" else token)
+                result.append(
+                    Token(token.text.removeprefix(_ORIGINAL), token.position) if token.text[0] == "\0" else token
+                )
         return result
 
     def _produce(self, tokens: list[Token], stream: Stream) -> None:
@@ -122,7 +124,9 @@ class Expander:
             # The name stays, since it may be that of a problem.
             self.macros[rf"\end{{{name}}}"] = _Macro(closing)
             name = rf"\begin{{{name}}}"
-            macro = _Macro([_ORIGINAL + name, *opening], ("",) * int(count if count in [*"123456789"] else 0), "", default)
+            macro = _Macro(
+                [_ORIGINAL + name, *opening], ("",) * int(count if count in [*"123456789"] else 0), "", default
+            )
         else:
             return False
         if name.startswith("\\"):

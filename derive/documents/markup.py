@@ -17,7 +17,18 @@ _DELIMITED = re.compile(r"\$[^$]+\$|\\\[|\\\(|\\begin\s*\{(?!\w*matrix|d?cases|a
 _STRING = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"')
 _RELATION = re.compile(r"<=>|=>|[<>:!]?=|[<>≤≥≈∝~≠∈⇒⇔]|\\(?:leq?|geq?|approx|propto|sim|in|Rightarrow|implies|iff)\b")
 _SHORT_WORDS = "a an as at be by do if is it of on or so to we all and any are but can for get has its let now our put see set the use"  # fmt: skip
-_FORMULA_WORDS = {*FUNCTIONS, *GREEK, *SYNONYMS, *OPERATORS, "const", "choose", "given", "approx", "propto", "undefined"}
+_FORMULA_WORDS = {
+    *FUNCTIONS,
+    *GREEK,
+    *SYNONYMS,
+    *OPERATORS,
+    "const",
+    "choose",
+    "given",
+    "approx",
+    "propto",
+    "undefined",
+}
 _WORD = re.compile(r"(?<![\w\\^{(\[])[^\W\d_]{2,}(?![\w(\[^'{])")
 
 
@@ -27,7 +38,11 @@ def has_delimiters(source: str) -> bool:
 
 def from_markdown(source: str) -> str:
     def unfenced(block: re.Match[str]) -> str:
-        return f"$$\n{block[3]}$$" if block[2] in ("math", "latex", "tex") and not has_delimiters(block[3]) else _blank(block)
+        return (
+            f"$$\n{block[3]}$$"
+            if block[2] in ("math", "latex", "tex") and not has_delimiters(block[3])
+            else _blank(block)
+        )
 
     source = _FENCED.sub(unfenced, source)
     source = re.sub(r"<!--\s*(given\s*:.*?)-->", r"% \1", source, flags=re.IGNORECASE)
@@ -73,7 +88,9 @@ def _in_words(line: str) -> str:
         text, before = word.group(), line[: word.start()]
         opened = re.sub(r"\([^()]*\)", "", before).rpartition("(")
         is_argument = opened[1] and opened[0][-1:].strip()
-        is_prose = text.lower() in _SHORT_WORDS.split() or (len(text) > 3 and re.fullmatch(r".[^A-Z]*[aeiou][^A-Z]*", text))
+        is_prose = text.lower() in _SHORT_WORDS.split() or (
+            len(text) > 3 and re.fullmatch(r".[^A-Z]*[aeiou][^A-Z]*", text)
+        )
         return rf"\text{{{text} }}" if is_prose and text not in _FORMULA_WORDS and not is_argument else text
 
     return re.sub(r"\}[ :]*\\text\{", "", _WORD.sub(marked, line)).replace(" }:", " }")

@@ -16,10 +16,22 @@ from derive.documents.passages import Given, Heading, Passage, Position, Problem
 from derive.documents.statements import statements_of
 from derive.documents.tokens import GIVEN, PARAGRAPH, PROBLEM, Stream, Token, joined, scan
 
-_DISPLAYS = (
-    "equation align alignat flalign gather multline eqnarray displaymath dmath IEEEeqnarray "  # noqa: SIM905
-    "aligned split gathered plain"
-).split()
+_DISPLAYS = [
+    "equation",
+    "align",
+    "alignat",
+    "flalign",
+    "gather",
+    "multline",
+    "eqnarray",
+    "displaymath",
+    "dmath",
+    "IEEEeqnarray",
+    "aligned",
+    "split",
+    "gathered",
+    "plain",
+]
 _CLOSING = {rf"\begin{{{name}}}": rf"\end{{{name}}}" for name in _DISPLAYS} | {r"\[": r"\]"}
 _INLINE = {"$": "$", r"\(": r"\)", r"\begin{math}": r"\end{math}"}
 _LEVELS = {r"\chapter": 0, r"\section": 1, r"\subsection": 2, r"\subsubsection": 3}

@@ -36,7 +36,11 @@ class _Clause:
     def is_bracketed(self) -> bool:
         """As a remark such as (x > 0) is."""
         before = self.tokens[: self.relations[0]] if self.relations else []
-        return sum(bracket_change(token.text) for token in before) == 1 and before[0].text == "(" and self.tokens[-1].text == ")"
+        return (
+            sum(bracket_change(token.text) for token in before) == 1
+            and before[0].text == "("
+            and self.tokens[-1].text == ")"
+        )
 
     @property
     def is_complete(self) -> bool:
@@ -215,10 +219,21 @@ def _ends_clause(clause: _Clause, upcoming: str) -> bool:
 def _is_prose(token: Token, clause: _Clause, upcoming: str) -> bool:
     r"""\text{MSE} is a name where a factor is expected or an argument follows; other words are prose."""
     words = token.text.removeprefix(WORDS).strip()
-    if not re.fullmatch(r"[\w .-]+", words) or words.lower() in ("for", "if", "where", "and", "or", "with", "so", "let"):
+    if not re.fullmatch(r"[\w .-]+", words) or words.lower() in (
+        "for",
+        "if",
+        "where",
+        "and",
+        "or",
+        "with",
+        "so",
+        "let",
+    ):
         return True
     if not clause.tokens:
-        return not (upcoming.startswith(RELATION) or upcoming in ("(", "[", "_", "^", *_OPERATORS)) or clause.is_in_margin
+        return (
+            not (upcoming.startswith(RELATION) or upcoming in ("(", "[", "_", "^", *_OPERATORS)) or clause.is_in_margin
+        )
     is_called = upcoming in ("(", "[", "_", "^", r"\{") and " " not in words
     return clause.is_complete and not is_called
 

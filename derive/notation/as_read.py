@@ -22,7 +22,11 @@ class AsRead(Text):
         return plain + "".join(map(_MARKS.__getitem__, marks)) + self.limits("", ",".join(indices)) * bool(indices)
 
     def is_atom(self, expression: Expr) -> bool:
-        is_loose = isinstance(expression, Negated | Raised) or type(expression).__name__ in ("Derivative", "Hadamard", "Kronecker")
+        is_loose = isinstance(expression, Negated | Raised) or type(expression).__name__ in (
+            "Derivative",
+            "Hadamard",
+            "Kronecker",
+        )
         return not is_loose and super().is_atom(expression)
 
     def terms(self, total: Expr) -> list[str]:
@@ -98,7 +102,9 @@ class AsRead(Text):
 
     def _Derivative(self, node: Expr) -> str:
         body, by, order = node.args
-        top, bottom = ("∂", self.operand(by)) if order == 1 else (self.raised("∂", order), self.raised(self.operand(by), order))
+        top, bottom = (
+            ("∂", self.operand(by)) if order == 1 else (self.raised("∂", order), self.raised(self.operand(by), order))
+        )
         return f"{top}/∂{bottom} {self.fence(self(body), '[')}"
 
     def _Optimum(self, node: Binder) -> str:

@@ -215,5 +215,10 @@ def _join_double_bars(tokens: list[Token]) -> None:
         if first.type == "BAR" and first.value == "|":
             if second.type == "BAR" and second.value == "|" and singles % 2 == 0:
                 tokens[index - 1 : index + 1] = [_token("BAR", "‖", first.start_pos or 0, second.end_pos or 0)]
-            elif singles % 2 or index == 1 or tokens[index - 2].type not in _ENDS_OPERAND or _later_bars(tokens, index - 1) % 2:
+            elif (
+                singles % 2
+                or index == 1
+                or tokens[index - 2].type not in _ENDS_OPERAND
+                or _later_bars(tokens, index - 1) % 2
+            ):
                 singles += 1

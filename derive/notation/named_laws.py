@@ -19,7 +19,7 @@ from derive.notation.syntax import Syntax
 
 _SMALL_SHAPE = 12
 _SMALL_COUNT = 30
-_LATER_FAMILIES = ("categorical", "multinomial", "dirichlet", "dir", "multivariatenormal")
+LATER_FAMILIES = ("categorical", "multinomial", "dirichlet", "dir", "multivariatenormal")
 
 
 def family_call(node: Syntax) -> tuple[Syntax, tuple[Syntax, ...]] | None:
@@ -71,7 +71,7 @@ def _family(head: Syntax) -> Family:
         return family
     if head.kind != "NAME":
         raise head.error("a distribution is needed here: a family, a density such as f(x) = 2x, 0 < x < 1, or a table")
-    if head.value.lower() in _LATER_FAMILIES:
+    if head.value.lower() in LATER_FAMILIES:
         raise CannotDerive("distributions of vectors are not supported")
     nearest = nearest_family(head.value)
     raise head.error(f"{head.value} is not a known family" + (f"; did you mean {nearest.name}?" if nearest else ""))

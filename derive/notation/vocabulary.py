@@ -110,7 +110,9 @@ SIGNS: dict[str, tuple[str, str]] = {
         "FOR": {"for": "for if when on", "&": "&"},
         "OTHERWISE": {"otherwise": "otherwise else elsewhere"},
         "KIND": {"integer": "integer", "positive": "positive", "real": "real"}
-        | {word: word for word in ("random", "independent", "iid", "symmetric", "diagonal", "orthogonal", "invertible")},
+        | {
+            word: word for word in ("random", "independent", "iid", "symmetric", "diagonal", "orthogonal", "invertible")
+        },
         "NOT": {"not": "not neg lnot ¬"},
         "CHOOSE": {"choose": "choose"},
         "FRACTION": {"frac": r"\frac \dfrac \tfrac \cfrac", "binom": r"\binom \dbinom \tbinom"},
@@ -153,4 +155,6 @@ IGNORED = _words(
     r"\, \; \: \! \quad \qquad \displaystyle \textstyle \left \right \middle \big \Big \bigg \Bigg \bigl \bigr "
     r"\Bigl \Bigr \biggl \biggr \limits \( \) \[ \] $"
 )
-FONTS = _words("text textrm mbox mathrm operatorname mathcal mathbb mathbf mathit mathsf mathds boldsymbol bm mathbbm mathscr pmb")
+FONTS = _words(
+    "text textrm mbox mathrm operatorname mathcal mathbb mathbf mathit mathsf mathds boldsymbol bm mathbbm mathscr pmb"
+)

@@ -171,7 +171,13 @@ class AlgebraEvaluator(Evaluator):
         known = self.point.get(symbol)
         if known is None:
             known = self._named(symbol.name)
-        return known if isinstance(known, np.ndarray) else self._value(known) if isinstance(known, Basic) else self.mp.mpf(known)
+        return (
+            known
+            if isinstance(known, np.ndarray)
+            else self._value(known)
+            if isinstance(known, Basic)
+            else self.mp.mpf(known)
+        )
 
     def _named(self, name: str) -> Value:
         if name in (LOG_BASE.name, CONSTANT.name):
@@ -213,7 +219,9 @@ class AlgebraEvaluator(Evaluator):
             return False
         shape = entry_for(self.model.shapes, whole)
         if shape is not None:
-            is_own_matrix = len(indices) == 1 and whole == own and entry_for(self.model.shapes, member(own, tuple(indices)))
+            is_own_matrix = (
+                len(indices) == 1 and whole == own and entry_for(self.model.shapes, member(own, tuple(indices)))
+            )
             return bool(shape) and not is_own_matrix and (whole == own or len(shape) == 2)
         is_known = Symbol(whole) in self.point or entry_for(self.model.definitions, whole) is not None
         if not is_known or whole in self.trace.asking:
@@ -307,7 +315,9 @@ class AlgebraEvaluator(Evaluator):
         if not dimensions:
             name = Symbol("_".join(["I", *map(str, node.args)]))
             return self._symbol(name)
-        count = self.whole_number(node.args[0] if node.args else NEIGHBOUR if NEIGHBOUR in self.point else dimensions[0])
+        count = self.whole_number(
+            node.args[0] if node.args else NEIGHBOUR if NEIGHBOUR in self.point else dimensions[0]
+        )
         return np.ones((count, 1)) if isinstance(node, Ones) else np.eye(count)
 
     _Ones = _Identity
@@ -340,8 +350,16 @@ class AlgebraEvaluator(Evaluator):
             return value % 1 == 0 if isinstance(value, np.ndarray) else bool(self.mp.isint(self._snapped(value)))
         if isinstance(condition, Compare):
             values = [self._value(operand) for operand in condition.operands]
-            parts = [COMPARISONS[sign](self._difference(a, b), 0) for sign, a, b in zip(condition.operators, values, values[1:], strict=False)]
-            parts = [part.all((-2, -1), keepdims=True) if isinstance(part, np.ndarray) and self._is_whole(condition) else part for part in parts]
+            parts = [
+                COMPARISONS[sign](self._difference(a, b), 0)
+                for sign, a, b in zip(condition.operators, values, values[1:], strict=False)
+            ]
+            parts = [
+                part.all((-2, -1), keepdims=True)
+                if isinstance(part, np.ndarray) and self._is_whole(condition)
+                else part
+                for part in parts
+            ]
         elif isinstance(condition, Listed):
             parts = [each.truth(condition.body) for each in self.each(condition)]
         else:
@@ -385,9 +403,15 @@ class AlgebraEvaluator(Evaluator):
         definition = self.model.functions[name]
         changed = definition.bindings(arguments)
         # A function of a random variable, such as Skew(X), takes the formula and not its value.
-        formulas = {p: a for p, a in changed.items() if not p.is_Symbol or (p.name[0].isupper() and self.model.is_random(p.name))}
+        formulas = {
+            p: a
+            for p, a in changed.items()
+            if not p.is_Symbol or (p.name[0].isupper() and self.model.is_random(p.name))
+        }
         values = {p: self._value(a) for p, a in changed.items() if p not in formulas}
-        return (self.bound(values) if values else self)._value(substitute(definition.body, formulas) if formulas else definition.body)
+        return (self.bound(values) if values else self)._value(
+            substitute(definition.body, formulas) if formulas else definition.body
+        )
 
     def _Unknown(self, node: Expr) -> Value:
         """An arbitrary smooth function. Of one number, it increases and so has an inverse."""

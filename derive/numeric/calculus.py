@@ -44,7 +44,11 @@ class CalculusEvaluator(AlgebraEvaluator):
             raise NoArrayForm("it holds a matrix")
         if (formula := self.formula_for(node, bound)) is not None:
             return self._inlined(formula, bound)
-        if node.is_Symbol and not tensors.is_scalar(self.point[node]) if node in self.point else self._has_shape(node, bound):
+        if (
+            node.is_Symbol and not tensors.is_scalar(self.point[node])
+            if node in self.point
+            else self._has_shape(node, bound)
+        ):
             raise NoArrayForm("it holds a vector")
         if isinstance(node, Element) and node.args[0].is_Symbol:
             return node
@@ -89,11 +93,15 @@ class CalculusEvaluator(AlgebraEvaluator):
             return value
         return self.on_grid(node.body, node.variable, low, high)
 
-    def grid(self, low: Value, high: Value, centre: Value = 0, width: Value = 1, is_coarse: bool = False) -> tuple[int, Array, Array, Array]:
+    def grid(
+        self, low: Value, high: Value, centre: Value = 0, width: Value = 1, is_coarse: bool = False
+    ) -> tuple[int, Array, Array, Array]:
         """A new axis with its nodes and weights, and which of the nodes are far out."""
         low, high = lift(low), lift(high)
         open_below, open_above = bool(np.isinf(low).all()), bool(np.isinf(high).all())
-        offsets, weights, outer = quadrature.fixed_rule(open_below + open_above, _GRID_STEPS[self.fineness] // (1 + is_coarse))
+        offsets, weights, outer = quadrature.fixed_rule(
+            open_below + open_above, _GRID_STEPS[self.fineness] // (1 + is_coarse)
+        )
         axis = self.new_axis(len(offsets))
         offsets, weights, outer = (tensors.spread(part, axis) for part in (offsets, weights, outer))
         if not open_below and not open_above:
@@ -161,7 +169,13 @@ class CalculusEvaluator(AlgebraEvaluator):
             return value
         # What is left of a limit of 0 or of infinity is as extreme as the step that was taken.
         size, extreme = self.mp.mag(value) if value and self.mp.isfinite(value) else 0, 5 * self.digits
-        return self.mp.zero if size < -extreme else self.mp.sign(value) * self.mp.inf if size > extreme else self.mp.mpf(value)
+        return (
+            self.mp.zero
+            if size < -extreme
+            else self.mp.sign(value) * self.mp.inf
+            if size > extreme
+            else self.mp.mpf(value)
+        )
 
     def _Derivative(self, node: Expr) -> Value:
         body, by, order = node.args[0], node.args[1], self.whole_number(node.args[2])
@@ -179,7 +193,9 @@ class CalculusEvaluator(AlgebraEvaluator):
             return at.bound({whole: at._apply("Raised", [raised, 1 / exponent])})._value(body)
 
         if tensors.is_scalar(start):
-            return self._along_line(moved, order, start if exponent is None else self._apply("Raised", [start, exponent]))
+            return self._along_line(
+                moved, order, start if exponent is None else self._apply("Raised", [start, exponent])
+            )
         units = np.eye(start.shape[-2] * start.shape[-1]).reshape(-1, *start.shape[-2:])
         if place:
             units = units[np.abs(tensors.entry(units, place)).sum((-2, -1)) > 0]

@@ -23,6 +23,7 @@ from derive.numeric.algebra import NEIGHBOUR, Value, is_sizeless
 from derive.numeric.arrays import NoArrayForm
 from derive.numeric.calculus import CalculusEvaluator
 from derive.numeric.evaluator import Evaluator
+from derive.numeric.large_samples import additive_moments
 from derive.numeric.outcomes import Outcomes
 from derive.numeric.quadrature import Unevaluable
 from derive.numeric.solving import optimum
@@ -43,7 +44,9 @@ class WorkingEvaluator(CalculusEvaluator):
             return self.outcomes.value(name)
         return self.world.value(name)
 
-    def _jointly(self, conditions: Sequence[Basic], measure: Callable[[Outcomes], Value], about: Basic, name: str = "p") -> Value:
+    def _jointly(
+        self, conditions: Sequence[Basic], measure: Callable[[Outcomes], Value], about: Basic, name: str = "p"
+    ) -> Value:
         """Something measured on the outcomes, each weighted by its probability together with the conditions."""
         pinned: dict[str, Value] = {}
         events: list[tuple[Basic, Value | None]] = []
@@ -57,20 +60,20 @@ class WorkingEvaluator(CalculusEvaluator):
                 pinned[variable] = at._value(condition.args[1])
         parameters = [self._value(extra) for extra in about.args[3].args] if isinstance(about, Density) else []
         is_kinked = bool(events) or any(isinstance(node, _KINKED) for node in self.model.unfolded(about))
-        outcomes = Outcomes(name, pinned, parameters, is_kinked or bool(pinned))
-        outcomes.tested = [about, *(event for event, value in events if value is None)]
-        point = {s: value for s, value in self.point.items() if not (s.is_Symbol and self.model.is_random(s.name))}
-        inner = outcomes.owner = replace(self, point=point, outcomes=outcomes, totals={}, used=set())
-        try:
+        tested = [about, *(event for event, value in events if value is None)]
+        needs_full_grid = is_kinked or bool(pinned)
+        with Outcomes.of(
+            self, measure=name, pinned=pinned, parameters=parameters, needs_full_grid=needs_full_grid, tested=tested
+        ) as outcomes:
             for variable in pinned:
                 outcomes.value(variable)
             for event, value in events:
                 test = event if value is None else Compare(event, "=", _POINT)
-                outcomes.weigh(inner.bound({_POINT: value})._value(Indicator(test)))
+                outcomes.weigh(outcomes.owner.bound({_POINT: value})._value(Indicator(test)))
             result = measure(outcomes)
-        finally:
-            outcomes.close()
-        has_formula_pin = any(value is not None and stem_of(event.name) not in self.model.events for event, value in events)
+        has_formula_pin = any(
+            value is not None and stem_of(event.name) not in self.model.events for event, value in events
+        )
         if outcomes.is_continuous and has_formula_pin:
             raise Unevaluable("the density of a function of a continuous variable is not known")
         if (outcomes.is_continuous and outcomes.misses_kinks) or has_formula_pin or parameters:
@@ -96,13 +99,25 @@ class WorkingEvaluator(CalculusEvaluator):
             inner = list(subexpressions(plain))[1:]
             names = {key_of(n) for n in inner if isinstance(n, Symbol | Element) and self.model.is_random(key_of(n))}
             law = self.model.law_of(min(names)) if len(names) == 1 and "*" not in min(names) else None
-            is_nested = any(isinstance(n, forms.Optimum | Probability | Density | forms.Covariance | Pinned | forms.Derivative) or (isinstance(n, _ABOUT_CHANCE) and len(n.args) > 1) for n in inner)
+            is_nested = any(
+                isinstance(n, forms.Optimum | Probability | Density | forms.Covariance | Pinned | forms.Derivative)
+                or (isinstance(n, _ABOUT_CHANCE) and len(n.args) > 1)
+                for n in inner
+            )
             if law is None or is_nested or any(self.model.is_random(s.name) for s in law.parameters):
                 return None
             pieces = tuple(replace(piece, density=self.plain(piece.density)) for piece in law.pieces)
             law = replace(law, random=Symbol(min(names)), pieces=pieces, name=Symbol("#density"))
             point = {symbol: value for symbol, value in self.point.items() if symbol != law.random}
-            alone = _OneLaw(point, (law,), self.digits, self.careful, self.totals if point == self.point else {}, self.used if point == self.point else set(), outer=replace(self, outcomes=None))
+            alone = _OneLaw(
+                point,
+                (law,),
+                self.digits,
+                self.careful,
+                self.totals if point == self.point else {},
+                self.used if point == self.point else set(),
+                outer=replace(self, outcomes=None),
+            )
             self.trace.rough += 1
             return alone._value(plain)
         except NoArrayForm:
@@ -111,6 +126,8 @@ class WorkingEvaluator(CalculusEvaluator):
     def _mean(self, node: Expr, statistic: Basic, conditions: Sequence[Basic]) -> Value:
         if (value := self._under_one_law(node)) is not None:
             return value
+        if not conditions and (moments := additive_moments(self, statistic)) is not None:
+            return lift(moments[0])
 
         def mean(outcomes: Outcomes) -> Value:
             return outcomes.total(outcomes.owner._value(statistic)) / outcomes.total(1)
@@ -127,6 +144,8 @@ class WorkingEvaluator(CalculusEvaluator):
 
     def _Variance(self, node: Expr) -> Value:
         value = self._under_one_law(node)
+        if value is None and len(node.args) == 1 and (moments := additive_moments(self, node.args[0])) is not None:
+            return lift(moments[1])
         return self._Covariance(forms.Covariance(node.args[0], *node.args)) if value is None else value
 
     def _Covariance(self, node: Expr) -> Value:
@@ -178,13 +197,19 @@ class WorkingEvaluator(CalculusEvaluator):
         return Distributed(Str(law.origin.name), point, *(substitute(a, values) for a in law.origin.sampler_arguments))
 
     def _is_continuous(self, formula: Basic) -> bool:
-        laws = [self.model.law_of(key_of(node)) for node in self.model.unfolded(formula) if self.model.is_random(key_of(node))]
+        laws = [
+            self.model.law_of(key_of(node))
+            for node in self.model.unfolded(formula)
+            if self.model.is_random(key_of(node))
+        ]
         return any(law and not law.discrete for law in laws)
 
     def gaussian_parameters(self, mean: Basic, covariance: Basic, dimension: int = 1) -> tuple[Value, Value]:
         centre = self._value(mean)
         dimension = max(dimension, tensors.shape_of(centre)[0])
-        spread = (self.bound({NEIGHBOUR: dimension}) if is_sizeless(covariance) and dimension > 1 else self)._value(covariance)
+        spread = (self.bound({NEIGHBOUR: dimension}) if is_sizeless(covariance) and dimension > 1 else self)._value(
+            covariance
+        )
         return centre, lift(spread) * np.eye(dimension) if tensors.is_scalar(spread) and dimension > 1 else spread
 
     def _Distributed(self, node: Expr) -> Value:
@@ -196,12 +221,16 @@ class WorkingEvaluator(CalculusEvaluator):
         else:
             values = [self._value(argument) for argument in node.args[2:]]
         slots = tuple(Symbol(f"#parameter {index}") for index in range(len(values)))
-        return self.bound(dict(zip(slots, values, strict=True))).density_of(replace(law_of_family(name, slots), origin=None), point)
+        return self.bound(dict(zip(slots, values, strict=True))).density_of(
+            replace(law_of_family(name, slots), origin=None), point
+        )
 
     def density_of(self, law: Law, point: Value) -> Value:
         if law.origin is None:
             return self.bound({_POINT: point})._value(law.density_at(_POINT))
-        return self.bound({_POINT: point})._value(Distributed(Str(law.origin.name), _POINT, *law.origin.sampler_arguments))
+        return self.bound({_POINT: point})._value(
+            Distributed(Str(law.origin.name), _POINT, *law.origin.sampler_arguments)
+        )
 
     def _source(self, node: Binder) -> Law | str | None:
         """The law, or the variable with none, whose density the body has at the total's own variable."""
@@ -273,26 +302,29 @@ class WorkingEvaluator(CalculusEvaluator):
             if isinstance(node, forms.IntegralOver) and not entry_for(self.model.shapes, x.name):
                 return self._value(nodes.Integral(node.body, x, S.NegativeInfinity, S.Infinity))
             return self._over_atoms(node, self.model.variable(x.name))
-        if law.origin and law.origin.name == "Normal" and not tensors.is_scalar(self.gaussian_parameters(*law.origin.sampler_arguments)[1]):
+        if (
+            law.origin
+            and law.origin.name == "Normal"
+            and not tensors.is_scalar(self.gaussian_parameters(*law.origin.sampler_arguments)[1])
+        ):
             return self._against(law, node)
         if isinstance(node, forms.SumOver) and not law.discrete:
             raise Unevaluable(f"it sums over {x}, whose declared law is continuous")
         spans = [piece.span for piece in law.pieces]
-        totals = (forms.At(node.body, x, s.low) if s.is_point else replace(law, variable=x).total(node.body, s) for s in spans)
+        totals = (
+            forms.At(node.body, x, s.low) if s.is_point else replace(law, variable=x).total(node.body, s) for s in spans
+        )
         return self._value(Terms(*totals))
 
     _IntegralOver = _ProductOver = _SumOver
 
     def _against(self, law: Law, node: Binder) -> Value:
         """An integral over a vector, on the nodes of the Gaussian that its integrand holds."""
-        outcomes = Outcomes("p", {}, [], False)
-        outcomes.owner = self
-        try:
+        with Outcomes.of(self) as outcomes:
+            outcomes.owner = self
             points, weights = outcomes.nodes_of(law)
             outcomes.weigh(weights / self.density_of(law, points))
             return outcomes.total(self.bound({node.variable: points})._value(node.body))
-        finally:
-            outcomes.close()
 
     def _Optimum(self, node: Binder) -> Value:
         if (length := self._length(node)) is not None:
@@ -313,8 +345,12 @@ class _OneLaw(Evaluator):
 
     def _value(self, expression: Basic) -> Any:
         is_foreign = expression.is_Symbol or isinstance(expression, Element | nodes.Decimal)
-        if self.outer is None or not is_foreign or expression in self.point and expression not in self.outer.point:
-            if not (expression.is_Atom or hasattr(self, f"_{type(expression).__name__}") or self._function(type(expression).__name__)):
+        if self.outer is None or not is_foreign or (expression in self.point and expression not in self.outer.point):
+            if not (
+                expression.is_Atom
+                or hasattr(self, f"_{type(expression).__name__}")
+                or self._function(type(expression).__name__)
+            ):
                 raise NoArrayForm("it is not a plain formula")
             return super()._value(expression)
         value = self.outer._value(expression)

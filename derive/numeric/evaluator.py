@@ -223,7 +223,9 @@ class Evaluator:
         if isinstance(condition, IsInteger):
             return bool(self.mp.isint(self._snapped(self.value(condition.args[0]))))
         if isinstance(condition, Compare):
-            return all(COMPARISONS[sign](self.difference(self.value(a), self.value(b)), 0) for a, sign, b in condition.links)
+            return all(
+                COMPARISONS[sign](self.difference(self.value(a), self.value(b)), 0) for a, sign, b in condition.links
+            )
         return (all if isinstance(condition, AllOf) else any)(map(self.holds, condition.args))
 
     def difference(self, first: Number, second: Number) -> Number:

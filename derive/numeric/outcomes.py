@@ -7,10 +7,11 @@ dependence on the variables before it, except those that it is declared independ
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from itertools import combinations, pairwise, product
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from sympy import Basic, Symbol
@@ -18,13 +19,13 @@ from sympy import Basic, Symbol
 from derive.core.algebra import linear
 from derive.core.exact import release, substitute
 from derive.core.forms import Negated, Optimum
-from derive.core.logic import Compare
-from derive.core.nodes import Absolute, Extremum, Quotient, Terms
-from derive.numeric.arrays import NoArrayForm
 from derive.core.law import Law, Span
+from derive.core.logic import Compare
 from derive.core.model import Model, member, split, stem_of
+from derive.core.nodes import Absolute, Extremum, Quotient, Terms
 from derive.numeric import tensors
 from derive.numeric.algebra import Value
+from derive.numeric.arrays import NoArrayForm
 from derive.numeric.quadrature import Array, Unevaluable
 from derive.numeric.tensors import lift
 from derive.numeric.world import FEATURES
@@ -41,12 +42,12 @@ _CENTRES = ("mean", "location")
 
 @dataclass
 class Outcomes:
-    measure: str
+    measure: str = "p"
     # Values that were fixed beforehand, and numbers that an arbitrary law depends on.
-    pinned: dict[str, Value]
-    parameters: list[Value]
+    pinned: dict[str, Value] = field(default_factory=dict)
+    parameters: list[Value] = field(default_factory=list)
     # Whether a few Gauss nodes could miss a kink or an event.
-    needs_full_grid: bool
+    needs_full_grid: bool = False
     owner: WorkingEvaluator = field(init=False)
     values: dict[str, Value] = field(default_factory=dict)
     weight: Array = field(default_factory=lambda: np.ones((1, 1)))
@@ -59,6 +60,21 @@ class Outcomes:
     # The variables whose named laws mention no other. They are not independent unless declared so.
     _roots: dict[str, tuple[Law, Value]] = field(default_factory=dict)
 
+    @classmethod
+    @contextmanager
+    def of(cls, evaluator: WorkingEvaluator, **settings: Any) -> Iterator[Outcomes]:
+        """Fresh outcomes, in which every random variable is random again. Their axes are freed afterwards."""
+        outcomes = cls(**settings)
+        point = {
+            s: value for s, value in evaluator.point.items() if not (s.is_Symbol and evaluator.model.is_random(s.name))
+        }
+        outcomes.owner = replace(evaluator, point=point, outcomes=outcomes, totals={}, used=set())
+        try:
+            yield outcomes
+        finally:
+            for axis in outcomes.axes:
+                del evaluator.trace.axes[axis]
+
     def value(self, name: str) -> Value:
         if name not in self.values:
             law = self.owner.model.law_of(name)
@@ -70,10 +86,6 @@ class Outcomes:
 
     def total(self, value: Value) -> Array:
         return tensors.summed(tensors.scale(self.weight, lift(value)), self.axes)
-
-    def close(self) -> None:
-        for axis in self.axes:
-            del self.owner.trace.axes[axis]
 
     def _new_axis(self, count: int) -> int:
         self.axes.append(self.owner.new_axis(count))
@@ -96,15 +108,11 @@ class Outcomes:
 
     def _tilt(self, law: Law, value: Value) -> Array:
         """Bounded, with mean 0: it makes two variables dependent and leaves each one's own law as it is."""
-        alone = Outcomes(self.measure, {}, [], self.needs_full_grid)
-        alone.owner = self.owner
-        try:
+        with Outcomes.of(self.owner, needs_full_grid=self.needs_full_grid) as alone:
             nodes, alone.weight = alone.nodes_of(law)
             centre = alone.total(nodes)
             own, every = (np.tanh((lift(at) - centre).sum((-2, -1), keepdims=True)) for at in (value, nodes))
             return own - alone.total(every)  # type: ignore[no-any-return]
-        finally:
-            alone.close()
 
     def nodes_of(self, law: Law, name: str = "") -> tuple[Array, Array]:
         """Nodes on a new axis, and the probability that each stands for."""
@@ -145,7 +153,9 @@ class Outcomes:
         width = lift(owner._value(roles["variance"])) ** 0.5 if "variance" in roles else lift(1)
         breaks = [np.clip(lift(each), low, high) for each in self._breaks(name)]
         if "variance" in roles and not breaks:  # equal steps suit a Gaussian best
-            steps = np.linspace(-8.5, 8.5, _GAUSSIAN_STEPS[owner.fineness]).reshape(-1, *[1] * max(lift(centre).ndim, width.ndim))
+            steps = np.linspace(-8.5, 8.5, _GAUSSIAN_STEPS[owner.fineness]).reshape(
+                -1, *[1] * max(lift(centre).ndim, width.ndim)
+            )
             return [(lift(centre) + width * steps, width * (steps[1] - steps[0]) + 0 * steps)]
         breaks += [lift(centre)] * (bool(breaks) and bool(np.isinf(high - low).all() and np.isinf(low).all()))
         cuts = [low, *(np.sort(np.broadcast_arrays(*breaks), axis=0) if breaks else ()), high]
@@ -171,7 +181,11 @@ class Outcomes:
             if isinstance(gap, Optimum):
                 yield from (value for other, value in self.values.items() if stem_of(other) == stem_of(name))
                 continue
-            later = [s for s in gap.free_symbols if model.is_random(s.name) and s.name not in (name, *self.values, *self.pinned)]
+            later = [
+                s
+                for s in gap.free_symbols
+                if model.is_random(s.name) and s.name not in (name, *self.values, *self.pinned)
+            ]
             laws = [model.law_of(symbol.name) for symbol in later]
             ends = [[end for end in (law.low, law.high) if end.is_finite is not False] if law else [] for law in laws]
             for values in product(*ends):
@@ -299,7 +313,11 @@ def parents_of(model: Model, name: str) -> list[str]:
         key=lambda each: (each not in conditioners, "*" in each, stem_of(each) not in separated, each),
     )
     own = name if name in known else stem + "_*" * len(indices)
-    earlier = [each.replace("*", str(indices[0]) if indices else "1") for each in known[: known.index(own)]] if own in known else []
+    earlier = (
+        [each.replace("*", str(indices[0]) if indices else "1") for each in known[: known.index(own)]]
+        if own in known
+        else []
+    )
     if own != name and stem not in model.identical:
         earlier += [member(stem, (*indices[:-1], index)) for index in range(1, indices[-1])]
     strangers = [other for other in earlier if are_independent(model, name, other, conditionally=True)]

@@ -70,7 +70,11 @@ def _forced(condition: Basic, generator: random.Random) -> dict[Symbol, Expr]:
 
 
 def _rounded(bounds: Interval, is_integer: bool, generator: random.Random, attempt: int) -> Expr | None:
-    inside = [n for n in _ROUND if (bounds.low < n < bounds.high or n in bounds[:2] and is_integer) and (n.is_Integer or not is_integer)]
+    inside = [
+        n
+        for n in _ROUND
+        if (bounds.low < n < bounds.high or (n in bounds[:2] and is_integer)) and (n.is_Integer or not is_integer)
+    ]
     return generator.choice(inside[: 3 + attempt // 10]) if inside else None
 
 

@@ -48,7 +48,10 @@ def roots(evaluator: AlgebraEvaluator, residual: Basic, unknown: Symbol, is_rang
     usable = np.flatnonzero(values != 0)
     changes = np.flatnonzero(np.sign(values[usable[:-1]]) * np.sign(values[usable[1:]]) < 0)[:_MOST_ROOTS]
     low, high = _LINE[usable[changes]], _LINE[usable[changes + 1]]
-    signs, start = np.sign(values[usable[changes]]), np.abs(values[usable[changes]]) + np.abs(values[usable[changes + 1]])
+    signs, start = (
+        np.sign(values[usable[changes]]),
+        np.abs(values[usable[changes]]) + np.abs(values[usable[changes + 1]]),
+    )
     rows = np.arange(len(changes))
     for _ in range(7 * bool(len(changes))):
         grid = np.linspace(low, high, 65, axis=1)
@@ -70,7 +73,9 @@ def project(evaluator: E, residuals: Sequence[Basic], unknowns: Sequence[Symbol]
 
     def misses(points: Array) -> Array:
         with evaluator.axis(len(points)) as axis:
-            at = evaluator.bound({u: tensors.spread(part, axis) for u, part in zip(unknowns, parts(points), strict=True)})
+            at = evaluator.bound(
+                {u: tensors.spread(part, axis) for u, part in zip(unknowns, parts(points), strict=True)}
+            )
             values = (tensors.gathered(at.value(residual), axis, len(points)) for residual in residuals)
             return np.concatenate([value.reshape(len(points), -1) for value in values], axis=1)
 
@@ -108,7 +113,11 @@ def optimum(evaluator: E, node: Binder) -> E:
             raise Unevaluable("the optimum lies at an end of the range")
         evaluator = evaluator.bound({unknown: float(_LINE[best])})
     # Far from its peak a likelihood is flat, and its logarithm is not.
-    is_positive = sign > 0 and isinstance(body, Factors | Product | ProductOver | Raised | exp | Density | Distributed) and evaluator.value(body) > 0
+    is_positive = (
+        sign > 0
+        and isinstance(body, Factors | Product | ProductOver | Raised | exp | Density | Distributed)
+        and evaluator.value(body) > 0
+    )
     body = log(body, evaluate=False) if is_positive else body
     found = project(evaluator, [Derivative(body, unknown, 1)], [unknown])
     start, end = evaluator.value(body), found.value(body)

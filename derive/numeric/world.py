@@ -148,7 +148,10 @@ class World:
         if law is not None and not (law.origin and law.origin.name == "Normal"):
             wishes.append(law.support(symbol))
         if has_range and (name in model.sizes or name in model.integers or name in model.indices):
-            wishes += [IsInteger(symbol), Compare(1 + (name in model.sizes), "<=", symbol, "<=", 2 if name in model.indices else 5)]
+            wishes += [
+                IsInteger(symbol),
+                Compare(1 + (name in model.sizes), "<=", symbol, "<=", 2 if name in model.indices else 5),
+            ]
         return wishes
 
     def _tensor(self, name: str, shape: tuple[int, int], purpose: str) -> Array:
@@ -159,7 +162,9 @@ class World:
             return np.array([[self._fresh(each, f"{purpose} {each}")] for each in entries], dtype=float)
         # Entries are positive in every third world, for the sake of logarithms.
         is_signed = trait != "pmf" and (self.number % 3 > 0 or columns > 1) and trait != "positive"
-        values = np.array([self._number(generator, is_signed and generator.random() < 0.4) for _ in range(rows * columns)])
+        values = np.array(
+            [self._number(generator, is_signed and generator.random() < 0.4) for _ in range(rows * columns)]
+        )
         values = values.reshape(shape) / (1 if self.is_round or self.number % 3 == 0 else 2)
         if trait == "pmf":
             return values / values.sum()  # type: ignore[no-any-return]
@@ -195,7 +200,9 @@ class World:
             count = int(self.evaluate(model.lengths[f"#{stem}"])) + len(drawn) if f"#{stem}" in model.lengths else count
             drawn += range(1, count + 1)
         else:
-            drawn += [self._fresh(name, f"{name} atom {k}") for k in range(count * (1 + 3 * (has_range or self.is_round)))]
+            drawn += [
+                self._fresh(name, f"{name} atom {k}") for k in range(count * (1 + 3 * (has_range or self.is_round)))
+            ]
         return np.array(sorted(list(dict.fromkeys(tuple(lift(value).flat) for value in drawn))[:count]))
 
     def features(self, purpose: str, count: int) -> Array:

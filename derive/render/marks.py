@@ -46,14 +46,18 @@ def _place(row: Row, report: Marked) -> str:
 def summary(report: Marked) -> str:
     if report.error or not report.rows:
         return report.error or "no equation or inequality was found"
-    return ", ".join(f"{count} {verdict.removesuffix('s') if count != 1 else verdict}" for verdict, count in report.counts.items())
+    return ", ".join(
+        f"{count} {verdict.removesuffix('s') if count != 1 else verdict}" for verdict, count in report.counts.items()
+    )
 
 
 def _closing(report: Marked) -> str:
     first = report.first_failure
     where = f"It first goes wrong at line {_place(first, report)}." if first else ""
     counted = summary(report)
-    return " ".join(filter(None, [f"{'Not checked: ' * (not report.rows)}{counted}.", where, _ANSWERS[report.answer_is_right]]))
+    return " ".join(
+        filter(None, [f"{'Not checked: ' * (not report.rows)}{counted}.", where, _ANSWERS[report.answer_is_right]])
+    )
 
 
 def as_text(report: Marked, width: int = 100, is_coloured: bool = False) -> str:
@@ -67,11 +71,26 @@ def as_text(report: Marked, width: int = 100, is_coloured: bool = False) -> str:
         verdict = f"\033[{_COLOURS[row.verdict]}m{verdict}\033[0m" if is_coloured else verdict
         is_continued = row.left == before and row.verdict != "fails"
         formula = f"{row.relation} {row.right}" if is_continued else row.read
-        parts = [row.left, f"{row.relation} {row.right}"] if len(indent + formula) > width and not is_continued else [formula]
-        is_told = row.verdict in ("fails", "unchecked") or (row.verdict == "holds" and row.message.startswith(("reading", "for one", "using", "where")))
-        notes = [f"slip: {row.slip}", row.message.removeprefix(f"{row.slip}; ")] if row.slip else [row.message] * is_told
-        shown = [line for part in (*parts, *notes) for line in textwrap.wrap(_printable(part), max(30, width - len(indent)), subsequent_indent="  ")]
-        lines += [f" {_printable(place):>{column}}  {verdict} {shown[0] if shown else ''}", *(indent + line for line in shown[1:])]
+        parts = (
+            [row.left, f"{row.relation} {row.right}"]
+            if len(indent + formula) > width and not is_continued
+            else [formula]
+        )
+        is_told = row.verdict in ("fails", "unchecked") or (
+            row.verdict == "holds" and row.message.startswith(("reading", "for one", "using", "where"))
+        )
+        notes = (
+            [f"slip: {row.slip}", row.message.removeprefix(f"{row.slip}; ")] if row.slip else [row.message] * is_told
+        )
+        shown = [
+            line
+            for part in (*parts, *notes)
+            for line in textwrap.wrap(_printable(part), max(30, width - len(indent)), subsequent_indent="  ")
+        ]
+        lines += [
+            f" {_printable(place):>{column}}  {verdict} {shown[0] if shown else ''}",
+            *(indent + line for line in shown[1:]),
+        ]
         before = row.right
     return "\n".join([*lines, *[""] * bool(report.rows), *textwrap.wrap(_printable(_closing(report)), width)])
 
@@ -81,7 +100,9 @@ def as_lines(report: Marked) -> str:
     lines = [f"{report.file}:1: error: {report.error}"] * bool(report.error)
     for row in report.rows:
         if row.verdict in ("fails", "unchecked"):
-            lines.append(f"{row.file or '<stdin>'}:{row.line}: {row.verdict}: {row.read}{': ' * bool(row.read)}{row.message}")
+            lines.append(
+                f"{row.file or '<stdin>'}:{row.line}: {row.verdict}: {row.read}{': ' * bool(row.read)}{row.message}"
+            )
     return "\n".join(map(_printable, lines))
 
 
@@ -90,14 +111,32 @@ def _escaped(text: str) -> str:
 
 
 def as_markdown(report: Marked) -> str:
-    cells = ((_place(row, report), f"{_SIGNS[row.verdict]} {row.verdict}", row.read, row.message) for row in report.rows)
-    table = ["| Line | Verdict | Read as | Note |", "|---|---|---|---|", *("| " + " | ".join(map(_escaped, row)) + " |" for row in cells)]
-    return "\n".join([*[f"**{_escaped(report.file)}**", ""] * bool(report.file), *[*table, ""] * bool(report.rows), _escaped(_closing(report))])
+    cells = (
+        (_place(row, report), f"{_SIGNS[row.verdict]} {row.verdict}", row.read, row.message) for row in report.rows
+    )
+    table = [
+        "| Line | Verdict | Read as | Note |",
+        "|---|---|---|---|",
+        *("| " + " | ".join(map(_escaped, row)) + " |" for row in cells),
+    ]
+    return "\n".join(
+        [
+            *[f"**{_escaped(report.file)}**", ""] * bool(report.file),
+            *[*table, ""] * bool(report.rows),
+            _escaped(_closing(report)),
+        ]
+    )
 
 
 def as_record(report: Marked) -> dict[str, Any]:
     rows = [_finite(asdict(row)) for row in report.rows]
-    return {"file": report.file, "error": report.error, "counts": report.counts, "answer_is_right": report.answer_is_right, "rows": rows}
+    return {
+        "file": report.file,
+        "error": report.error,
+        "counts": report.counts,
+        "answer_is_right": report.answer_is_right,
+        "rows": rows,
+    }
 
 
 def _finite(value: Any) -> Any:
@@ -117,7 +156,10 @@ def class_table(reports: Sequence[Marked]) -> str:
         counts = "  ".join(f"{count:{len(verdict)}}" for verdict, count in report.counts.items())
         first = f"line {report.first_failure.line}" if report.first_failure else ""
         answer = {True: "right", False: "wrong", None: ""}[report.answer_is_right]
-        lines.append(f"{report.file:{width}}  " + (f"not read: {report.error}" if report.error else f"{counts}  {first:10}  {answer}"))
+        lines.append(
+            f"{report.file:{width}}  "
+            + (f"not read: {report.error}" if report.error else f"{counts}  {first:10}  {answer}")
+        )
     return "\n".join(_printable(line).rstrip() for line in lines)
 
 

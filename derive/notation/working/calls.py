@@ -177,7 +177,9 @@ def _least(reader: WorkingReader, entry: Syntax) -> Expr:
         raise entry.error("this set cannot be read")
     law = reader.model.law_of(reader.model.variable(variable.name))
     low, high = (law.low, law.high) if law else (S.NegativeInfinity, S.Infinity)
-    return (LeastInteger if law and law.discrete else Least)(reaches.operands[0], variable, low, high, reaches.operands[1])
+    return (LeastInteger if law and law.discrete else Least)(
+        reaches.operands[0], variable, low, high, reaches.operands[1]
+    )
 
 
 def _builtin(name: str, count: int) -> Function | None:
@@ -194,7 +196,11 @@ def _is_inverse(name: names.Name) -> bool:
 def _function(reader: WorkingReader, name: names.Name, bracket: Syntax) -> Function | None:
     model, stem, inner = reader.model, name.stem, bracket.parts[1]
     count = len(bracket.items) + any(item.kind == "given" for item in bracket.items)
-    key = stem + "_*" * len(name.indices) if f"{stem}_*" in model.functions or not name.symbol.is_Symbol else str(name.symbol)
+    key = (
+        stem + "_*" * len(name.indices)
+        if f"{stem}_*" in model.functions or not name.symbol.is_Symbol
+        else str(name.symbol)
+    )
     key = stem if stem in model.functions and key not in model.functions else key
     is_number = name.symbol in reader.bound or stem in model.numbers or str(name.symbol) in model.numbers
     if _is_inverse(name) and stem == "Phi":
@@ -203,7 +209,11 @@ def _function(reader: WorkingReader, name: names.Name, bracket: Syntax) -> Funct
         if is_number and inner.kind == "sum" and not reader.choose("call"):
             return None
         return lambda *arguments: Applied(Symbol(key), *name.indices[: key.count("*")], *arguments)
-    if (own := model.definitions.get(stem)) and all(item.kind == "NAME" for item in bracket.items) and stem.partition("_")[0] in _USUALLY_FUNCTIONS:
+    if (
+        (own := model.definitions.get(stem))
+        and all(item.kind == "NAME" for item in bracket.items)
+        and stem.partition("_")[0] in _USUALLY_FUNCTIONS
+    ):
         is_of_its_own = {Symbol(item.value) for item in bracket.items} & own.body.free_symbols
         return (lambda *_: Symbol(stem)) if is_of_its_own else None
     if stem == "psi" and len(name.indices) == 1:
@@ -212,7 +222,11 @@ def _function(reader: WorkingReader, name: names.Name, bracket: Syntax) -> Funct
         if stem == "sigma" and not is_number and inner.kind == "NAME" and inner.value in "XYZ":
             return chance.deviation
         is_clear = count > 1 or stem == "Gamma"
-        return known if is_clear or (stem not in model.declared and is_number == bool(is_number and reader.choose("call"))) else None
+        return (
+            known
+            if is_clear or (stem not in model.declared and is_number == bool(is_number and reader.choose("call")))
+            else None
+        )
     if inner.kind == "NAME" and Symbol(inner.value) in reader.bound and inner.value in "ij" and stem in "xyXY":
         return None if reader.choose("index") else lambda index: Element(Symbol(stem), index)
     if count == 1 and not _is_called(reader, name, bracket, is_number):
@@ -222,7 +236,7 @@ def _function(reader: WorkingReader, name: names.Name, bracket: Syntax) -> Funct
 
 def _is_called(reader: WorkingReader, name: names.Name, bracket: Syntax, is_number: bool) -> bool:
     letter, inner = name.stem.partition("_")[0], bracket.parts[1]
-    if letter in ("e", "pi", "infinity") or any(kind == "^" for kind, _ in name.rest) and not _is_inverse(name):
+    if letter in ("e", "pi", "infinity") or (any(kind == "^" for kind, _ in name.rest) and not _is_inverse(name)):
         return letter == "pi" and inner.kind == "NAME" and not reader.choose("call")
     if (len(letter) > 1 and letter not in GREEK) or (letter == "Gamma" and name.stem != letter):
         return True
@@ -249,4 +263,6 @@ def derivative_at(function: Function, arguments: list[Expr], order: Expr, label:
     if first.is_Symbol and (isinstance(call, Unknown) or first.name in "xyzt"):
         return Derivative(call, first, order)
     slot = Symbol(f"#{label}")
-    return Labelled(Applied(Symbol(label), *arguments), At(Derivative(function(slot, *others), slot, order), slot, first))
+    return Labelled(
+        Applied(Symbol(label), *arguments), At(Derivative(function(slot, *others), slot, order), slot, first)
+    )

@@ -24,8 +24,8 @@ from derive.core.forms import (
     Pinned,
     Raised,
     SumOver,
-    Under,
     Transpose,
+    Under,
 )
 from derive.core.logic import AllOf, AnyOf, Compare, negate
 from derive.core.model import Model, key_of, stem_of
@@ -65,7 +65,7 @@ def read(reader: WorkingReader, items: Items) -> Found:
     head, bracket = scripts_of(items[0]), scripts_of(items[1])
     letter, model = head.core.value, reader.model
     name = names.name_in(reader, items[0])
-    if head.core.kind != "NAME" or name is None or name.stem in model.functions and letter not in "pqfgP":
+    if head.core.kind != "NAME" or name is None or (name.stem in model.functions and letter not in "pqfgP"):
         return None
     is_styled = head.core.place.excerpt != letter
     is_number = name.stem in model.numbers or name.symbol in reader.bound
@@ -103,8 +103,13 @@ def _call(reader: WorkingReader, head: Syntax, name: names.Name, bracket: Syntax
         return found
     if letter in ("M", "F") and below and all(leaf.value.isupper() for leaf in list(leaves(below))[:1]):
         return _transform(reader, letter, name, below, first)
-    is_plain_product = len(first) == 1 and not given and not parameters and first[0].kind in ("sum", "term", "NUMBER", "fraction", "run")
-    if not _is_measure(reader, letter, name, below) or bracket.is_group("{") and letter != "P":
+    is_plain_product = (
+        len(first) == 1
+        and not given
+        and not parameters
+        and first[0].kind in ("sum", "term", "NUMBER", "fraction", "run")
+    )
+    if not _is_measure(reader, letter, name, below) or (bracket.is_group("{") and letter != "P"):
         return None
     is_weight = bool(name.indices) and letter != "P" and (is_plain_product or any(kind == "^" for kind, _ in name.rest))
     if ((is_number and is_plain_product) or is_weight) and not reader.choose("call"):
@@ -172,7 +177,11 @@ def _under(reader: WorkingReader, below: Syntax, body: Expr) -> Expr | None:
     curve = _curve(reader, measure)
     if curve is None or (named is None and measure.is_name("p", "P") and not reader.model.measures):
         return None
-    variables = [reader.expression(named)] if named and not named.is_group("(") else _points_of(curve) or [_likely_point(reader, body)]
+    variables = (
+        [reader.expression(named)]
+        if named and not named.is_group("(")
+        else _points_of(curve) or [_likely_point(reader, body)]
+    )
     weight = curve if isinstance(curve, Basic) else curve(variables[0])
     for variable in variables:
         other = Symbol(str(variable).swapcase())
@@ -220,7 +229,13 @@ def _curve(reader: WorkingReader, node: Syntax) -> Curve | Expr | None:
         return reader.terms(items)
     if name.stem.lower() in reader.model.functions:
         return lambda point: Applied(Symbol(name.stem.lower()), point)
-    return lambda point: Density(Str(measure), AllOf(Pinned(_owner(reader, point), point)), AllOf(), AllOf())
+    parameters = AllOf(*_parameter_in(reader, scripts_of(items[0]).first("_")))
+    return lambda point: Density(Str(measure), AllOf(Pinned(_owner(reader, point), point)), AllOf(), parameters)
+
+
+def _parameter_in(reader: WorkingReader, below: Syntax | None) -> list[Expr]:
+    """The θ of p_θ."""
+    return [reader.expression(below)] if below is not None and below.is_name("theta", "phi") else []
 
 
 def _measure_name(reader: WorkingReader, name: names.Name) -> str:
@@ -290,7 +305,9 @@ def _against(reader: WorkingReader, p: Expr, q: Expr, statistic: Expr, points: l
         for curve in (p, q)
         if isinstance(curve, Density)
     )
-    is_mixed = len({law.discrete for law in laws if law}) > 1 and not any(law.origin and law.origin.name == "Uniform" for law in model.measures.values() if law)
+    is_mixed = len({law.discrete for law in laws if law}) > 1 and not any(
+        law.origin and law.origin.name == "Uniform" for law in model.measures.values() if law
+    )
     return S.Infinity if is_mixed else _totalled(Factors(p, statistic), points)
 
 
@@ -325,13 +342,20 @@ def _information(reader: WorkingReader, head: Syntax, bracket: Syntax) -> Expr |
 
     nats = surprise(left, conditions)
     nats = Terms(nats, Negated(surprise(left, right + conditions))) if letter == "I" else nats
-    return Labelled(Word.of(head.through(bracket).excerpt if head.place.excerpt == letter else letter + bracket.place.excerpt), _in_base(nats, below))
+    return Labelled(
+        Word.of(head.through(bracket).excerpt if head.place.excerpt == letter else letter + bracket.place.excerpt),
+        _in_base(nats, below),
+    )
 
 
 def family_of(head: Syntax) -> Family | None:
     core = core_of(head)
     is_styled = core.place.excerpt != core.value
-    return find_family(core.value) if core.kind == "NAME" and core.value not in ("exp", "t") and (head is core or is_styled) else None
+    return (
+        find_family(core.value)
+        if core.kind == "NAME" and core.value not in ("exp", "t") and (head is core or is_styled)
+        else None
+    )
 
 
 def _family_density(reader: WorkingReader, head: Syntax, bracket: Syntax) -> Expr | None:
@@ -352,7 +376,11 @@ def _transform(reader: WorkingReader, letter: str, name: names.Name, below: Synt
     label = f"{letter}_{''.join(leaf.value for leaf in leaves(below))}"
 
     def at(point: Expr) -> Expr:
-        slot = Symbol(f"#{label}") if point.free_symbols & reader.bound or any(s.name.isupper() for s in point.free_symbols) else point
+        slot = (
+            Symbol(f"#{label}")
+            if point.free_symbols & reader.bound or any(s.name.isupper() for s in point.free_symbols)
+            else point
+        )
         if letter == "M":
             meaning = Expectation(exp(Factors(Transpose(Labelled(slot, slot)), variable), evaluate=False))
         else:
@@ -375,12 +403,15 @@ def _density(
     is_event = core_of(head).value == "P" or any(node.kind in ("both", "either", "negation") for node in first)
     below = scripts_of(head).first("_")
     is_labelled = below is not None and next(leaves(below)).value[0].isupper()
-    subjects = [node for part in listed(below) for node in (part.operands if part.kind == "given" else flatten(part))] if below and is_labelled else []
+    subjects = (
+        [node for part in listed(below) for node in (part.operands if part.kind == "given" else flatten(part))]
+        if below and is_labelled
+        else []
+    )
     named = [reader.expression(node) for node in subjects]
     pins = _pins(reader, first, is_event, named, is_given=False)
     conditions = _pins(reader, given, is_event, named[len(pins) :])
-    extras = [reader.expression(node) for node in parameters]
-    extras += [reader.expression(below)] if below is not None and below.is_name("theta", "phi") else []
+    extras = [*map(reader.expression, parameters), *_parameter_in(reader, below)]
     measure = _measure_name(reader, name)
     if not all(isinstance(pin.body if isinstance(pin, Listed) else pin, Pinned) for pin in pins):
         if measure != "p":
@@ -443,7 +474,9 @@ def _event(reader: WorkingReader, node: Syntax, is_event: bool) -> Basic:
         parts = [_event(reader, part, True) for part in node.operands]
         return AllOf(*parts) if node.kind == "both" else AnyOf(*map(_as_event, parts))
     is_complement = bool(marks) and (marks[-1][0] == "'" or (marks[-1][0] == "^" and marks[-1][1].is_name("c", "C")))
-    if node.kind == "negation" or (is_event and (is_complement or (node.kind == "accent" and node.parts[0].value == "bar"))):
+    if node.kind == "negation" or (
+        is_event and (is_complement or (node.kind == "accent" and node.parts[0].value == "bar"))
+    ):
         inner = _event(reader, node.parts[0] if is_complement else node.parts[1], True)
         is_named = isinstance(inner, Pinned) and inner.args[1] is S.One
         return Pinned(inner.args[0], 0) if is_named else _negated(inner)
@@ -452,7 +485,11 @@ def _event(reader: WorkingReader, node: Syntax, is_event: bool) -> Basic:
     word = re.sub(r"\\text|[{}]", "", node.place.excerpt)
     if is_event and re.fullmatch("[A-Z]{2,3}", word) and node.kind == "run":
         return AllOf(*(_event(reader, part, True) for part in node.parts))
-    if re.fullmatch(r"[A-Za-z][a-z]+( [A-Za-z]+)*|[+-]", word) and (is_event or "text" in node.place.excerpt) and word not in GREEK:
+    if (
+        re.fullmatch(r"[A-Za-z][a-z]+( [A-Za-z]+)*|[+-]", word)
+        and (is_event or "text" in node.place.excerpt)
+        and word not in GREEK
+    ):
         return _named_event(reader, Symbol(word.replace(" ", "")))
     value = reader.expression(node)
     if is_event and isinstance(value, Symbol | Element) and key_of(value)[0].isupper() and _may_be_event(reader, value):
@@ -462,7 +499,9 @@ def _event(reader: WorkingReader, node: Syntax, is_event: bool) -> Basic:
 
 def _may_be_event(reader: WorkingReader, value: Expr) -> bool:
     stem = stem_of(key_of(value))
-    return stem in reader.model.events or not (reader.model.law_of(key_of(value)) or stem in _LIKELY_RANDOM or value in reader.bound)
+    return stem in reader.model.events or not (
+        reader.model.law_of(key_of(value)) or stem in _LIKELY_RANDOM or value in reader.bound
+    )
 
 
 def _named_event(reader: WorkingReader, name: Expr) -> Basic:
@@ -488,7 +527,11 @@ def _owner(reader: WorkingReader, value: Expr) -> Expr:
     """The random variable of which this is a value."""
     model = reader.model
     sole = [stem_of(key) for key in model.laws] if len(model.laws) == 1 or "X" in model.laws else []
-    letters = [value] if isinstance(value, Symbol | Element) else sorted(value.free_symbols, key=lambda s: s.name not in "xyz")
+    letters = (
+        [value]
+        if isinstance(value, Symbol | Element)
+        else sorted(value.free_symbols, key=lambda s: s.name not in "xyz")
+    )
     if not letters:
         return Symbol(sole[0] if sole else "X")
     name = letters[0].args[0].name if isinstance(letters[0], Element) else letters[0].name

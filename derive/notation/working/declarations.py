@@ -9,20 +9,32 @@ from itertools import combinations
 
 from sympy import Basic, Expr, S, Symbol, exp, log
 
-from derive.core.errors import CannotDerive
 from derive.core.exact import exact_decimals, release, substitute
 from derive.core.facts import Facts
-from derive.core.forms import Covariance, Density, Diagonal, Element, Grid, Identity, Kronecker, Listed, Pinned, Raised, Transpose, Unknown
+from derive.core.forms import (
+    Covariance,
+    Density,
+    Diagonal,
+    Element,
+    Grid,
+    Identity,
+    Kronecker,
+    Listed,
+    Pinned,
+    Raised,
+    Transpose,
+    Unknown,
+)
 from derive.core.law import Law
 from derive.core.logic import AllOf, equation
 from derive.core.model import INDICES, Definition, Independence, Model, as_density, density_key, key_of, split, stem_of
 from derive.core.nodes import Applied, Expectation, Probability, Quotient, Variance, contains, subexpressions
 from derive.core.scope import Scope
-from derive.distributions.catalogue import find_family, law_of_family
+from derive.distributions.catalogue import find_family, law_of_family, nearest_family
 from derive.notation.conditions import read_conditions
 from derive.notation.declarations import read_law, statements_in
 from derive.notation.expressions import core_of
-from derive.notation.named_laws import family_arguments, implied_by_positivity
+from derive.notation.named_laws import LATER_FAMILIES, family_arguments, implied_by_positivity
 from derive.notation.sets import membership
 from derive.notation.syntax import Syntax, parse
 from derive.notation.typed_laws import heading_of
@@ -38,11 +50,21 @@ _IN_WORDS = re.compile(r"\b(random|independent|uncorrelated|events?|disjoint|sym
 _TRAITS = ("symmetric", "diagonal", "orthogonal", "invertible", "definite", "one-hot")
 
 
+class UnknownLaw(Exception):
+    """Its variables have been declared random, with no law. `nearest` is the family that may have been meant."""
+
+    def __init__(self, law: str, nearest: str) -> None:
+        super().__init__(f"the law {law} is not known, so it is taken to be any law")
+        self.nearest = nearest
+
+
 def declare(text: str, model: Model) -> None:
     label = re.match(r"\s*([PQ])\s*:", text)  # P: X ~ ...
     text = text[label.end() :] if label else text
     if _IN_WORDS.search(text):
-        text = re.sub(r"\b(are|is|an?(?= [a-z]{3})|mutually|variables?|vectors?|matrix)\b", "", text).replace(" and ", ", ")
+        text = re.sub(r"\b(are|is|an?(?= [a-z]{3})|mutually|variables?|vectors?|matrix)\b", "", text).replace(
+            " and ", ", "
+        )
     tree = parse(_IID.sub("", text) if re.search(r"~|\\sim", text) else text, is_working=True)
     note_numbers(tree, model)
     for items in _statements(tree):
@@ -93,7 +115,7 @@ def note_numbers(tree: Syntax, model: Model) -> None:
 
 def _note_number(part: Syntax, parent: Syntax, reader: WorkingReader) -> None:
     before = part.place.text[: part.place.start]
-    is_label = parent.kind == "given" and parent.parts[1].value == "‖" or re.search(r"(_\{|\\sim|~)\s*$", before)
+    is_label = (parent.kind == "given" and parent.parts[1].value == "‖") or re.search(r"(_\{|\\sim|~)\s*$", before)
     if not is_label and not re.search(r"\^\{?\s*$", before):
         accent = [core_of(part).parts[0].value] if core_of(part).kind == "accent" else []
         core = core_of(bare(core_of(part).parts[1])) if accent else core_of(part)
@@ -108,7 +130,10 @@ def _subjects(nodes: Sequence[Syntax], model: Model) -> list[Expr]:
     for subject in dots.filled([dots.GAP if n.kind == "DOTS" else _named(reader, n) for n in nodes], "list"):
         if isinstance(subject, Listed):
             model.lengths[stem_of(key_of(subject.body))] = subject.high
-            model.sizes = [*model.sizes, *sorted(s.name for s in subject.high.free_symbols if s.name not in model.sizes)]
+            model.sizes = [
+                *model.sizes,
+                *sorted(s.name for s in subject.high.free_symbols if s.name not in model.sizes),
+            ]
             model.declared |= {symbol.name for symbol in subject.high.free_symbols}
             subject = subject.body
         model.declared.add(stem_of(key_of(subject)))
@@ -125,7 +150,9 @@ def _named(reader: WorkingReader, node: Syntax) -> Expr:
 
 def _general(subject: Expr, formula: Basic) -> Basic:
     """With the subject's indices called INDICES."""
-    return substitute(formula, {index: own for index, own in zip(subject.args[1:], INDICES, strict=False) if index.is_Symbol})
+    return substitute(
+        formula, {index: own for index, own in zip(subject.args[1:], INDICES, strict=False) if index.is_Symbol}
+    )
 
 
 def _declare_kind(nodes: Sequence[Syntax], word: str, model: Model) -> None:
@@ -162,7 +189,9 @@ def _declare_kind(nodes: Sequence[Syntax], word: str, model: Model) -> None:
 
 
 def _declare_perpendicular(items: Sequence[Syntax], model: Model) -> None:
-    relation, given = (items[0].parts[0], [items[0].parts[2], *items[1:]]) if items[0].kind == "given" else (items[0], [])
+    relation, given = (
+        (items[0].parts[0], [items[0].parts[2], *items[1:]]) if items[0].kind == "given" else (items[0], [])
+    )
     if relation.kind != "relation":
         raise relation.error("write one variable on each side, as in X ⊥ Y | Z")
     pair, known = ([key_of(name) for name in _subjects(nodes, model)] for nodes in (relation.operands, given))
@@ -185,7 +214,11 @@ def _declare_law(before: Sequence[Syntax], item: Syntax, after: Sequence[Syntax]
         # Each law mentions the variables that it depends on, so no other dependence is left.
         model.independences.append(Independence(frozenset(subject.name for subject in subjects)))
         return
-    law = None if is_joint else _law(right if item.kind == "law" else replace(item, parts=(right, *item.parts[1:])), after, model)
+    law = (
+        None
+        if is_joint
+        else _law(right if item.kind == "law" else replace(item, parts=(right, *item.parts[1:])), after, model)
+    )
     if law is not None and law.origin is None and law.name.name not in "fp":
         model.measures[law.name.name] = law
     for subject in subjects:
@@ -198,12 +231,16 @@ def _declare_law(before: Sequence[Syntax], item: Syntax, after: Sequence[Syntax]
             model.measures[measure] = law
             model.laws.setdefault(key, law)
         elif not _has_parents(model.laws.get(key), model) or _has_parents(law, model):  # Y | X says more than Y
-            model.laws[key] = law.substituted({i: own for i, own in zip(subject.args[1:], INDICES, strict=False) if i.is_Symbol})
+            model.laws[key] = law.substituted(
+                {i: own for i, own in zip(subject.args[1:], INDICES, strict=False) if i.is_Symbol}
+            )
             model.definitions.pop(key, None) if not _is_random_formula(model, key) else model.laws.pop(key)
-        if isinstance(subject, Element) or len(subjects) > 1 and "iid" in item.place.text:
+        if isinstance(subject, Element) or (len(subjects) > 1 and "iid" in item.place.text):
             model.independences.append(Independence(frozenset({key})))
     if law is None:
-        raise CannotDerive(f"the law {right.place.excerpt} is not known, so it is taken to be any law")
+        head = core_of(flatten(right)[0]).value
+        nearest = None if head.lower() in LATER_FAMILIES or find_family(head) else nearest_family(head)
+        raise UnknownLaw(right.place.excerpt, nearest.name if nearest else "")
 
 
 def _has_parents(law: Law | None, model: Model) -> bool:
@@ -243,7 +280,9 @@ def _law(node: Syntax, after: Sequence[Syntax], model: Model) -> Law | None:
     # In N(μ = ..., Σ = ...) the names are labels.
     nodes = tuple(n.parts[2] if n.kind == "relation" and n.parts[0].is_name("Sigma") else n for n in named[1])
     written = family_arguments(family, nodes, node, WorkingReader(model))
-    model.parameters |= {s.name for value in written for s in value.free_symbols if split(s.name)[1] and not model.is_random(s.name)}
+    model.parameters |= {
+        s.name for value in written for s in value.free_symbols if split(s.name)[1] and not model.is_random(s.name)
+    }
     arguments = tuple(_with_variables(value, model) for value in written)
     plain = [release(value) for value in arguments]
     conditions = list(family.constraints(*plain))
@@ -251,7 +290,9 @@ def _law(node: Syntax, after: Sequence[Syntax], model: Model) -> Law | None:
         is_matrix = any(s.name[0].isupper() for s in value.free_symbols) and family.name == "Normal"
         conditions += [] if is_matrix else [parameter.domain.condition(value), *implied_by_positivity(parameter, value)]
         model.declared |= {stem_of(symbol.name) for symbol in value.free_symbols}
-        model.reals |= {stem_of(value.name)} if value.is_Symbol and parameter.domain.condition(value) is S.true else set()
+        model.reals |= (
+            {stem_of(value.name)} if value.is_Symbol and parameter.domain.condition(value) is S.true else set()
+        )
     for condition in conditions:
         if not any(model.is_random(symbol.name) for symbol in condition.free_symbols):
             restrict(condition, model)
@@ -293,7 +334,11 @@ def _declare_ranges(items: Sequence[Syntax], model: Model) -> None:
     if items[0].kind == "relation" and items[0].parts[0].is_name("i", "j") and items[-2:][0].kind == "DOTS":
         model.lengths[items[0].parts[0].value] = WorkingReader(model).expression(last)
         return
-    if last.kind == "relation" and last.operators == ["in"] and _declare_set([*items[:-1], last.parts[0]], last.parts[2], model):
+    if (
+        last.kind == "relation"
+        and last.operators == ["in"]
+        and _declare_set([*items[:-1], last.parts[0]], last.parts[2], model)
+    ):
         return
     if any(item.kind == "DOTS" for item in items[:-1]) and last.kind == "relation" and items[0].kind != "relation":
         _subjects([*items[:-1], last.parts[0]], model)
@@ -343,7 +388,9 @@ def restrict(condition: Basic, model: Model) -> bool:
     if isinstance(condition, AllOf):
         return all([restrict(part, model) for part in condition.args])  # noqa: C419  (every part must be added)
     elements = [node for node in subexpressions(condition) if isinstance(node, Element)]
-    condition = exact_decimals(_general(elements[0], condition) if elements and elements[0].args[0].is_Symbol else condition)
+    condition = exact_decimals(
+        _general(elements[0], condition) if elements and elements[0].args[0].is_Symbol else condition
+    )
     named = [node for node in subexpressions(condition) if isinstance(node, Element) and node.args[0].is_Symbol]
     keys = {key_of(node) for node in named} | {s.name for s in condition.free_symbols if s not in INDICES}
     keys -= {node.args[0].name for node in named}
@@ -360,7 +407,11 @@ def restrict(condition: Basic, model: Model) -> bool:
 
 def _declare_equation(node: Syntax, model: Model) -> None:
     left, right = node.operands
-    if left.kind in ("NAME", "subscript") and _family_named(right) and core_of(flatten(right)[0]).value not in ("exp", "t"):
+    if (
+        left.kind in ("NAME", "subscript")
+        and _family_named(right)
+        and core_of(flatten(right)[0]).value not in ("exp", "t")
+    ):
         name = key_of(_named(WorkingReader(model), left))
         model.numbers.discard(name)
         model.measures[name.lower()] = _law(right, (), model)
@@ -384,10 +435,15 @@ def function_head(left: Syntax, model: Model) -> tuple[str, tuple[Expr, ...]] | 
     name = names.name_in(reader, items[0])
     if len(items) != 2 or name is None or name.rest or not items[1].is_group("(", "["):
         return None
-    if (name.stem in calls.FIXED and not chance.is_error_function(items, model)) or any(node.kind == "RELATION" for node in items[1].walk()):
+    if (name.stem in calls.FIXED and not chance.is_error_function(items, model)) or any(
+        node.kind == "RELATION" for node in items[1].walk()
+    ):
         return None
     parameters = calls.arguments_in(reader, items[1])
-    if not all(p.is_Symbol or isinstance(p, Listed | Element) or (isinstance(p, Raised) and p.args[0].is_Symbol) for p in parameters):
+    if not all(
+        p.is_Symbol or isinstance(p, Listed | Element) or (isinstance(p, Raised) and p.args[0].is_Symbol)
+        for p in parameters
+    ):
         return None
     return key_of(name.symbol), (*name.symbol.args[1:], *parameters)
 
@@ -418,7 +474,9 @@ def define(subject: Expr, value: Expr, model: Model) -> bool:
         key, parameters, table = key_of(subject), subject.args[1:], model.definitions
     else:
         return False
-    if not all(p.is_Symbol or (table is model.functions and isinstance(p, Element | Raised | Listed)) for p in parameters):
+    if not all(
+        p.is_Symbol or (table is model.functions and isinstance(p, Element | Raised | Listed)) for p in parameters
+    ):
         return False
     definition, earlier = Definition(tuple(parameters), value), table.get(key)
     table[key] = definition
@@ -441,7 +499,11 @@ def constrain(subject: Expr, value: Expr, model: Model) -> None:
             subject = substitute(subject, {index: S(number) for number, index in enumerate(indices, 1)})
         name = target_of(value, subject)[0]
         is_new = isinstance(name, Symbol | Element) and model.definition_of(name) is None
-        is_own = is_new and not any(name in law.parameters for law in model.laws.values()) and name not in subject.free_symbols
+        is_own = (
+            is_new
+            and not any(name in law.parameters for law in model.laws.values())
+            and name not in subject.free_symbols
+        )
         inner = {stem_of(node.name) for node in subexpressions(subject) if node.is_Symbol}
         model.randoms |= inner & set("XYZ") - {key for key, sizes in model.shapes.items() if len(sizes) == 2}
         model.declared |= inner | {stem_of(symbol.name) for symbol in value.free_symbols}

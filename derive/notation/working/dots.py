@@ -19,7 +19,10 @@ _TOTALS = {"sum": Sum, "product": Product, "list": Listed}
 
 def filled(parts: list[Expr], kind: Literal["sum", "product", "list"]) -> list[Expr]:
     """The parts, with each run such as a_1, a_2, ..., a_n as one total."""
-    while len(parts) > 1 and (gap := next((index for index, part in enumerate(parts) if part in (GAP, Negated(GAP))), None)) is not None:
+    while (
+        len(parts) > 1
+        and (gap := next((index for index, part in enumerate(parts) if part in (GAP, Negated(GAP))), None)) is not None
+    ):
         total, start, stop = _run(parts, gap, kind)
         parts = [*parts[:start], total, *parts[stop:]]
     return parts

@@ -32,7 +32,9 @@ def joint_laws(variables: Sequence[Symbol], node: Syntax, after: Sequence[Syntax
         return [exact_decimals(reader.expression(item)) for item in group.items]
 
     if node.is_group("{", "\\{") and all(item.kind == "entry" for item in node.items):
-        masses = {tuple(entries(item.parts[0])): exact_decimals(reader.expression(item.parts[2])) for item in node.items}
+        masses = {
+            tuple(entries(item.parts[0])): exact_decimals(reader.expression(item.parts[2])) for item in node.items
+        }
         if Add(*masses.values()).is_number and Add(*masses.values()) != 1:
             raise node.error("these probabilities do not add up to 1")
         return [_from_table(variables, masses, position) for position in range(len(variables))]
@@ -57,7 +59,9 @@ def _from_table(variables: Sequence[Symbol], masses: dict[tuple[Expr, ...], Expr
 
     def given_earlier(value: Expr) -> Expr:
         starts = [start for start in dict.fromkeys(values[:position] for values in masses) if mass(start) != 0]
-        branches = [(mass((*start, value)) / mass(start), all_of([*map(equation, variables, start)])) for start in starts]
+        branches = [
+            (mass((*start, value)) / mass(start), all_of([*map(equation, variables, start)])) for start in starts
+        ]
         return Cases.of([*branches, (S.Zero, S.true)] if position else branches)
 
     values = dict.fromkeys(each[position] for each in masses)
@@ -74,14 +78,22 @@ def _from_gaussian(variables: Sequence[Symbol], mean: Matrix, covariance: Matrix
 
 
 def _from_density(first: Symbol, x: Symbol, y: Symbol, density: Expr, conditions: list[Basic]) -> list[Law]:
-    links = [link for each in conditions for node in subexpressions(each) if isinstance(node, Compare) for link in node.links]
+    links = [
+        link for each in conditions for node in subexpressions(each) if isinstance(node, Compare) for link in node.links
+    ]
     gaps = [right - left if sign[0] == "<" else left - right for left, sign, right in links]
     lows, highs = _bounds([gap for gap in gaps if depends(gap, y)], y)
     room = [high - low for low in lows for high in highs]
-    inner, outer = _span(lows, highs), _span(*_bounds([g for g in (*gaps, *room) if depends(g, x) and not depends(g, y)], x))
+    inner, outer = (
+        _span(lows, highs),
+        _span(*_bounds([g for g in (*gaps, *room) if depends(g, x) and not depends(g, y)], x)),
+    )
     marginal = Integral(density, y, inner.low, inner.high)
     conditional = Piece(substitute(density, {y: _VALUE}) / marginal, inner)
-    return [_law([Piece(substitute(marginal, {x: _VALUE}), outer)], False), _law([conditional], False).substituted({x: first})]
+    return [
+        _law([Piece(substitute(marginal, {x: _VALUE}), outer)], False),
+        _law([conditional], False).substituted({x: first}),
+    ]
 
 
 def _bounds(gaps: list[Expr], variable: Symbol) -> tuple[list[Expr], list[Expr]]:

@@ -8,13 +8,27 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from sympy import Expr, Integer, S, Symbol, factorial, factorial2, pi
 
-from derive.core.forms import CONSTANT, Element, Grid, Identity, Labelled, Norm, Ones, Raised, Transpose
+from derive.core.exact import substitute
+from derive.core.forms import (
+    CONSTANT,
+    Derivative,
+    Element,
+    Grid,
+    Identity,
+    Labelled,
+    Norm,
+    Ones,
+    Raised,
+    SumOver,
+    Transpose,
+)
 from derive.core.logic import Compare
 from derive.core.model import entry_for
-from derive.core.nodes import Decimal, Indicator, Maximum, Quotient
+from derive.core.nodes import Applied, Decimal, Indicator, Maximum, Quotient, Word
 from derive.notation.expressions import core_of
 from derive.notation.syntax import Syntax
 from derive.notation.vocabulary import FUNCTIONS, GREEK, OPERATORS
+from derive.notation.working import chance, operators
 from derive.notation.working.runs import bare, flatten, leaves, listed, scripts_of
 
 if TYPE_CHECKING:
@@ -38,11 +52,11 @@ class Name(NamedTuple):
 
 
 def read(reader: WorkingReader, factor: Syntax) -> Expr:
-    from derive.notation.working import chance, operators
-
     if name := name_in(reader, factor):
         return scripted(reader, _meaning(reader, name, factor), name.rest)
     core, marks = scripts_of(factor)
+    if core.kind == "accent" and core.parts[0].value == "bar":
+        return scripted(reader, _sample_mean(reader.expression(core.parts[1])), marks)
     below = next((script for kind, script in marks if kind == "_"), None)
     others = [mark for mark in marks if mark[1] is not below]
     if below is None or below.is_name("+"):
@@ -61,6 +75,16 @@ def read(reader: WorkingReader, factor: Syntax) -> Expr:
     return scripted(reader, Element(reader.atom(core), *indices), others)
 
 
+def _sample_mean(formula: Expr) -> Expr:
+    """A bar over x² or xy."""
+    i = Symbol("ı")
+    data = {symbol: Element(symbol, i) for symbol in formula.free_symbols if symbol.name in "xyzXYZ"}
+    if not data:
+        raise ValueError("a bar over a formula needs data in it, such as x or y")
+    count = SumOver(Raised(min(data.values(), key=str), 0), i)
+    return Labelled(Applied(Word.of("mean"), formula), Quotient(SumOver(substitute(formula, data), i), count))
+
+
 def name_in(reader: WorkingReader, factor: Syntax) -> Name | None:
     core, marks = scripts_of(factor)
     accents = []
@@ -77,7 +101,11 @@ def name_in(reader: WorkingReader, factor: Syntax) -> Name | None:
     for kind, script in marks:
         if kind in _ACCENTS:
             parts.append(kind)
-        elif script.is_name("+", "-") and "^" in script.place.excerpt and not (parts[0] in "XYZ" or reader.model.is_random(parts[0])):
+        elif (
+            script.is_name("+", "-")
+            and "^" in script.place.excerpt
+            and not (parts[0] in "XYZ" or reader.model.is_random(parts[0]))
+        ):
             parts.append("plus" if script.value == "+" else "minus")
         elif kind == "_" and not script.is_name("+", "-"):
             found = indices_in(reader, script)
@@ -128,10 +156,15 @@ def _datum(reader: WorkingReader, stem: str, exponent: Syntax) -> list[Expr] | N
         is_braced = inner.place.text[: exponent.place.start].rstrip().endswith("{")
         found = indices_in(reader, inner) if is_braced or inner.is_name("i", "j") else None
         is_index = found and all(symbol.name in INDEX_LETTERS for symbol in found[0].free_symbols)
-        is_usual = inner.kind != "sum" or bool(re.fullmatch(r"[tkl]\s*[+-]\s*1", inner.place.excerpt)) and stem != "x"
+        is_usual = inner.kind != "sum" or (bool(re.fullmatch(r"[tkl]\s*[+-]\s*1", inner.place.excerpt)) and stem != "x")
         is_clear = inner.kind == "NAME" and inner.value in "ij"
         return found if is_index and (is_clear or is_usual != bool(reader.choose("index"))) else None
-    if exponent.kind == "NAME" and Symbol(exponent.value) in reader.bound and stem in "xyXY" and exponent.value in "ijn":
+    if (
+        exponent.kind == "NAME"
+        and Symbol(exponent.value) in reader.bound
+        and stem in "xyXY"
+        and exponent.value in "ijn"
+    ):
         return [Symbol(exponent.value)] if is_data(reader, stem) != bool(reader.choose("index")) else None
     return None
 
@@ -182,8 +215,7 @@ def scripted(reader: WorkingReader, value: Expr, marks: Marks) -> Expr:
         elif kind == "%":
             value = Quotient(value, 100)
         elif kind == "'":
-            is_named = value.is_Symbol and not reader.choose("transpose")
-            value = Symbol(f"{value.name}_prime") if is_named else Transpose(value)
+            value = _primed(reader, value)
         elif script.is_name("+"):
             value = Maximum(value, 0)
         elif kind == "_" and (indices := indices_in(reader, script)):
@@ -192,6 +224,19 @@ def scripted(reader: WorkingReader, value: Expr, marks: Marks) -> Expr:
             raise script.error("this script cannot be read here")
         previous = kind
     return value
+
+
+def _primed(reader: WorkingReader, value: Expr) -> Expr:
+    """A prime is a derivative, or part of a name, unless it can only be a transpose."""
+    letters = {symbol.name for symbol in value.free_symbols}
+    has_matrix = not value.is_Symbol and any(letter[0].isupper() for letter in letters)
+    if has_matrix != bool(reader.choose("transpose")):
+        return Transpose(value)
+    if value.is_Symbol:
+        return Symbol(f"{value.name}_prime")
+    if letters & set("fgh"):
+        raise ValueError("write the argument of each function, as in f(x)")
+    return Derivative(value, operators.likely_variable(reader, value), 1)
 
 
 def _is_tuple(script: Syntax) -> bool:

@@ -32,7 +32,17 @@ from derive.core.nodes import Applied, Bracket, Cases, Factors, Indicator, Integ
 from derive.notation.expressions import core_of
 from derive.notation.syntax import Syntax
 from derive.notation.working import names
-from derive.notation.working.runs import TOTALS, Items, bare, end_of_term, flatten, is_operator, listed, scripts_of, uses
+from derive.notation.working.runs import (
+    TOTALS,
+    Items,
+    bare,
+    end_of_term,
+    flatten,
+    is_operator,
+    listed,
+    scripts_of,
+    uses,
+)
 
 if TYPE_CHECKING:
     from derive.notation.working.reader import WorkingReader
@@ -49,8 +59,14 @@ def read(reader: WorkingReader, items: Items) -> Found:
     name = head.value if head.kind == "NAME" else ""
     below = scripts_of(items[0]).first("_") if name else None
     # Plain text writes Σ and Π for the operators.
-    if name in ("Sigma", "Pi") and len(items) > 1 and (head.place.excerpt in "ΣΠ" or (below and below.kind == "relation")):
-        is_total = any(leaf.kind == "UNDER" for leaf in items[1].walk()) if below is None else not below.kind == "NUMBER"
+    if (
+        name in ("Sigma", "Pi")
+        and len(items) > 1
+        and (head.place.excerpt in "ΣΠ" or (below and below.kind == "relation"))
+    ):
+        is_total = (
+            any(leaf.kind == "UNDER" for leaf in items[1].walk()) if below is None else not below.kind == "NUMBER"
+        )
         name = {"Sigma": "sum", "Pi": "prod"}[name] if is_total else name
     if name in ("sum", "prod"):
         return _total(reader, name, items)
@@ -132,7 +148,12 @@ def _indices(reader: WorkingReader, clauses: list[Syntax]) -> list[Symbol]:
         if is_open and len(clauses) == 1 and (clause.operators == ["<"]) != bool(reader.choose("pairs")):
             variables.append(Symbol(other.value))
     # In a sum over i ≠ j inside one over i, it is j that runs.
-    if len(clauses) == 1 and _is_filter(clauses[0]) and variables[0] in reader.bound and clauses[0].operands[1].kind == "NAME":
+    if (
+        len(clauses) == 1
+        and _is_filter(clauses[0])
+        and variables[0] in reader.bound
+        and clauses[0].operands[1].kind == "NAME"
+    ):
         return [Symbol(clauses[0].operands[1].value)]
     return list(dict.fromkeys(variables))
 
@@ -198,14 +219,18 @@ def _integral(reader: WorkingReader, items: Items) -> Found:
     if above or (below and not _is_whole_range(below, variables)):
         raise head.error("the region of this integral cannot be read; give its limits")
     for variable in variables:
-        body = (Antiderivative if not below and count == 1 and reader.choose("integral") else IntegralOver)(body, variable)
+        body = (Antiderivative if not below and count == 1 and reader.choose("integral") else IntegralOver)(
+            body, variable
+        )
     return body, after
 
 
 def _is_whole_range(below: Syntax, variables: list[Symbol]) -> bool:
     core = core_of(below.operands[1] if below.kind == "relation" and below.operators == ["in"] else below)
     own = {variable.name.lower() for variable in variables}
-    return core.kind == "NAME" and (core.value in ("R", "Omega") or core.value.lower() in own or "cal" in core.place.excerpt)
+    return core.kind == "NAME" and (
+        core.value in ("R", "Omega") or core.value.lower() in own or "cal" in core.place.excerpt
+    )
 
 
 def _end(reader: WorkingReader, node: Syntax) -> Expr:
@@ -224,7 +249,11 @@ def _up_to_differentials(reader: WorkingReader, items: Items, count: int) -> tup
             fraction = _with_numerator(item, top[:-2])
             return [*items[:index], fraction], [top[-1:]], items[index + 1 :]
         if item.is_name("d") and index + 1 < len(items) and items[index + 1].kind not in ("SIGN", "OPERATOR"):
-            is_call = is_operator(items[index + 1], "g", "h", "F") and items[index + 2 : index + 3] and items[index + 2].is_group("(")
+            is_call = (
+                is_operator(items[index + 1], "g", "h", "F")
+                and items[index + 2 : index + 3]
+                and items[index + 2].is_group("(")
+            )
             width = 2 if is_call else 1
             if inner:
                 inner -= 1
@@ -301,7 +330,9 @@ def _derivative(reader: WorkingReader, items: Items) -> Found:
     else:  # d/dx or dL/dw, in plain text
         slash = next((index for index, item in enumerate(items[:4]) if item.value == "/"), len(items))
         if len(items) < slash + 3 or not is_operator(items[slash + 1], *_DIFFERENTIALS):
-            is_differential = head.is_name("d") and head.place.excerpt != "d" and rest and core_of(rest[0]).kind == "NAME"
+            is_differential = (
+                head.is_name("d") and head.place.excerpt != "d" and rest and core_of(rest[0]).kind == "NAME"
+            )
             return (Symbol(f"d{core_of(rest[0]).value}"), rest[1:]) if is_differential else None
         top, bottom, rest = list(items[:slash]), list(items[slash + 1 : slash + 3]), items[slash + 3 :]
     steps = _steps(reader, scripts_of(top[0]).first("^"), bottom)
@@ -325,7 +356,10 @@ def _of_function(reader: WorkingReader, body: Expr, order: int) -> Expr | None:
         return None
     own = definition.parameters
     call = Applied(name, *own)
-    rows = ([Derivative(call, by, 1)] if order == 1 else [Derivative(Derivative(call, by, 1), then, 1) for then in own] for by in own)
+    rows = (
+        [Derivative(call, by, 1)] if order == 1 else [Derivative(Derivative(call, by, 1), then, 1) for then in own]
+        for by in own
+    )
     slopes = Derivative(call, own[0], order) if len(own) == 1 else Grid(*(GridRow(*row) for row in rows))
     for parameter, argument in zip(own, arguments, strict=False):
         slopes = slopes if parameter == argument else At(slopes, parameter, argument)
@@ -341,7 +375,11 @@ def _at_argument(reader: WorkingReader, derivative: Expr) -> Expr:
         argument = call.args[1]
     else:
         return derivative
-    return derivative if by in argument.free_symbols else At(Derivative(call.xreplace({argument: by}), by, order), by, argument)
+    return (
+        derivative
+        if by in argument.free_symbols
+        else At(Derivative(call.xreplace({argument: by}), by, order), by, argument)
+    )
 
 
 def _gradient_variable(reader: WorkingReader, body: Expr) -> Expr:

@@ -150,7 +150,9 @@ class WorkingReader(Reader):
                 return Cases.of([self._branch(row) for row in _cases_of(inner)])
             case "[" | "\\{" if inner.kind == "relation":
                 return calls.indicator(self, inner)
-            case "(" | "[" if inner.kind == "list" and all(item.is_group("(", "[") and item.items[1:] for item in node.items):
+            case "(" | "[" if inner.kind == "list" and all(
+                item.is_group("(", "[") and item.items[1:] for item in node.items
+            ):
                 return Grid(*(GridRow(*map(self.expression, row.items)) for row in node.items))
             case "(" | "[" if inner.kind == "list":
                 entries = dots.filled([self.expression(item) for item in node.items], "list")
