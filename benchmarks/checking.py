@@ -68,7 +68,8 @@ def homework(count):
         sections.append(f"\\section{{Problem}}\n{given}{case['args'][0]}\n")
         count -= sum(len(p.links) for p in read_document(case["args"][0]).passages if isinstance(p, Statement))
         if count <= 0:
-            return "".join(sections)
+            break
+    return "".join(sections)
 
 
 def one_section(count):
@@ -91,7 +92,8 @@ def main():
     for write in (homework, one_section):
         (small, memory), (large, more) = command(write(200)), command(write(2000))
         print(
-            f"{write.__name__}: 200 rows {small:.1f} s, {memory:.0f} MB; 2,000 rows {large:.1f} s ({large / small:.1f}x), {more:.0f} MB"
+            f"{write.__name__}: 200 rows {small:.1f} s, {memory:.0f} MB; "
+            f"2,000 rows {large:.1f} s ({large / small:.1f}x), {more:.0f} MB"
         )
     rows(sys.argv[1] if sys.argv[1:] else None)
 

@@ -89,7 +89,7 @@ def _add_check(command: argparse.ArgumentParser) -> None:
         "sources",
         nargs="*",
         metavar="FILE",
-        help="a .tex, .md, .ipynb or .txt file, a folder of them, or a row of working; - or nothing reads standard input",
+        help="a .tex, .md, .ipynb or .txt file, a folder, or a row of working; - or nothing reads standard input",
     )
     command.add_argument("--given", **_ARGUMENTS["given"])
     command.add_argument("--root", help=r"the folder that \input may read from (default: the document's own)")

@@ -58,6 +58,8 @@ def check(source: Any, given: Any, root: str | PathLike[str] | None) -> Report:
         raise InputError(f"expected text or a path, and not {type(source).__name__}")
     is_name = isinstance(source, str) and "\n" not in source and "=" not in source and source.lower().endswith(SUFFIXES)
     path = Path(source) if is_name or not isinstance(source, str) else None
-    document = read_document(source if path is None else read_text(path), path, None if root is None else Path(root))
+    document = read_document(
+        str(source) if path is None else read_text(path), path, None if root is None else Path(root)
+    )
     marking = check_passages(document.passages, declarations_in(given))
     return Report(str(path or ""), tuple(marking.rows), marking.answer_is_right, included=document.included)

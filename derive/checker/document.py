@@ -3,20 +3,30 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
+from itertools import groupby
+from typing import TypeVar
 
-from derive.checker.chains import Chain, Thread
+from derive.checker import results
+from derive.checker.chain import Chain, Thread
 from derive.checker.findings import Finding
 from derive.checker.knowledge import Knowledge
 from derive.checker.report import Row
+from derive.checker.roles import judge_link
 from derive.checker.sides import UNREADABLE, as_typed, reason_for
-from derive.checker.stating import declares, state
+from derive.checker.stating import declares, not_understood, state
 from derive.core.errors import InputError, Place
 from derive.core.limits import ROW_SECONDS, OutOfTime, within
-from derive.documents.passages import SPELLED, Given, Heading, Link, Passage, Position, Problem, Statement
-from derive.notation.syntax import parse
-from derive.notation.working.declarations import UnknownLaw, declare, note_numbers
+from derive.documents.passages import SPELLED, Given, Heading, Passage, Position, Problem, Statement
+from derive.notation.working.declarations import declare, foresee
+from derive.notation.working.laws import UnknownLaw
+
+T = TypeVar("T")
+# How many passages on the statement that solves an equation may be.
+_LOOKAHEAD = 3
 
 
 @dataclass
@@ -30,63 +40,66 @@ def check_passages(passages: Sequence[Passage], given: Sequence[str]) -> Marking
     knowledge = Knowledge()
     for text in _in_order(given, knowledge):
         try:
-            with knowledge.recording(is_stated=False) as model:
-                declare(text, model)
-        except UnknownLaw as error:
-            if error.nearest:
-                raise InputError(
-                    f"this is not a known family; did you mean {error.nearest}?", Place.whole(text)
-                ) from None
+            _give(text, knowledge)
         except UNREADABLE as error:
             raise error if isinstance(error, InputError) else InputError(reason_for(error), Place.whole(text)) from None
-    return _Walk(knowledge, passages).run()
+    return _Walk(knowledge).run(passages)
 
 
-def _in_order(texts: Sequence[str], knowledge: Knowledge) -> list[str]:
-    """Ranges, shapes and laws, then functions, then other equations, so that their order does not matter."""
+def _in_order(texts: Iterable[str], knowledge: Knowledge) -> list[str]:
+    """Equations come last, and every name is known beforehand, so that the order of declarations does not matter."""
+    texts = list(texts)
     for text in texts:
-        try:
-            note_numbers(parse(text, is_working=True), knowledge.model)
-        except UNREADABLE:
-            continue  # reported when it is declared
+        with suppress(*UNREADABLE):  # it is reported when it is declared
+            foresee(text, knowledge.model)
+    return sorted(texts, key=lambda text: re.match(r"(?:(?!~|\\sim).)*(?<![<>!])=", text) is not None)
 
-    def rank(text: str) -> tuple[bool, int]:
-        left, equals, right = re.sub("[<>!]=", "", text).partition("=")
-        is_equation = bool(equals) and not re.search(r"~|\\sim", left)
-        return is_equation, len(right) if is_equation and re.fullmatch(
-            r"\s*\\?\w+\([^()]*\)\s*", left
-        ) else 10**6 * is_equation
 
-    return sorted(texts, key=rank)
+def _give(text: str, knowledge: Knowledge) -> None:
+    try:
+        with knowledge.recording(is_stated=False) as model:
+            declare(text, model)
+    except UnknownLaw as error:
+        if error.nearest:
+            raise InputError(f"this is not a known family; did you mean {error.nearest}?", Place.whole(text)) from None
+
+
+def _guarded(job: Callable[[], T]) -> T | Finding:
+    """Whatever happens to one row, the rest of the document is still checked."""
+    try:
+        return within(ROW_SECONDS, job)
+    except OutOfTime:
+        return Finding("unchecked", f"it could not be worked out within {ROW_SECONDS:g} s")
+    except RecursionError:
+        return Finding("unchecked", "it is nested too deeply, or its definitions go round in a circle")
+    except UNREADABLE as error:
+        return not_understood(error)
+    except Exception as error:
+        return Finding("unchecked", f"internal error: {error!r}")
 
 
 class _Walk:
-    def __init__(self, knowledge: Knowledge, passages: Sequence[Passage]) -> None:
-        self.knowledge, self.passages = knowledge, passages
-        self.marking, self.thread = Marking(), Thread()
+    def __init__(self, knowledge: Knowledge) -> None:
+        self.knowledge, self.marking, self.thread = knowledge, Marking(), Thread()
         # What was known when each open heading began.
         self.outer: list[tuple[int, Knowledge]] = []
-        self.last: Chain | None = None
+        self.last_derivation: Chain | None = None
 
-    def run(self) -> Marking:
-        waiting: list[Given] = []
-        for index, passage in enumerate((*self.passages, None)):
+    def run(self, passages: Sequence[Passage]) -> Marking:
+        for _, run in groupby(enumerate(passages), key=lambda pair: isinstance(pair[1], Given) or -pair[0] - 1):
+            (index, passage), *others = run
             if isinstance(passage, Given):
-                waiting.append(passage)
-                continue
-            self._declare(waiting)
-            waiting = []
-            if isinstance(passage, Heading):
+                self._declare([passage, *(each for _, each in others if isinstance(each, Given))])
+            elif isinstance(passage, Heading):
                 self._heading(passage.level)
             elif isinstance(passage, Problem):
                 self._add(passage.position, Finding("unchecked", passage.message))
-            elif passage is not None:
-                upcoming = (
-                    p for p in self.passages[index + 1 : index + 4] if isinstance(p, Statement) and not declares(p)
-                )
-                self._statement(passage, next(upcoming, None))
-        if self.last is not None:
-            self.marking.answer_is_right = _guarded(self.last.answer_is_right, None)
+            else:
+                later = (each for each in passages[index + 1 : index + 1 + _LOOKAHEAD] if isinstance(each, Statement))
+                self._statement(passage, next((each for each in later if not declares(each)), None))
+        if self.last_derivation is not None:
+            answer = _guarded(partial(results.answer_is_right, self.last_derivation))
+            self.marking.answer_is_right = answer if isinstance(answer, bool) else None
         return self.marking
 
     def _heading(self, level: int | None) -> None:
@@ -100,64 +113,59 @@ class _Walk:
 
     def _declare(self, comments: list[Given]) -> None:
         positions = {comment.text: comment.position for comment in comments}
-        for text in _in_order(list(positions), self.knowledge):
-            try:
-                with self.knowledge.recording(is_stated=False) as model:
-                    within(ROW_SECONDS, lambda text=text, model=model: declare(text, model))  # type: ignore[misc]
-            except (*UNREADABLE, OutOfTime) as error:
-                self._add(
-                    positions[text], Finding("unchecked", f"this declaration was not understood: {reason_for(error)}")
-                )
+        for text in _in_order(positions, self.knowledge):
+            if problem := _guarded(partial(_give, text, self.knowledge)):
+                self._add(positions[text], problem)
 
     def _statement(self, statement: Statement, upcoming: Statement | None) -> None:
-        self.knowledge.words |= set(re.findall("[a-z]{3,}", statement.lead.lower().replace("i.i.d", "iid")))
+        self.knowledge.hear(statement.lead)
         if declares(statement):
-            finding = _guarded(lambda: state(statement, self.knowledge), Finding("unchecked", _TOO_SLOW))
-            for index, link in enumerate(() if statement.is_inline else statement.links):
-                self._add(
-                    link.position, finding, as_typed(statement.sides[index]), link, as_typed(statement.sides[index + 1])
-                )
+            finding = _guarded(partial(state, statement, self.knowledge))
+            if not statement.is_inline:
+                self._add_alike(statement, finding)
             return
-        chain = _guarded(lambda: Chain(statement, upcoming, self.knowledge, self.thread), None)
+        chain = _guarded(partial(Chain, statement, upcoming, self.knowledge, self.thread))
+        if isinstance(chain, Finding):
+            self._add_alike(statement, chain)
+            return
         for index, link in enumerate(statement.links):
-            too_slow = Finding("unchecked", _TOO_SLOW, sides=tuple(map(as_typed, statement.sides[index : index + 2])))
-            finding = too_slow if chain is None else _guarded(lambda: chain.judge(index), too_slow)  # noqa: B023
-            is_aside = statement.is_inline and len(statement.links) == 1 and finding.verdict == "unchecked"
-            if not is_aside:
-                left, right = finding.sides or [side.shown for side in chain.sides[index : index + 2]]  # type: ignore[union-attr]
-                self._add(link.position, finding, left, link, right)
-        if chain is not None:
-            _guarded(chain.finish, None)
-            is_answer = chain.is_derivation and (
-                statement.is_boxed or not (self.last and self.last.statement.is_boxed and statement.is_inline)
-            )
-            self.last = chain if is_answer else self.last
+            finding, left, right = _judged(chain, index)
+            # A formula in a sentence that cannot be checked is more likely a mention than a claim.
+            if not (chain.is_aside and finding.verdict == "unchecked"):
+                self._add(link.position, finding, left, SPELLED[link.sign], right)
+        _guarded(partial(results.remember, chain))
+        self.last_derivation = chain if results.is_derivation(chain) else self.last_derivation
 
-    def _add(
-        self, position: Position, finding: Finding, left: str = "", link: Link | None = None, right: str = ""
-    ) -> None:
+    def _add_alike(self, statement: Statement, finding: Finding) -> None:
+        sides = [as_typed(side) for side in statement.sides]
+        for index, link in enumerate(statement.links):
+            self._add(link.position, finding, sides[index], SPELLED[link.sign], sides[index + 1])
+
+    def _add(self, position: Position, finding: Finding, *read: str) -> None:
         message = f"{finding.slip}; {finding.message}" if finding.slip else finding.message
-        relation = SPELLED[link.sign] if link else ""
-        row = Row(
-            position.file,
-            position.line,
-            finding.verdict,
-            message,
-            left,
-            relation,
-            right,
-            finding.counterexample,
-            finding.slip,
-            position.cell or None,
+        left, relation, right = read or ("", "", "")
+        evidence = finding.counterexample, finding.slip
+        self.marking.rows.append(
+            Row(
+                position.file,
+                position.line,
+                finding.verdict,
+                message,
+                left,
+                relation,
+                right,
+                *evidence,
+                position.cell or None,
+            )
         )
-        self.marking.rows.append(row)
 
 
-_TOO_SLOW = f"it could not be worked out within {ROW_SECONDS:g} s"
+def _judged(chain: Chain, index: int) -> tuple[Finding, str, str]:
+    def judged() -> tuple[Finding, str, str]:
+        finding = judge_link(chain, index)
+        left, right = finding.sides or (side.shown for side in chain.sides[index : index + 2])
+        return finding, left, right
 
-
-def _guarded(job, otherwise):  # type: ignore[no-untyped-def]
-    try:
-        return within(ROW_SECONDS, job)
-    except (OutOfTime, RecursionError):
-        return otherwise
+    found = _guarded(judged)
+    typed = [as_typed(side.text) for side in chain.sides[index : index + 2]]
+    return (found, typed[0], typed[1]) if isinstance(found, Finding) else found

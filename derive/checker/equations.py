@@ -22,10 +22,10 @@ from derive.core.model import Model, key_of, stem_of
 from derive.core.nodes import Indicator, Terms
 from derive.notation.as_read import as_read
 from derive.numeric import solving, tensors
-from derive.numeric.chance import WorkingEvaluator
 from derive.numeric.quadrature import Unevaluable
 from derive.numeric.step_check import POINTS
 from derive.numeric.tensors import lift
+from derive.numeric.working import WorkingEvaluator
 
 _ESTIMATE = re.compile(r"_(hat|star|MLE?|MAP|mle?|map|OLS|LS|ols|ridge|opt)(?=_|$)")
 _WORLDS = 10
@@ -103,7 +103,7 @@ class Inference:
         )
         if doubt and not slip:
             return Finding("unchecked", doubt, differs=True)
-        found = counterexample(witness.evaluator, witness.left, witness.right)
+        found = counterexample(witness)
         return Finding("fails", f"the row before holds, but {found}", found, slip, differs=True)
 
     def follows(self) -> bool:
@@ -116,7 +116,7 @@ class Inference:
         unknown = next(iter(witness.evaluator.point))
         root = f"{as_read(unknown)} = {number(plain(witness.evaluator.point[unknown]))}"
         if stem_of(unknown.name) in self.model.reals and self.is_two_way:
-            found = counterexample(witness.evaluator, witness.left, witness.right)
+            found = counterexample(witness)
             return Finding(
                 "fails", f"the row before holds, but {found}", found, f"the solution {root} is lost", differs=True
             )
@@ -148,11 +148,11 @@ class Inference:
             mirrored = replace(conclusion, left=conclusion.right, right=conclusion.left)
             return "the inequality points the wrong way" if self._is_mended(premises, mirrored) else None
         left, right = conclusion.left, conclusion.right
-        repairs = [*slips.sign_repairs(left, right), *islice(slips.other_repairs(left, right, model), _MOST_REPAIRS)]
+        repairs = [*slips.sign_repairs(left, right), *islice(slips.other_repairs(left, right), _MOST_REPAIRS)]
         repairs += [r._replace(left=r.right, right=r.left) for r in slips.sign_repairs(right, left)]
         repairs += islice(slips.clear_repairs(left, right, model), _MOST_REPAIRS)
         mended = (r for r in repairs if self._is_mended(premises, replace(conclusion, left=r.left, right=r.right)))
-        return next((repair.slip() for repair in mended), None)
+        return next((str(repair.slip) for repair in mended), None)
 
     def _is_mended(self, premises: list[Equation], conclusion: Equation) -> bool:
         evidence = self._test(premises, conclusion, stops_early=True)

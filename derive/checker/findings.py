@@ -8,14 +8,15 @@ from typing import Any
 import numpy as np
 from sympy import Symbol
 
+from derive.checker.trial import Witness
 from derive.core.logic import AllOf, Compare
 from derive.core.model import split
 from derive.core.nodes import Probability
 from derive.notation.as_read import as_read
-from derive.numeric.chance import WorkingEvaluator
 from derive.numeric.quadrature import Unevaluable
 from derive.numeric.step_check import Verdict
 from derive.numeric.tensors import lift
+from derive.numeric.working import WorkingEvaluator
 
 _MOST_SHOWN = 12
 
@@ -28,14 +29,26 @@ class Counterexample:
     left: Any
     right: Any
 
-    def __str__(self) -> str:
+    @property
+    def _where(self) -> str:
         values = [
-            f"{name} {value}" if isinstance(value, str) else f"{name} = {number(value)}"
-            for name, value in self.point.items()
+            f"{name} {'' if isinstance(value, str) else '= '}{number(value)}" for name, value in self.point.items()
         ]
+        return f"at {', '.join(values[:_MOST_SHOWN])}{', …' * (len(values) > _MOST_SHOWN)}, " if values else ""
+
+    @property
+    def _sides(self) -> tuple[str, str]:
         digits = next((count for count in (4, 6, 9) if number(self.left, count) != number(self.right, count)), 12)
-        where = f"at {', '.join(values[:_MOST_SHOWN])}{', …' * (len(values) > _MOST_SHOWN)}, " if values else ""
-        return f"{where}the left side is {number(self.left, digits)} and the right side is {number(self.right, digits)}"
+        return number(self.left, digits), number(self.right, digits)
+
+    def __str__(self) -> str:
+        return "{}the left side is {} and the right side is {}".format(self._where, *self._sides)
+
+    def as_change(self, verb: str) -> str:
+        """For sides that were each compared with themselves at 0.9 times the variable."""
+        return "{}a small move of the variable {verb} {} on the left and {} on the right".format(
+            self._where, *self._sides, verb=verb
+        )
 
 
 @dataclass(frozen=True)
@@ -68,7 +81,8 @@ def plain(value: Any) -> Any:
     return array.item() if array.size == 1 else array.ravel().tolist() if array.shape[-1] == 1 else array.tolist()
 
 
-def counterexample(evaluator: WorkingEvaluator, left: Any, right: Any) -> Counterexample:
+def counterexample(witness: Witness) -> Counterexample:
+    evaluator = witness.evaluator
     values = evaluator.world.values | {
         s.name: value for s, value in evaluator.point.items() if s.is_Symbol and s.name[0] != "#"
     }
@@ -87,7 +101,7 @@ def counterexample(evaluator: WorkingEvaluator, left: Any, right: Any) -> Counte
             point[as_read(Symbol(stem))] = list(members.values())
         else:
             point |= {as_read(Symbol(f"{stem}_{index}")): value for index, value in members.items()}
-    return Counterexample(point, plain(left), plain(right))
+    return Counterexample(point, plain(witness.left), plain(witness.right))
 
 
 def _law(evaluator: WorkingEvaluator, name: str) -> dict[str, Any]:

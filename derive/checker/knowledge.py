@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import copy
@@ -81,6 +82,19 @@ class Knowledge:
             getattr(self.model, table).pop(key, None)
         self.stated -= entries
         self.case -= entries
+
+    def hear(self, prose: str) -> None:
+        self.words |= set(re.findall("[a-z]{3,}", prose.lower().replace("i.i.d", "iid")))
+
+    def mentions(self, *beginnings: str) -> bool:
+        return any(word.startswith(beginnings) for word in self.words)
+
+    def keep_shapes(self, surveyed: Model) -> None:
+        """Shapes that were inferred for a row that held apply to later rows too."""
+        if guessed := surveyed.shapes.keys() - self.model.shapes.keys() - {"#I"}:
+            with self.recording(is_stated=True) as model:
+                model.shapes |= {key: surveyed.shapes[key] for key in guessed}
+                model.traits |= {key: surveyed.traits[key] for key in guessed & surveyed.traits.keys()}
 
     def next_item(self) -> None:
         self.stale |= self.in_item or set()

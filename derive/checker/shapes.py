@@ -20,6 +20,8 @@ from derive.core.nodes import Factors, Quotient, Terms
 RANDOM_MATRICES = "#random matrices"
 Kind = Literal["", "column", "row", "matrix"]
 _TRANSPOSED: dict[Kind, Kind] = {"": "", "column": "row", "row": "column", "matrix": "matrix"}
+# How many definitions deep a shape is followed.
+_DEEPEST = 8
 _MATRIX_LETTERS = ("Sigma", "Lambda")
 _VECTOR_LETTERS = (*"xyzwvubaterms", "theta", "beta", "mu", "alpha", "epsilon", "phi", "delta")
 _KEEP_SHAPE = (Negated, Quotient, nodes.Expectation, nodes.Sum, forms.Over, Raised, forms.Hadamard, forms.At)
@@ -79,7 +81,7 @@ class _Inference:
 
     def kind(self, node: Basic, depth: int = 0) -> Kind:
         if (definition := self.model.definition_of(node)) is not None:
-            return self.kind(definition.body, depth + 1) if depth < 8 else ""
+            return self.kind(definition.body, depth + 1) if depth < _DEEPEST else ""
         if isinstance(node, Symbol | Element):
             sizes = entry_for(self.model.shapes, key_of(node)) if node.is_Symbol or node.args[0].is_Symbol else None
             return "" if not sizes else "column" if len(sizes) == 1 else "matrix"
@@ -103,7 +105,8 @@ class _Inference:
         return self.kind(node.args[0], depth) if isinstance(node, _KEEP_SHAPE) else ""
 
     def seed(self, node: Basic) -> None:
-        if isinstance(node, Transpose) and not self.is_scalar_by_use(node.args[0]):
+        # M_X(t) is read as E[exp(tᵀX)] with a label on t, which is no sign that t is a vector.
+        if isinstance(node, Transpose) and not isinstance(node.args[0], Labelled):
             self.want(node.args[0], "column")
         elif isinstance(node, _OF_MATRICES):
             if isinstance(node, forms.Stacked):
@@ -118,14 +121,10 @@ class _Inference:
         elif node.is_Symbol and node.name.partition("_")[0] in _MATRIX_LETTERS:
             self.want(node, "matrix")
 
-    def is_scalar_by_use(self, node: Basic) -> bool:
-        """M_X(t) is read as E[exp(tᵀX)], which is no sign that t is a vector."""
-        return isinstance(node, Labelled)
-
     def spread(self, node: Basic) -> None:
         if isinstance(node, Terms | Compare):
             parts = node.operands if isinstance(node, Compare) else node.args
-            if kind := next(filter(None, map(self.kind, parts)), ""):
+            for kind in [kind for kind in map(self.kind, parts) if kind][:1]:
                 for part in parts:
                     self.want(part, kind)
         elif isinstance(node, Factors):
@@ -133,7 +132,8 @@ class _Inference:
         elif isinstance(node, Distributed) and node.args[0].name == "Normal" and any(map(self.kind, node.args[1:])):
             for part in node.args[1:3]:
                 self.want(part, "column")
-            self.want(node.args[3], "matrix") if any(map(self._is_capital, node.args[3].free_symbols)) else None
+            if any(map(self._is_capital, node.args[3].free_symbols)):
+                self.want(node.args[3], "matrix")
         elif isinstance(node, forms.Pinned) and (self.kind(node.args[0]) or self.kind(node.args[1])):
             for part in node.args:
                 self.want(part, "column")
@@ -166,15 +166,16 @@ class _Inference:
     def want(self, node: Basic, kind: Kind, depth: int = 0) -> None:
         """Make it a vector or a matrix, if nothing says otherwise."""
         if (definition := self.model.definition_of(node)) is not None:
-            self.want(definition.body, kind, depth + 1) if depth < 8 else None
+            if depth < _DEEPEST:
+                self.want(definition.body, kind, depth + 1)
         elif node.is_Symbol or (isinstance(node, Element) and node.args[0].is_Symbol):
             self._assign(node, kind)
         elif isinstance(node, Terms | forms.Hadamard):
             for part in node.args:
                 self.want(part, kind, depth)
         elif isinstance(node, Factors):
-            for factor in node.args:
-                self.want(factor, "column", depth) if self._is_capital(factor) else None
+            for factor in filter(self._is_capital, node.args):
+                self.want(factor, "column", depth)
             is_closed = self.kind(node) in ("column", "row") or (not self.kind(node) and any(map(self.kind, node.args)))
             if not is_closed and (not self.kind(node) or (kind != "matrix" and self._looks_like_a_vector(node))):
                 self.want(node.args[-1], kind, depth)

@@ -15,7 +15,9 @@ from derive.core.model import Model
 from derive.documents.tokens import PROBLEM
 from derive.notation.as_read import as_read
 from derive.notation.syntax import Syntax, parse
-from derive.notation.working.declarations import UnknownLaw, note_numbers
+from derive.notation.working.declarations import note_numbers
+from derive.notation.working.dots import GAP
+from derive.notation.working.laws import UnknownLaw
 from derive.notation.working.reader import READINGS, WorkingReader
 
 _LONGEST_SHOWN = 160
@@ -43,13 +45,24 @@ class Side:
 
     def __post_init__(self) -> None:
         if PROBLEM in self.text:
-            self.problem = re.match(r".*? tokens|.*", self.text.partition(PROBLEM)[2])[0]  # type: ignore[index]
+            self.problem = re.sub("(?<= tokens).*", "", self.text.partition(PROBLEM)[2])
             return
         try:
             self.tree = parse(self.text, is_working=True)
             note_numbers(self.tree, self.model)
         except UNREADABLE as error:
             self.problem = reason_for(error)
+
+    @classmethod
+    def of(cls, expression: Expr, model: Model) -> Side:
+        side = cls("0", model)
+        side.usual = Reading(expression)
+        return side
+
+    @property
+    def is_gap(self) -> bool:
+        """Whether it is only a row of dots."""
+        return self.first is not None and self.first.expression == GAP
 
     @cached_property
     def usual(self) -> Reading | None:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 from sympy import Basic, Expr, Rational, S, log
@@ -11,44 +12,101 @@ from derive.core import forms
 from derive.core.forms import Derivative, Element, Labelled, Negated, Raised, Transpose
 from derive.core.logic import Compare
 from derive.core.model import Model, entry_for, key_of, stem_of
-from derive.core.nodes import Applied, Binder, Expectation, Factors, Quotient, Sum, Terms, subexpressions
+from derive.core.nodes import (
+    Applied,
+    Binder,
+    Bracket,
+    Expectation,
+    Factors,
+    Integral,
+    Quotient,
+    Sum,
+    Terms,
+    subexpressions,
+)
 from derive.notation.as_read import as_read
 from derive.notation.layout import LogBase
 
 _LONGEST_QUOTE = 48
 _FACTORS = [Rational(n) for n in ("2", "1/2", "3", "1/3", "4", "1/4")]
-# An edit of one node: the new node, and the slip in words.
-Edits = Iterator[tuple[Basic, Callable[[], str]]]
+
+
+class Slip:
+    """Words with a {} for each formula. Most edits fail, so the formulas are printed only on demand."""
+
+    def __init__(self, template: str, *formulas: Basic) -> None:
+        self.template, self.formulas = template, formulas
+
+    def __str__(self) -> str:
+        shown = map(as_read, self.formulas)
+        return self.template.format(*(s if len(s) <= _LONGEST_QUOTE else f"{s[: _LONGEST_QUOTE - 1]}…" for s in shown))
 
 
 class Repair(NamedTuple):
     left: Expr
     right: Expr
-    slip: Callable[[], str]
+    slip: Slip
 
 
-def quoted(expression: Basic) -> str:
-    shown = as_read(expression)
-    return shown if len(shown) <= _LONGEST_QUOTE else shown[: _LONGEST_QUOTE - 1] + "…"
+# Each new form of one node, with the slip that it would mend.
+Edits = Iterator[tuple[Basic, Slip]]
+Edit = Callable[[Basic], Edits]
 
 
-def _anywhere(expression: Basic, edit: Callable[[Basic], Edits], spares_events: bool = False) -> Edits:
+def sign_repairs(left: Expr, right: Expr) -> Iterator[Repair]:
+    """A + for a − between two terms. No fact stated in prose could excuse that."""
+    return _on_the_right(left, right, [_signs_between])
+
+
+def clear_repairs(left: Expr, right: Expr, model: Model) -> Iterator[Repair]:
+    """Other edits that would not mend a row by chance, as an edit inside an event might."""
+    edits: list[Edit] = [_bounds, partial(_one_off, model), partial(_transposes, model), _numeric_factors]
+    yield from _on_the_right(left, right, edits, spares_events=True)
+    yield from (Repair(new, right, slip) for new, slip in _anywhere(left, _false_laws))
+    if not isinstance(right, Terms | Factors | Quotient) and right != 0:
+        yield from (Repair(left, Factors(factor, right), Slip("a dropped factor of {}", factor)) for factor in _FACTORS)
+
+
+def other_repairs(left: Expr, right: Expr) -> Iterator[Repair]:
+    """Edits that name the slip in a row that is known to be wrong."""
+    yield Repair(left, _flipped(right), Slip("a sign: the whole side should be negated"))
+    yield Repair(left, Quotient(1, right), Slip("this is the reciprocal of the right value"))
+    for factor, slip in _missing_factors(left, right).items():
+        yield Repair(left, Factors(right, factor), slip)
+        yield from _on_the_right(left, right, [partial(_with_factor, factor, slip)])
+    symbols = sorted(left.free_symbols | right.free_symbols, key=str)
+    extra = partial(_without_each, "an extra")
+    yield from _on_the_right(
+        left, right, [_leading_signs, _numbers, _reciprocals, _order, partial(_names, symbols), extra]
+    )
+    yield from dropped_parts(left, right)
+
+
+def dropped_parts(left: Expr, right: Expr) -> Iterator[Repair]:
+    return (Repair(new, right, slip) for new, slip in _anywhere(left, partial(_without_each, "a dropped")))
+
+
+def _on_the_right(left: Expr, right: Expr, edits: Iterable[Edit], spares_events: bool = False) -> Iterator[Repair]:
+    return (Repair(left, new, slip) for edit in edits for new, slip in _anywhere(right, edit, spares_events))
+
+
+def _anywhere(expression: Basic, edit: Edit, spares_events: bool = False) -> Edits:
     """The expression with one node edited, for each node and each edit of it."""
     if spares_events and isinstance(expression, Compare | forms.Pinned):
         return
     yield from edit(expression)
-    if isinstance(expression, Labelled):
-        bound = {node.variable for node in subexpressions(expression) if isinstance(node, Binder)}
-        for part in dict.fromkeys(subexpressions(expression.args[0])):
-            if part in subexpressions(expression.args[1]) and part not in bound:
-                yield from ((expression.xreplace({part: new}), slip) for new, slip in edit(part))
+    if isinstance(expression, Labelled):  # its label and its meaning must change together
+        label, meaning = (list(subexpressions(part)) for part in expression.args)
+        bound = {node.variable for node in meaning if isinstance(node, Binder)}
+        for part in (part for part in dict.fromkeys(label) if part in meaning and part not in bound):
+            yield from ((expression.xreplace({part: new}), slip) for new, slip in edit(part))
         return
+    name = (
+        1 if isinstance(expression, Binder) else 0 if isinstance(expression, Element | Applied | forms.Pinned) else None
+    )
     for index, part in enumerate(expression.args):
-        is_name = (isinstance(expression, Binder) and index == 1) or (
-            isinstance(expression, Element | Applied | forms.Pinned) and index == 0
-        )
-        for new, slip in () if is_name else _anywhere(part, edit, spares_events):
-            yield _with(expression, index, new), slip
+        if index != name:
+            yield from ((_with(expression, index, new), slip) for new, slip in _anywhere(part, edit, spares_events))
 
 
 def _with(node: Basic, index: int, *parts: Basic) -> Basic:
@@ -63,196 +121,120 @@ def _flipped(term: Basic) -> Basic:
 def _signs_between(node: Basic) -> Edits:
     for index, term in list(enumerate(node.args))[1:] if isinstance(node, Terms) else ():
         sign, shown = ("+", term.args[0]) if isinstance(term, Negated) else ("−", term)
-        yield (
-            _with(node, index, _flipped(term)),
-            lambda s=sign, t=shown: f"a sign: {quoted(t)} should have a {s} before it",
-        )
-
-
-def sign_repairs(left: Expr, right: Expr) -> Iterator[Repair]:
-    """A + for a − between two terms. No fact stated in prose could excuse that."""
-    return (Repair(left, new, slip) for new, slip in _anywhere(right, _signs_between))
-
-
-def clear_repairs(left: Expr, right: Expr, model: Model) -> Iterator[Repair]:
-    """Other edits that would not mend a row by chance."""
-    for edit in (_bounds, _one_off(model), _transposes(model), _numeric_factors):
-        yield from (Repair(left, new, slip) for new, slip in _anywhere(right, edit, spares_events=True))
-    yield from (Repair(new, right, slip) for new, slip in _anywhere(left, _false_laws))
-    if not isinstance(right, Terms | Factors | Quotient) and right != 0:
-        yield from (
-            Repair(left, Factors(factor, right), lambda f=factor: f"a dropped factor of {f}") for factor in _FACTORS
-        )
-
-
-def other_repairs(left: Expr, right: Expr, model: Model) -> Iterator[Repair]:
-    """Edits that name the slip in a row that is known to be wrong."""
-    yield Repair(left, _flipped(right), lambda: "a sign: the whole side should be negated")
-    yield from _missing_factors(left, right)
-    for edit in (_leading_signs, _numbers, _reciprocals, _order, _names(left, right), _extra_parts):
-        yield from (Repair(left, new, slip) for new, slip in _anywhere(right, edit))
-    yield Repair(left, Quotient(1, right), lambda: "this is the reciprocal of the right value")
-    yield from dropped_parts(left, right)
-
-
-def dropped_parts(left: Expr, right: Expr) -> Iterator[Repair]:
-    return (Repair(new, right, slip) for new, slip in _anywhere(left, _lost_parts))
+        yield _with(node, index, _flipped(term)), Slip(f"a sign: {{}} should have a {sign} before it", shown)
 
 
 def _leading_signs(node: Basic) -> Edits:
     if isinstance(node, Negated):
-        yield node.args[0], lambda: f"a sign: {quoted(node.args[0])} should not be negated"
+        yield node.args[0], Slip("a sign: {} should not be negated", node.args[0])
     elif isinstance(node, Terms):
-        yield _with(node, 0, _flipped(node.args[0])), lambda: f"a sign: that of {quoted(node.args[0])}"
+        yield _with(node, 0, _flipped(node.args[0])), Slip("a sign: that of {}", node.args[0])
     elif isinstance(node, Raised):
-        yield _with(node, 1, _flipped(node.args[1])), lambda: f"a sign: that of the exponent in {quoted(node)}"
+        yield _with(node, 1, _flipped(node.args[1])), Slip("a sign: that of the exponent in {}", node)
 
 
 def _bounds(node: Basic) -> Edits:
-    if isinstance(node, Binder) and len(node.args) == 4 and type(node).__name__ not in ("Limit", "At"):
+    if isinstance(node, Sum | forms.Product | Integral | Bracket):
         for index, end in ((2, "lower"), (3, "upper")):
             old = node.args[index]
-            nearby = [S.Zero, -old] if old is S.Infinity or isinstance(old, Negated) else [old - 1, old + 1]
-            for new in nearby:
-                yield (
-                    _with(node, index, new),
-                    lambda e=end, n=new, o=old: f"a bound: the {e} limit should be {quoted(n)}, not {quoted(o)}",
-                )
+            for new in [S.Zero, -old] if old is S.Infinity or isinstance(old, Negated) else [old - 1, old + 1]:
+                yield _with(node, index, new), Slip(f"a bound: the {end} limit should be {{}}, not {{}}", new, old)
     elif isinstance(node, forms.SumOver):
         for other in sorted(node.body.free_symbols - {node.variable}, key=str):
-            yield (
-                _with(node, 1, other),
-                lambda o=other: f"the sum should be over {quoted(o)}, not {quoted(node.variable)}",
-            )
+            yield _with(node, 1, other), Slip("the sum should be over {}, not {}", other, node.variable)
 
 
-def _one_off(model: Model) -> Callable[[Basic], Edits]:
-    def edit(node: Basic) -> Edits:
-        if node.is_Symbol and (node.name in model.sizes or node.name in "nNm"):
-            for new in (Terms(node, Negated(1)), Terms(node, 1)):
-                yield new, lambda n=new: f"{quoted(node)} should be {quoted(n)}"
-        elif isinstance(node, Terms) and node.args[1:] in ((S.One,), (Negated(1),)):
-            yield node.args[0], lambda: f"{quoted(node)} should be {quoted(node.args[0])}"
-
-    return edit
+def _replaced(node: Basic, *others: Basic) -> Edits:
+    return ((other, Slip("{} should be {}", node, other)) for other in others)
 
 
-def _transposes(model: Model) -> Callable[[Basic], Edits]:
-    def edit(node: Basic) -> Edits:
-        is_named = node.is_Symbol or (isinstance(node, Element) and node.args[0].is_Symbol)
-        if isinstance(node, Transpose):
-            yield node.args[0], lambda: f"{quoted(node.args[0])} should not be transposed"
-        elif model.shapes and (entry_for(model.shapes, key_of(node)) if is_named else isinstance(node, Terms | Raised)):
-            yield Transpose(node), lambda: f"a missing transpose on {quoted(node)}"
+def _one_off(model: Model, node: Basic) -> Edits:
+    if node.is_Symbol and (node.name in model.sizes or node.name in "nNm"):
+        yield from _replaced(node, Terms(node, Negated(1)), Terms(node, 1))
+    elif isinstance(node, Terms) and node.args[1:] in ((S.One,), (Negated(1),)):
+        yield from _replaced(node, node.args[0])
 
-    return edit
+
+def _numbers(node: Basic) -> Edits:
+    return _replaced(node, *(node + step for step in (-1, 1) if node.is_Integer))
+
+
+def _names(symbols: list[Basic], node: Basic) -> Edits:
+    """σ₁ for σ₂, or σ for σ²."""
+    if node.is_Symbol:
+        yield from _replaced(
+            node, *(s for s in symbols if s != node and stem_of(s.name) == stem_of(node.name)), Raised(node, 2)
+        )
+    elif isinstance(node, Raised):
+        yield from _replaced(node, node.args[0])
+
+
+def _transposes(model: Model, node: Basic) -> Edits:
+    if isinstance(node, Transpose):
+        yield node.args[0], Slip("{} should not be transposed", node.args[0])
+    elif model.shapes and (isinstance(node, Terms | Raised) or entry_for(model.shapes, key_of(node)) is not None):
+        yield Transpose(node), Slip("a missing transpose on {}", node)
 
 
 def _order(node: Basic) -> Edits:
     for index in range(len(node.args) - 1) if isinstance(node, Factors) else ():
         first, second = node.args[index : index + 2]
         swapped = node.func(*node.args[:index], second, first, *node.args[index + 2 :])
-        yield swapped, lambda a=first, b=second: f"the order: {quoted(b)} should come before {quoted(a)}"
+        yield swapped, Slip("the order: {} should come before {}", second, first)
 
 
 def _numeric_factors(node: Basic) -> Edits:
-    for index, term in (
-        enumerate(node.args) if isinstance(node, Terms) else [(-1, node)] * isinstance(node, Factors | Quotient)
-    ):
-        for factor in _FACTORS[: 2 if index >= 0 else None] if not term.is_number else ():
-            new = Factors(factor, term)
-            yield (
-                new if index < 0 else _with(node, index, new),
-                lambda f=factor, t=term: f"a dropped factor of {f} on {quoted(t)}",
-            )
-
-
-def _numbers(node: Basic) -> Edits:
-    for new in (node - 1, node + 1) if node.is_Integer else ():
-        yield new, lambda n=new: f"{node} should be {n}"
+    if isinstance(node, Factors | Quotient):
+        yield from ((Factors(factor, node), Slip("a dropped factor of {} on {}", factor, node)) for factor in _FACTORS)
+    for index, term in enumerate(node.args) if isinstance(node, Terms) else ():
+        for factor in () if term.is_number or isinstance(term, Factors | Quotient) else _FACTORS[:2]:
+            yield _with(node, index, Factors(factor, term)), Slip("a dropped factor of {} on {}", factor, term)
 
 
 def _reciprocals(node: Basic) -> Edits:
     if isinstance(node, Quotient):
-        yield Quotient(*node.args[::-1]), lambda: f"the fraction {quoted(node)} is upside down"
+        yield Quotient(*node.args[::-1]), Slip("the fraction {} is upside down", node)
 
 
-def _names(left: Expr, right: Expr) -> Callable[[Basic], Edits]:
-    symbols = sorted(left.free_symbols | right.free_symbols, key=str)
-
-    def edit(node: Basic) -> Edits:
-        siblings = [s for s in symbols if s != node and stem_of(s.name) == stem_of(node.name)] if node.is_Symbol else []
-        siblings += [Raised(node, 2)] if node.is_Symbol else [node.args[0]] if isinstance(node, Raised) else []
-        yield from ((new, lambda n=new: f"{quoted(node)} should be {quoted(n)}") for new in siblings)
-
-    return edit
-
-
-def _without_each(node: Basic, wording: str) -> Edits:
+def _without_each(wording: str, node: Basic) -> Edits:
     for index, part in enumerate(node.args) if isinstance(node, Terms | Factors) else ():
-        what = "term" if isinstance(node, Terms) else "factor"
-        yield _with(node, index), lambda p=part, w=what: wording.format(w, quoted(p))
-
-
-def _extra_parts(node: Basic) -> Edits:
-    return _without_each(node, "an extra {}: {}")
-
-
-def _lost_parts(node: Basic) -> Edits:
-    return _without_each(node, "a dropped {}: {}")
+        yield _with(node, index), Slip(f"{wording} {'term' if isinstance(node, Terms) else 'factor'}: {{}}", part)
 
 
 def _false_laws(node: Basic) -> Edits:
     inner = node.args[0] if node.args else node
+    of_logs = Slip("the log of a sum is not the sum of the logs")
     if isinstance(node, log | Raised) and isinstance(inner, Terms):
-        parts = ((Negated, term.args[0]) if isinstance(term, Negated) else (Factors, term) for term in inner.args)
-        what = (
-            "the log of a sum is not the sum of the logs"
-            if isinstance(node, log)
-            else "a power of a sum is not the sum of the powers"
+        terms = (
+            Negated(_with(node, 0, t.args[0])) if isinstance(t, Negated) else _with(node, 0, t) for t in inner.args
         )
-        yield Terms(*(sign(_with(node, 0, term)) for sign, term in parts)), lambda: what
+        yield Terms(*terms), of_logs if isinstance(node, log) else Slip("a power of a sum is not the sum of the powers")
+    elif isinstance(node, log) and isinstance(inner, Sum | forms.SumOver):
+        yield _with(inner, 0, log(inner.body)), of_logs
     elif isinstance(node, Expectation) and isinstance(inner, Raised | log):
-        yield (
-            _with(inner, 0, _with(node, 0, inner.args[0])),
-            lambda: "the mean of a function is not the function of the mean",
-        )
-    if isinstance(node, log) and isinstance(inner, Sum | forms.SumOver):
-        yield _with(inner, 0, log(inner.body)), lambda: "the log of a sum is not the sum of the logs"
+        swapped = _with(inner, 0, _with(node, 0, inner.args[0]))
+        yield swapped, Slip("the mean of a function is not the function of the mean")
     elif isinstance(node, Labelled) and isinstance(inner, LogBase):
-        yield log(inner.args[0]), lambda: f"the base: a natural logarithm stands in for {quoted(node)}"
+        yield log(inner.args[0]), Slip("the base: a natural logarithm stands in for {}", node)
 
 
-def _missing_factors(left: Expr, right: Expr) -> Iterator[Repair]:
-    """The derivative of an inner function, or a name or factor of the row before."""
-    candidates: dict[Expr, str] = {}
-    for derivative in (node for node in subexpressions(left) if isinstance(node, Derivative)):
-        body, by = derivative.args[:2]
-        inner = (
-            node.args[0]
-            for node in subexpressions(body)
-            if node.args and not isinstance(node, Terms | Factors | Negated | Binder)
+def _missing_factors(left: Expr, right: Expr) -> dict[Expr, Slip]:
+    """The derivative of an inner function, or a name of the row before."""
+    found: dict[Expr, Slip] = {}
+    for body, by, _ in (node.args for node in subexpressions(left) if isinstance(node, Derivative)):
+        functions = (
+            n for n in subexpressions(body) if n.args and not isinstance(n, Terms | Factors | Negated | Binder)
         )
-        for part in (each for each in inner if each.args and by.free_symbols & each.free_symbols):
-            candidates[Derivative(part, by, 1)] = f"a missing inner derivative: that of {quoted(part)}"
-    for symbol in sorted(
-        left.free_symbols
-        | right.free_symbols
-        | {n.high for n in subexpressions(left) if isinstance(n, Sum) and n.high.is_Symbol},
-        key=str,
-    ):
-        candidates.setdefault(symbol, f"a dropped factor of {quoted(symbol)}")
-        candidates.setdefault(Quotient(1, symbol), f"a dropped factor of 1/{quoted(symbol)}")
-    for factor, slip in candidates.items():
-        yield Repair(left, Factors(right, factor), lambda s=slip: s)
+        for inner in (part for function in functions for part in function.args):
+            if inner.args and by.free_symbols & inner.free_symbols:
+                found[Derivative(inner, by, 1)] = Slip("a missing inner derivative: that of {}", inner)
+    lengths = {node.high for node in subexpressions(left) if isinstance(node, Sum) and node.high.is_Symbol}
+    for symbol in sorted(left.free_symbols | right.free_symbols | lengths, key=str):
+        found |= {factor: Slip("a dropped factor of {}", factor) for factor in (symbol, Quotient(1, symbol))}
+    return found
 
-        def edit(node: Basic, factor: Expr = factor, slip: str = slip) -> Edits:
-            for index in (
-                range(len(node.args)) if isinstance(node, Terms) else [0] * isinstance(node, Sum | forms.SumOver)
-            ):
-                yield (
-                    _with(node, index, Factors(node.args[index], factor)),
-                    lambda t=node.args[index]: f"{slip}, in {quoted(t)}",
-                )
 
-        yield from (Repair(left, new, each) for new, each in _anywhere(right, edit))
+def _with_factor(factor: Expr, slip: Slip, node: Basic) -> Edits:
+    for index in range(len(node.args) if isinstance(node, Terms) else isinstance(node, Sum | forms.SumOver)):
+        part = node.args[index]
+        yield _with(node, index, Factors(part, factor)), Slip(f"{slip.template}, in {{}}", *slip.formulas, part)

@@ -4,13 +4,17 @@ from __future__ import annotations
 
 import re
 
+from sympy import Symbol
+
 from derive.checker.findings import Finding
 from derive.checker.knowledge import Knowledge
-from derive.checker.sides import UNREADABLE, reason_for
+from derive.checker.sides import reason_for
+from derive.core.errors import InputError
 from derive.core.model import Model
 from derive.documents.passages import Statement
 from derive.notation.vocabulary import GREEK
-from derive.notation.working.declarations import UnknownLaw, declare
+from derive.notation.working.declarations import declare
+from derive.notation.working.laws import UnknownLaw
 
 _OPENS_CASE = re.compile(r"\b(for|if|when|case)\W*$", re.IGNORECASE)
 _BOLD = re.compile(r"\\(?:mathbf|boldsymbol|bm|vec|pmb)\{\\?([A-Za-z]+)\}")
@@ -48,14 +52,17 @@ def state(statement: Statement, knowledge: Knowledge) -> Finding:
     is_case &= statement.links[0].sign in (*ORDERS, "=")
     try:
         for text in _texts(statement):
-            _supersede(text, knowledge)
+            if "~" not in text:
+                _supersede(text, knowledge)
             with knowledge.recording(is_stated=True, is_case=is_case) as model:
                 declare(text, model)
     except UnknownLaw as error:
         return Finding("assumed", str(error))
-    except UNREADABLE as error:
-        return Finding("unchecked", f"this declaration was not understood: {reason_for(error)}")
     return Finding("assumed", "a declaration")
+
+
+def not_understood(error: BaseException) -> Finding:
+    return Finding("unchecked", f"this was not understood: {reason_for(error)}")
 
 
 def _texts(statement: Statement) -> list[str]:
@@ -68,24 +75,26 @@ def _texts(statement: Statement) -> list[str]:
 
 
 def _supersede(text: str, knowledge: Knowledge) -> None:
-    """A new range for the same names replaces one that the document stated before."""
-    scratch = Model()
+    """A range that contradicts what the document stated before of the same names replaces it."""
     try:
-        declare(text, scratch)
-    except UNREADABLE:
-        return
-    conditions = knowledge.model.conditions
-    earlier = {(table, key) for table, key in knowledge.stated if table == "conditions" and key in conditions}
-    contradicted = {entry for entry in earlier if conditions[entry[1]] in scratch.conditions.values()}
-    trial = knowledge.model.copied()
-    try:
-        declare(text, trial)
-    except UNREADABLE:
-        knowledge.drop(contradicted)
+        declare(text, knowledge.model.copied())
+    except InputError:
+        declare(text, alone := Model())
+        ranges = knowledge.model.conditions
+        knowledge.drop(
+            {(table, key) for table, key in knowledge.stated if ranges.get(key) in alone.conditions.values()}
+        )
 
 
-def bold_names(text: str) -> list[str]:
-    words = _BOLD.findall(text)
-    return [
-        name for word in words for name in ([word] if word in GREEK else word) if name not in ("E", "P", "I", "R", "S")
-    ]
+def note_bold_names(statement: Statement, knowledge: Knowledge) -> None:
+    """An undeclared bold letter is a vector, or a matrix if it is a capital and not random."""
+    text, known = statement.text, {*knowledge.model.shapes, *knowledge.model.declared, *"EPIRS"}
+    letters = {letter for word in _BOLD.findall(text) for letter in ([word] if word in GREEK else word)}
+    has_moments = re.search(r"\\mathbb\{E\}|Cov|Var", text) is not None
+    for name in sorted(letters - known):
+        with knowledge.recording(is_stated=True) as model:
+            is_matrix = name[0].isupper() and not (model.is_random(name) or (has_moments and name in "XYZ"))
+            is_data = not is_matrix and re.search(rf"{name}\}}(_|\^\{{\()", text) is not None
+            size = next((sizes[-1] for sizes in model.shapes.values() if sizes), Symbol("d"))
+            model.shapes.setdefault(name + "_*" * is_data, (size,) * (1 + is_matrix))
+            model.traits |= {name: "definite"} if name in ("Sigma", "Lambda") else {}

@@ -14,14 +14,15 @@ from derive.checker.usage import surveyed
 from derive.core import forms, nodes
 from derive.core.forms import LOG_BASE, Derivative, Negated, Transpose
 from derive.core.model import Model, stem_of
-from derive.core.nodes import Decimal, Quotient, Terms
+from derive.core.nodes import Decimal, Terms
 from derive.numeric import tensors
-from derive.numeric.algebra import NEIGHBOUR, Value, is_sizeless
-from derive.numeric.chance import WorkingEvaluator
+from derive.numeric.algebra import NEIGHBOUR, is_sizeless
+from derive.numeric.named import Value
 from derive.numeric.quadrature import Unevaluable
 from derive.numeric.solving import project
 from derive.numeric.step_check import POINTS, compare
 from derive.numeric.tensors import ShapeClash, lift
+from derive.numeric.working import WorkingEvaluator
 from derive.numeric.world import World
 
 _WORLDS = 24
@@ -266,15 +267,3 @@ class Trial:
         except Unevaluable:
             return True
         return False
-
-
-def up_to_constant(left: Expr, right: Expr, variables: Sequence[Symbol], is_factor: bool) -> tuple[Expr, Expr]:
-    """Each side against itself at other values of the variables, so that a constant factor or term drops out."""
-
-    def change(side: Expr) -> Expr:
-        moved = side
-        for variable in variables:
-            moved = forms.At(moved, variable, Quotient(nodes.Factors(9, variable), 10))
-        return Quotient(side, moved) if is_factor else Terms(side, Negated(moved))
-
-    return change(left), change(right)

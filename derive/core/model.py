@@ -22,6 +22,8 @@ from derive.core.logic import AllOf, Compare
 from derive.core.nodes import Applied, Binder, Expectation, Probability, Variance
 
 INDICES = tuple(Symbol(f"#{position}") for position in range(4))
+AVERAGES = (Expectation, Variance, Covariance, Probability)
+MOMENTS = (*AVERAGES, Density)
 T = TypeVar("T")
 
 

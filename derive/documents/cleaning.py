@@ -43,11 +43,14 @@ _RELATIONS = {
 }
 _OPENING = {"(", "[", "{", r"\{", r"\lbrace", r"\lbrack", r"\langle", "⟨"}
 _CLOSING = {")", "]", "}", r"\}", r"\rbrace", r"\rbrack", r"\rangle", "⟩"}
-_SILENT = _commands(
-    "nonumber notag qedhere qed blacksquare square Box checkmark displaybreak allowbreak limits nolimits mathstrut "
-    "strut displaystyle textstyle scriptstyle small footnotesize normalsize large Large hfill relax protect hline "
-    "thinspace enspace medspace xspace rm bf it cal nonscript , ; : ! > /"
-) + ["\\ ", "$", PARAGRAPH]
+_SILENT = {
+    *_commands(
+        "nonumber notag qedhere qed blacksquare square Box checkmark displaybreak allowbreak limits nolimits mathstrut "
+        "strut displaystyle textstyle scriptstyle small footnotesize normalsize large Large hfill relax protect hline "
+        "thinspace enspace medspace xspace rm bf it cal nonscript , ; : ! > /"
+    ),
+    *("\\ ", "$", PARAGRAPH),
+}
 _DROPPED = _commands(
     "label tag phantom hphantom vphantom hspace vspace mspace color footnote marginnote ref eqref cite"
 )
@@ -162,13 +165,15 @@ class _Cleaner:
         r"""TeX raises one token, so x^2y and w_ix_i need no guessing. \int_0^10 is read as it was meant."""
         if stream.peek() in ("-", "("):
             return []
-        raised = stream.argument() if stream.peek() == "{" else self._atom(stream)
+        raised = self._argument(stream)
         while len(raised) < 4 and joined(raised).isdigit() and stream and stream.waiting[-1].text == "0":
             raised.append(stream.take())
         return _braced(self.run(raised), position)
 
-    def _atom(self, stream: Stream) -> list[Token]:
-        """One token, with the arguments that it takes."""
+    def _argument(self, stream: Stream) -> list[Token]:
+        """A group, or one token with the arguments that it takes."""
+        if stream.peek() == "{":
+            return stream.argument()
         taken = stream.argument()
         name = taken[0].text if taken else ""
         for _ in range(2 if name in _TAKES_TWO else name in _TAKES_ONE or name in _TEXT):
@@ -263,7 +268,7 @@ class _Cleaner:
         if text == r"\sqrt" and (degree := stream.option()):
             out += [Token("[", position), *self.run(degree), Token("]", position)]
         for _ in range(2 if text in _TAKES_TWO else text in _TAKES_ONE):
-            inner = self.run(stream.argument() if stream.peek() == "{" else self._atom(stream))
+            inner = self.run(self._argument(stream))
             if text[1:] in FONTS:
                 if inner and (inner[0].text.startswith(WORDS) or inner[0].text[1:] in FONTS):
                     return inner
@@ -274,7 +279,7 @@ class _Cleaner:
     def _wrapped(self, token: Token, stream: Stream, before: list[Token]) -> list[Token]:
         inner = [stream.argument() for _ in range(_WRAPPERS[token.text])][-1]
         if "brac" in token.text and stream.accept("_", "^"):
-            self._atom(stream) if stream.peek() != "{" else stream.argument()
+            self._argument(stream)
         box = [Token(BOXED, token.position)] * ("box" in token.text and "color" not in token.text)
         kept = self.run(inner)
         return box + (kept if token.text == r"\mathop" else self._group(kept, before, token.position))

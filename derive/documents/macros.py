@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
 
 from derive.core.errors import InputError
@@ -103,7 +104,7 @@ class Expander:
         elif command in (r"\def", r"\gdef", r"\edef"):
             name = joined(stream.argument())
             pattern = [text for text in _texts(stream.until("{")) if text != " "] + [""]
-            ends = (after for text, after in zip(pattern, pattern[1:], strict=False) if text[0] == "#")
+            ends = (after for text, after in pairwise(pattern) if text[0] == "#")
             delimiters = tuple("" if end.startswith("#") else end for end in ends)
             macro = _Macro(_texts(stream.until("}")), delimiters, "" if pattern[0].startswith("#") else pattern[0])
         elif command == r"\let":

@@ -16,7 +16,10 @@ _FENCED = re.compile(r"^[ \t]*(```+|~~~+)[ \t]*\{?(\w*).*\n((?s:.*?))(?:^[ \t]*\
 _DELIMITED = re.compile(r"\$[^$]+\$|\\\[|\\\(|\\begin\s*\{(?!\w*matrix|d?cases|array)")
 _STRING = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"')
 _RELATION = re.compile(r"<=>|=>|[<>:!]?=|[<>≤≥≈∝~≠∈⇒⇔]|\\(?:leq?|geq?|approx|propto|sim|in|Rightarrow|implies|iff)\b")
-_SHORT_WORDS = "a an as at be by do if is it of on or so to we all and any are but can for get has its let now our put see set the use"  # fmt: skip
+_SHORT_WORDS = (
+    "an as at be by do if is it of on or so to we all and any are but can for get has its let now our put see set "
+    "the use"
+)
 _FORMULA_WORDS = {
     *FUNCTIONS,
     *GREEK,

@@ -56,7 +56,8 @@ class AsRead(Text):
         if isinstance(top, Decimal) and bottom == 100:
             return f"{self(top)}%"
         is_clear = self.is_atom(top) or isinstance(top, Raised | Factors)
-        return f"{self(top) if is_clear else self.fence(self(top))}/{self(bottom) if isinstance(bottom, Raised) else self.operand(bottom)}"
+        above = self(top) if is_clear else self.fence(self(top))
+        return f"{above}/{self(bottom) if isinstance(bottom, Raised) else self.operand(bottom)}"
 
     def _log(self, node: Expr) -> str:
         return self.call(self.limits("log", self(node.args[1])) if node.args[1:] else "log", node.args[0])
@@ -166,7 +167,8 @@ class AsRead(Text):
     def _Density(self, node: Density) -> str:
         parameters = "".join(f"; {self(each)}" for each in node.args[3].args)
         is_event = all(pin.args[1].is_number for pin in node.pins)
-        return f"{'P' if is_event and node.measure == 'p' else self.symbol(node.measure)}({self._given(node.pins, node.given)}{parameters})"
+        letter = "P" if is_event and node.measure == "p" else self.symbol(node.measure)
+        return f"{letter}({self._given(node.pins, node.given)}{parameters})"
 
     def _Distributed(self, node: Expr) -> str:
         return f"{node.args[0].name}({self(node.args[1])}; {', '.join(map(self, node.args[2:]))})"

@@ -21,7 +21,8 @@ _TWO_WORD_FAMILIES = "|".join(
 )
 _PATTERN = re.compile(
     rf"""(?P<space>\s+|\\\s|[\ufeff\u200b]|\.\s*$(?<!\.\.))
-    |(?P<kind>(?:\\text\{{\s*)?(?:positive[- ]?(?:semi-?)?definite|one-?hot|p[md]fs?(?![\w(])|i\.i\.d\.?)(?:\s*\}}(?<!\w\}}\}}))?)
+    |(?P<kind>(?P<in_text>\\text\{{\s*)?
+        (?:positive[-\ ]?(?:semi-?)?definite|one-?hot|p[md]fs?(?![\w(])|i\.i\.d\.?)(?(in_text)\s*\}}))
     |(?P<mark>\^(?:\{{\s*(?:\*|\\star|\\ast|(?:\\prime\s*)+)\s*\}}|\*|\\star|\\ast|\\prime)|[ᵀ\u0302\u0304])
     |(?P<lognormal>(?:(?<=~\ )|(?<=\\sim\ ))\\ln\s*\\mathcal\{{N\}}|\\mathcal\{{\\ln\s*N\}})
     |(?P<font>\\(?:{"|".join(FONTS)})\s*\{{(?P<styled>[^{{}}]*)\}})

@@ -61,7 +61,7 @@ class _Tokens(Lexer):
     def __init__(self, _settings: Any) -> None:
         pass
 
-    def lex(self, tokens: Any) -> Iterator[Token]:  # type: ignore[override]
+    def lex(self, tokens: list[Token]) -> Iterator[Token]:  # type: ignore[override]
         return iter(tokens)
 
 

@@ -7,7 +7,7 @@ fixed grid along an axis of its own.
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, lru_cache, reduce
 from typing import Any
 
 import numpy as np
@@ -16,11 +16,12 @@ from sympy import Basic, Expr, Rational, Symbol, finite_diff_weights
 from derive.core import forms
 from derive.core.exact import map_args, release, substitute
 from derive.core.forms import Derivative, Element, Labelled, Raised, Transpose
-from derive.core.model import entry_for, split
+from derive.core.model import entry_for, key_of, split
 from derive.core.nodes import Binder, Integral
 from derive.numeric import quadrature, tensors
-from derive.numeric.algebra import AlgebraEvaluator, Value
+from derive.numeric.algebra import AlgebraEvaluator
 from derive.numeric.arrays import NoArrayForm
+from derive.numeric.named import Value
 from derive.numeric.quadrature import Array, NotReal, Scaled, Unevaluable
 from derive.numeric.tensors import lift
 
@@ -44,21 +45,17 @@ class CalculusEvaluator(AlgebraEvaluator):
             raise NoArrayForm("it holds a matrix")
         if (formula := self.formula_for(node, bound)) is not None:
             return self._inlined(formula, bound)
-        if (
-            node.is_Symbol and not tensors.is_scalar(self.point[node])
-            if node in self.point
-            else self._has_shape(node, bound)
-        ):
+        if self._is_vector(node):
             raise NoArrayForm("it holds a vector")
         if isinstance(node, Element) and node.args[0].is_Symbol:
             return node
         bound |= {node.variable} if isinstance(node, Binder) else set()
         return map_args(node, lambda arg: self._inlined(arg, bound))
 
-    def _has_shape(self, node: Basic, bound: frozenset[Symbol]) -> bool:
-        is_named = node.is_Symbol or (isinstance(node, Element) and node.args[0].is_Symbol)
-        name = node.args[0].name + "_1" * (len(node.args) - 1) if is_named and node.args else getattr(node, "name", "")
-        return bool(is_named and entry_for(self.model.shapes, name))
+    def _is_vector(self, node: Basic) -> bool:
+        if node in self.point:
+            return not tensors.is_scalar(self.point[node])
+        return isinstance(node, Symbol | Element) and bool(entry_for(self.model.shapes, key_of(node)))
 
     def formula_for(self, node: Basic, bound: frozenset[Symbol] = frozenset()) -> Basic | None:
         """What a defined name, a call of a defined function or a label stands for."""
@@ -209,8 +206,8 @@ class CalculusEvaluator(AlgebraEvaluator):
         if self.trace.rough == before and not isinstance(start, np.ndarray):
             return self.exact_derivative(lambda fine, change: moved(change, fine), order)
         offsets, weights = _stencil(order)
-        step = _DIFFERENCE_STEPS[self.fineness] * order**2 * np.where(lift(start) == 0, 1, np.abs(lift(start)))
-        step = step if isinstance(start, np.ndarray) else step.item()
+        steps = _DIFFERENCE_STEPS[self.fineness] * order**2 * np.where(lift(start) == 0, 1, np.abs(lift(start)))
+        step: Value = steps if isinstance(start, np.ndarray) else steps.item()
         terms = [lift(moved(offset * step)) * weight for offset, weight in zip(offsets, weights, strict=True)]
         return _difference(terms) / step**order
 
@@ -235,7 +232,7 @@ class CalculusEvaluator(AlgebraEvaluator):
 
 def _difference(terms: list[Array]) -> Array:
     """A finite difference cancels far more than other sums do before it is only rounding."""
-    return tensors.snapped(sum(terms[1:], terms[0]), 1e-3 * sum(map(np.abs, terms)))
+    return tensors.snapped(reduce(np.add, terms), 1e-3 * reduce(np.add, map(np.abs, terms)))
 
 
 @cache

@@ -56,7 +56,7 @@ _CONSTANTS = {
     S.ComplexInfinity: "nan",
 }
 # Each takes the mpmath context first.
-_OWN: dict[str, Callable[..., Number]] = {
+_OWN: dict[str, Any] = {
     "Add": lambda mp, *terms: mp.fsum(terms),
     "Terms": lambda mp, *terms: mp.fsum(terms),
     "Negated": lambda mp, value: -value,

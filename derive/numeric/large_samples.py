@@ -10,19 +10,22 @@ from typing import TYPE_CHECKING
 import numpy as np
 from sympy import Basic, Symbol
 
+from derive.core.forms import SumOver
 from derive.core.model import member, stem_of
+from derive.core.nodes import Sum
 from derive.numeric import tensors
-from derive.numeric.outcomes import Outcomes, are_independent
-from derive.numeric.quadrature import Unevaluable
+from derive.numeric.dependence import are_independent
+from derive.numeric.outcomes import Outcomes
+from derive.numeric.quadrature import Array, Unevaluable
 
 if TYPE_CHECKING:
-    from derive.numeric.chance import WorkingEvaluator
+    from derive.numeric.chance import ChanceEvaluator
 
 _SMALL, _LARGEST = 6, 1000
 _PROBES = 3
 
 
-def additive_moments(evaluator: WorkingEvaluator, statistic: Basic) -> tuple[float, float] | None:
+def additive_moments(evaluator: ChanceEvaluator, statistic: Basic) -> tuple[float, float] | None:
     """(mean, variance), or None if the statistic is not of one large sample."""
     model = evaluator.model
     stem = stem_of(min(model.network, default=""))
@@ -32,9 +35,7 @@ def additive_moments(evaluator: WorkingEvaluator, statistic: Basic) -> tuple[flo
     if not any(node.is_Symbol and node.name == stem for node in model.unfolded(statistic)) or evaluator.trace.axes:
         return None
     count = evaluator.whole_number(model.lengths[stem])
-    if not _SMALL < count <= _LARGEST or not any(
-        type(node).__name__.startswith("Sum") for node in model.unfolded(statistic)
-    ):
+    if not _SMALL < count <= _LARGEST or not any(isinstance(node, Sum | SumOver) for node in model.unfolded(statistic)):
         return None
     nodes, weights = _one_observation(evaluator, member(stem, (1,)))
     # All at the first node; then each observation moved alone to each node; then all moved at once.
@@ -54,7 +55,7 @@ def additive_moments(evaluator: WorkingEvaluator, statistic: Basic) -> tuple[flo
     return values.flat[0] + means.sum(), ((effects - means[:, None]) ** 2 @ weights).sum()
 
 
-def _one_observation(evaluator: WorkingEvaluator, name: str) -> tuple[tensors.Array, tensors.Array]:
+def _one_observation(evaluator: ChanceEvaluator, name: str) -> tuple[Array, Array]:
     with Outcomes.of(evaluator) as outcomes:
         nodes = tensors.lift(outcomes.value(name))
         if len(outcomes.axes) != 1 or not tensors.is_scalar(nodes) or nodes.size > 20:

@@ -21,17 +21,18 @@ from derive.core.exact import release, substitute
 from derive.core.forms import Negated, Optimum
 from derive.core.law import Law, Span
 from derive.core.logic import Compare
-from derive.core.model import Model, member, split, stem_of
+from derive.core.model import split, stem_of
 from derive.core.nodes import Absolute, Extremum, Quotient, Terms
 from derive.numeric import tensors
-from derive.numeric.algebra import Value
 from derive.numeric.arrays import NoArrayForm
-from derive.numeric.quadrature import Array, Unevaluable
+from derive.numeric.dependence import are_independent, parents_of
+from derive.numeric.named import Value
+from derive.numeric.quadrature import Array, Unevaluable, gauss_rule
 from derive.numeric.tensors import lift
 from derive.numeric.world import FEATURES
 
 if TYPE_CHECKING:
-    from derive.numeric.chance import WorkingEvaluator
+    from derive.numeric.chance import ChanceEvaluator
 
 _GAUSS_NODES = (4, 6)
 _HERMITE_NODES = (4, 6, 10, 14, 16)
@@ -48,7 +49,7 @@ class Outcomes:
     parameters: list[Value] = field(default_factory=list)
     # Whether a few Gauss nodes could miss a kink or an event.
     needs_full_grid: bool = False
-    owner: WorkingEvaluator = field(init=False)
+    owner: ChanceEvaluator = field(init=False)
     values: dict[str, Value] = field(default_factory=dict)
     weight: Array = field(default_factory=lambda: np.ones((1, 1)))
     axes: list[int] = field(default_factory=list)
@@ -62,7 +63,7 @@ class Outcomes:
 
     @classmethod
     @contextmanager
-    def of(cls, evaluator: WorkingEvaluator, **settings: Any) -> Iterator[Outcomes]:
+    def of(cls, evaluator: ChanceEvaluator, **settings: Any) -> Iterator[Outcomes]:
         """Fresh outcomes, in which every random variable is random again. Their axes are freed afterwards."""
         outcomes = cls(**settings)
         point = {
@@ -112,7 +113,7 @@ class Outcomes:
             nodes, alone.weight = alone.nodes_of(law)
             centre = alone.total(nodes)
             own, every = (np.tanh((lift(at) - centre).sum((-2, -1), keepdims=True)) for at in (value, nodes))
-            return own - alone.total(every)  # type: ignore[no-any-return]
+            return np.asarray(own - alone.total(every))
 
     def nodes_of(self, law: Law, name: str = "") -> tuple[Array, Array]:
         """Nodes on a new axis, and the probability that each stands for."""
@@ -132,7 +133,7 @@ class Outcomes:
         count = owner.trace.axes[axis]
         if self._is_full or weights.size > count or (weights > 1e-12).sum() <= 2 * _GAUSS_NODES[-1]:
             return nodes, weights
-        few = _gauss_rule(nodes.ravel(), weights.ravel(), _GAUSS_NODES[owner.fineness])
+        few = gauss_rule(nodes.ravel(), weights.ravel(), _GAUSS_NODES[owner.fineness])
         owner.trace.axes[axis] = len(few[0])
         return tensors.spread(few[0], axis), tensors.spread(few[1], axis)
 
@@ -242,7 +243,7 @@ class Outcomes:
         coefficients = owner._symbol(Symbol(f"#weights {self.measure} {key}"))
 
         def strength(code: Array) -> Array:
-            return np.exp(np.sin(phase + code * rate) @ coefficients)  # type: ignore[no-any-return]
+            return np.asarray(np.exp(np.sin(phase + code * rate) @ coefficients))
 
         code = tensors.spread(codes.ravel(), axis)
         normaliser = tensors.summed(strength(code), [axis])
@@ -266,7 +267,7 @@ class Outcomes:
         """One number that tells a variable's values apart."""
         rows, columns = tensors.shape_of(value)
         weights = 1 if rows * columns == 1 else self.owner.world.features(key, rows * columns).reshape(rows, columns)
-        return (value * weights).sum((-2, -1), keepdims=True)  # type: ignore[no-any-return]
+        return np.asarray((value * weights).sum((-2, -1), keepdims=True))
 
 
 def _along(axis: int, lists: list[Array]) -> Array:
@@ -275,56 +276,4 @@ def _along(axis: int, lists: list[Array]) -> Array:
     padded = [each.reshape(len(each), *[1] * (rank - each.ndim), *each.shape[1:]) for each in lists]
     shape = np.broadcast_shapes(*(each.shape[1:] for each in padded))
     whole = np.concatenate([np.broadcast_to(each, (len(each), *shape)) for each in padded])
-    return np.swapaxes(whole, 0, -3 - axis)[0]
-
-
-def _gauss_rule(nodes: Array, weights: Array, count: int) -> tuple[Array, Array]:
-    """The rule that has the same first 2·count − 1 moments, by Lanczos' method."""
-    nodes, weights = nodes[weights > 1e-40], weights[weights > 1e-40]
-    basis = [np.sqrt(weights / weights.sum())]
-    while len(basis) < count:
-        vector = nodes * basis[-1]
-        for earlier in basis * 2:
-            vector = vector - (vector @ earlier) * earlier
-        basis.append(vector / np.linalg.norm(vector))
-    values, vectors = np.linalg.eigh((np.array(basis) * nodes) @ np.array(basis).T)
-    return values, vectors[0] ** 2
-
-
-def are_independent(model: Model, first: str, second: str, conditionally: bool = False) -> bool:
-    def covers(names: frozenset[str], name: str) -> set[str]:
-        return {name, f"{stem_of(name)}_*", stem_of(name), "*"} & names
-
-    for names, given in model.independences:
-        own, other = covers(names, first), covers(names, second)
-        is_one_name = own == other == {stem_of(first)}
-        if own and other and not is_one_name and (conditionally or not given):
-            return not (covers(given, first) or covers(given, second))
-    return False
-
-
-def parents_of(model: Model, name: str) -> list[str]:
-    """The variables before this one that it may depend on. Those that others are conditioned on come first."""
-    stem, indices = split(name)
-    conditioners = {each for _, given in model.independences for each in given}
-    separated = {stem_of(each) for names, _ in model.independences for each in names}
-    known = sorted(
-        (each for each in model.network if model.law_of(each.replace("*", "1")) is None),
-        key=lambda each: (each not in conditioners, "*" in each, stem_of(each) not in separated, each),
-    )
-    own = name if name in known else stem + "_*" * len(indices)
-    earlier = (
-        [each.replace("*", str(indices[0]) if indices else "1") for each in known[: known.index(own)]]
-        if own in known
-        else []
-    )
-    if own != name and stem not in model.identical:
-        earlier += [member(stem, (*indices[:-1], index)) for index in range(1, indices[-1])]
-    strangers = [other for other in earlier if are_independent(model, name, other, conditionally=True)]
-    # Depending on a variable that depends on a stranger would make this one depend on the stranger too.
-    unrelated = {other for other in strangers if are_independent(model, name, other)}
-    return [
-        other
-        for other in dict.fromkeys(earlier)
-        if other not in strangers and other != name and not (unrelated and unrelated & set(parents_of(model, other)))
-    ]
+    return np.asarray(np.swapaxes(whole, 0, -3 - axis)[0])

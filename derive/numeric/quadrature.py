@@ -262,3 +262,16 @@ def least(curve: Callable[[float], Any], level: Any, low: float, high: float, is
         if not low < middle < high:
             return high
         low, high = (low, middle) if reaches(middle) else (middle, high)
+
+
+def gauss_rule(nodes: Array, weights: Array, count: int) -> tuple[Array, Array]:
+    """The rule that has the same first 2·count − 1 moments, by Lanczos' method."""
+    nodes, weights = nodes[weights > 1e-40], weights[weights > 1e-40]
+    basis = [np.sqrt(weights / weights.sum())]
+    while len(basis) < count:
+        vector = nodes * basis[-1]
+        for earlier in basis * 2:
+            vector = vector - (vector @ earlier) * earlier
+        basis.append(vector / np.linalg.norm(vector))
+    values, vectors = np.linalg.eigh((np.array(basis) * nodes) @ np.array(basis).T)
+    return values, vectors[0] ** 2

@@ -95,7 +95,7 @@ def square(matrix: Array, what: str) -> Array:
 
 def power(base: Array, exponent: Array) -> Array:
     if 1 in shape_of(base):
-        return np.power(*alike([base, exponent], "raises to a power"))  # type: ignore[no-any-return]
+        return np.asarray(np.power(*alike([base, exponent], "raises to a power")))
     order = float(exponent.item())
     square(base, "inverse" if order == -1 else "power")
     if order < 0 and not np.all(np.linalg.cond(base) < 1e7):
@@ -105,7 +105,7 @@ def power(base: Array, exponent: Array) -> Array:
     if not np.allclose(base, base.mT):
         raise Unevaluable("only a symmetric matrix has a fractional power")
     values, vectors = np.linalg.eigh(base)
-    return (vectors * values[..., None, :] ** order) @ vectors.mT  # type: ignore[no-any-return]
+    return np.asarray((vectors * values[..., None, :] ** order) @ vectors.mT)
 
 
 def determinant(matrix: Array) -> Array:
@@ -114,8 +114,8 @@ def determinant(matrix: Array) -> Array:
 
 def norm(value: Array, order: Array) -> Array:
     if np.isinf(order.item()):
-        return np.abs(value).max((-2, -1), keepdims=True)  # type: ignore[no-any-return]
-    return (np.abs(value) ** order).sum((-2, -1), keepdims=True) ** (1 / order)  # type: ignore[no-any-return]
+        return np.asarray(np.abs(value).max((-2, -1), keepdims=True))
+    return np.asarray((np.abs(value) ** order).sum((-2, -1), keepdims=True) ** (1 / order))
 
 
 def absolute(value: Array) -> Array:
@@ -131,7 +131,7 @@ def diagonal(value: Array) -> Array:
 
 def softmax(value: Array) -> Array:
     weights = np.exp(value - value.max((-2, -1), keepdims=True))
-    return weights / weights.sum((-2, -1), keepdims=True)  # type: ignore[no-any-return]
+    return np.asarray(weights / weights.sum((-2, -1), keepdims=True))
 
 
 def kronecker(first: Array, second: Array) -> Array:
@@ -160,7 +160,7 @@ def gaussian_density(point: Array, mean: Array, covariance: Array) -> Array:
     offset = add(point, -mean)
     covariance = covariance * np.eye(offset.shape[-2]) if is_scalar(covariance) else covariance
     distance = multiply([offset.mT, power(covariance, lift(-1)), offset])
-    return np.exp(-distance / 2) / np.sqrt(determinant(2 * np.pi * covariance))  # type: ignore[no-any-return]
+    return np.asarray(np.exp(-distance / 2) / np.sqrt(determinant(2 * np.pi * covariance)))
 
 
 def spread(values: Array, axis: int) -> Array:

@@ -167,7 +167,7 @@ class World:
         )
         values = values.reshape(shape) / (1 if self.is_round or self.number % 3 == 0 else 2)
         if trait == "pmf":
-            return values / values.sum()  # type: ignore[no-any-return]
+            return np.asarray(values / values.sum())
         if trait == "one-hot":
             return np.eye(rows)[:, [generator.randrange(rows)]]
         return _with_trait(values, trait) if rows == columns else values
@@ -212,7 +212,7 @@ class World:
 
 def _with_trait(matrix: Array, trait: str | None) -> Array:
     if trait == "definite":
-        return matrix @ matrix.T / 2 + np.eye(len(matrix))  # type: ignore[no-any-return]
+        return np.asarray(matrix @ matrix.T / 2 + np.eye(len(matrix)))
     if trait == "symmetric":
         return np.triu(matrix) + np.triu(matrix, 1).T
     if trait == "diagonal":

@@ -45,7 +45,7 @@ from derive.notation.functions import builder
 from derive.notation.layout import LogBase
 from derive.notation.syntax import Syntax
 from derive.notation.vocabulary import FUNCTIONS, GREEK, OPERATORS, TRIGONOMETRIC
-from derive.notation.working import chance, dots, names
+from derive.notation.working import chance, dots, moments, names
 from derive.notation.working.runs import Items, Scripts, bare, end_of_term, scripts_of
 
 if TYPE_CHECKING:
@@ -167,7 +167,7 @@ def _known(reader: WorkingReader, head: Scripts, items: Items) -> tuple[Expr, It
         value = Labelled(LogBase(arguments[0], base), Quotient(value, log(base))) if below else value
     elif below:
         marks = (("_", below), *marks)
-    return names.scripted(reader, value, [*[("^", power)] * (power is not None), *marks]), rest  # type: ignore[list-item]
+    return names.scripted(reader, value, marks if power is None else [("^", power), *marks]), rest
 
 
 def _least(reader: WorkingReader, entry: Syntax) -> Expr:
@@ -220,7 +220,7 @@ def _function(reader: WorkingReader, name: names.Name, bracket: Syntax) -> Funct
         return partial(polygamma, name.indices[0], evaluate=False)
     if stem in _LETTERS and not name.indices and (known := _builtin("sigmoid" if stem == "sigma" else stem, count)):
         if stem == "sigma" and not is_number and inner.kind == "NAME" and inner.value in "XYZ":
-            return chance.deviation
+            return moments.deviation
         is_clear = count > 1 or stem == "Gamma"
         return (
             known

@@ -28,7 +28,7 @@ from derive.core.nodes import Applied, Decimal, Indicator, Maximum, Quotient, Wo
 from derive.notation.expressions import core_of
 from derive.notation.syntax import Syntax
 from derive.notation.vocabulary import FUNCTIONS, GREEK, OPERATORS
-from derive.notation.working import chance, operators
+from derive.notation.working import integrals, moments, operators
 from derive.notation.working.runs import bare, flatten, leaves, listed, scripts_of
 
 if TYPE_CHECKING:
@@ -66,12 +66,12 @@ def read(reader: WorkingReader, factor: Syntax) -> Expr:
         order = S(2) if below.is_name("F") else reader.expression(below)
         return scripted(reader, Norm(reader.expression(core.parts[1]), order), others)
     if core.is_group("<"):
-        return scripted(reader, chance.expectation(reader, core, below), others)
+        return scripted(reader, moments.expectation(reader, core, below), others)
     if core.kind == "NUMBER" and core.value in "01":
         return scripted(reader, Ones(reader.expression(below)) if core.value == "1" else S.Zero, others)
     indices = indices_in(reader, below)
     if indices is None or (any(kind == "^" for kind, _ in marks) and not core.is_group("(")) or indices == [0]:
-        return operators.evaluated(reader, reader.atom(core), factor)
+        return integrals.evaluated(reader, reader.atom(core), factor)
     return scripted(reader, Element(reader.atom(core), *indices), others)
 
 

@@ -19,7 +19,7 @@ from derive.core.scope import Scope
 from derive.notation.conditions import read_conditions
 from derive.notation.expressions import Reader, read_number
 from derive.notation.syntax import Syntax
-from derive.notation.working import calls, chance, dots, names, operators
+from derive.notation.working import calls, densities, dots, integrals, moments, names, operators
 from derive.notation.working.runs import Items, flatten, is_operator
 
 # For each kind of doubt, its readings in words. The first is the usual one.
@@ -30,7 +30,7 @@ READINGS = {
     "call": ("a(x) as usual", "a(x) the other way, as a product or a function"),
     "index": ("x^i or x(i) as usual", "x^i or x(i) the other way, as a datum or not"),
     "product": ("∏ as reaching to the end of its term", "∏ as ending with the last factor that has its index"),
-    "derivative": ("a derivative as acting on its term", "a derivative as acting on one factor", "a derivative as acting on all that follows"),
+    "derivative": tuple(f"a derivative as acting on {part}" for part in ("its term", "one factor", "all that follows")),
     "integral": ("∫ with no limits as over the support", "∫ with no limits as an antiderivative"),
     "transpose": ("^T or a prime as usual", "^T as a power, or a prime as a transpose"),
     "gamma": ("γ as a symbol", "γ as Euler's constant"),
@@ -75,7 +75,7 @@ class WorkingReader(Reader):
             is_minus = sign == "-" or (sign in ("±", "∓") and self.choose("sign") == (sign == "±"))
             terms.append(Negated(term) if is_minus else term)
             if items and is_operator(items[0], "at"):
-                terms, items = operators.evaluation_bar(self, terms, items[0]), items[1:]
+                terms, items = integrals.evaluation_bar(self, terms, items[0]), items[1:]
                 if items and items[0].kind != "SIGN":
                     rest, items = self.product(items[items[0].value == "*" :])
                     terms[-1] = Factors(terms[-1], rest)
@@ -141,11 +141,11 @@ class WorkingReader(Reader):
             case "<" if len(node.items) == 2:
                 return Factors(Transpose(self.expression(node.items[0])), self.expression(node.items[1]))
             case "<":
-                return chance.expectation(self, node, None)
+                return moments.expectation(self, node, None)
             case "‖":
                 return Norm(self.expression(inner), 2)
             case "|":
-                return chance.size_of_support(self, inner) or Absolute(self.expression(inner))
+                return densities.size_of_support(self, inner) or Absolute(self.expression(inner))
             case "cases":
                 return Cases.of([self._branch(row) for row in _cases_of(inner)])
             case "[" | "\\{" if inner.kind == "relation":

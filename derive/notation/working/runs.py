@@ -5,10 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
+from sympy import Expr
+
 from derive.notation.expressions import core_of
 from derive.notation.syntax import Syntax
 
 Items: TypeAlias = Sequence[Syntax]
+Nodes: TypeAlias = list[Syntax]
+# What was read from the front of some items, and the items after it.
+Found: TypeAlias = tuple[Expr, Items] | None
 TOTALS = ("sum", "prod", "int", "iint", "iiint")
 
 

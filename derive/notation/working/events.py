@@ -1,0 +1,139 @@
+"""What stands inside P(...) or p(...): comparisons, named events, and values of variables."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING
+
+from sympy import Basic, Expr, S, Symbol
+
+from derive.core.forms import (
+    Element,
+    Pinned,
+)
+from derive.core.logic import AllOf, AnyOf, Compare, negate
+from derive.core.model import key_of, stem_of
+from derive.notation.syntax import Syntax
+from derive.notation.vocabulary import GREEK
+from derive.notation.working import dots, moments
+from derive.notation.working.runs import Nodes, scripts_of
+
+if TYPE_CHECKING:
+    from derive.notation.working.reader import WorkingReader
+LIKELY_RANDOM = "XYZ"
+
+
+def sections_of(bracket: Syntax) -> tuple[Nodes, Nodes, Nodes]:
+    """What stands before the bar, after it, and after a semicolon."""
+    sections: tuple[Nodes, Nodes, Nodes] = ([], [], [])
+    inner, section = bracket.parts[1], 0
+    for part in inner.parts if inner.kind == "list" else (inner,):
+        if part.kind == "COMMA":
+            section = 2 if part.place.excerpt == ";" else section
+        elif part.kind == "given":
+            sections[section].append(part.parts[0])
+            section = 1
+            sections[section].append(part.parts[2])
+        else:
+            sections[section].append(part)
+    return sections
+
+
+def as_event(pin: Basic) -> Basic:
+    return Compare(pin.args[0], "=", pin.args[1]) if isinstance(pin, Pinned) else pin
+
+
+def pins_in(
+    reader: WorkingReader, nodes: Nodes, is_event: bool, named: list[Expr] | None = None, is_given: bool = True
+) -> list[Basic]:
+    pins: list[Basic] = []
+    for index, node in enumerate(nodes):
+        if node.kind == "DOTS":
+            pins.append(dots.GAP)
+        elif named and index < len(named):
+            pins.append(Pinned(named[index], reader.expression(node)))
+        else:
+            event = _event(reader, node, is_event)
+            parts = event.args if isinstance(event, AllOf) else (event,)
+            pins += [_as_pin(part) if is_given else part for part in parts]
+    return dots.filled(pins, "list")
+
+
+def _as_pin(event: Basic) -> Basic:
+    is_value = isinstance(event, Compare) and event.operators == ("=",)
+    return Pinned(*event.operands) if is_value and isinstance(event.operands[0], Symbol | Element) else event
+
+
+def _event(reader: WorkingReader, node: Syntax, is_event: bool) -> Basic:
+    """A comparison, a value of a variable, or events named by letters and words."""
+    node = node.parts[1] if node.is_group("(", "{", "\\{") and node.parts[1].kind != "list" else node
+    marks = scripts_of(node).marks
+    if node.kind in ("both", "either"):
+        parts = [_event(reader, part, True) for part in node.operands]
+        return AllOf(*parts) if node.kind == "both" else AnyOf(*map(as_event, parts))
+    is_complement = bool(marks) and (marks[-1][0] == "'" or (marks[-1][0] == "^" and marks[-1][1].is_name("c", "C")))
+    if node.kind == "negation" or (
+        is_event and (is_complement or (node.kind == "accent" and node.parts[0].value == "bar"))
+    ):
+        inner = _event(reader, node.parts[0] if is_complement else node.parts[1], True)
+        is_named = isinstance(inner, Pinned) and inner.args[1] is S.One
+        return Pinned(inner.args[0], 0) if is_named else _negated(inner)
+    if node.kind == "relation":
+        return _comparison(reader, node)
+    word = re.sub(r"\\text|[{}]", "", node.place.excerpt)
+    if is_event and re.fullmatch("[A-Z]{2,3}", word) and node.kind == "run":
+        return AllOf(*(_event(reader, part, True) for part in node.parts))
+    if (
+        re.fullmatch(r"[A-Za-z][a-z]+( [A-Za-z]+)*|[+-]", word)
+        and (is_event or "text" in node.place.excerpt)
+        and word not in GREEK
+    ):
+        return _named_event(reader, Symbol(word.replace(" ", "")))
+    value = reader.expression(node)
+    if is_event and isinstance(value, Symbol | Element) and key_of(value)[0].isupper() and _may_be_event(reader, value):
+        return _named_event(reader, value)
+    return Pinned(owner_of(reader, value), value)
+
+
+def _may_be_event(reader: WorkingReader, value: Expr) -> bool:
+    stem = stem_of(key_of(value))
+    return stem in reader.model.events or not (
+        reader.model.law_of(key_of(value)) or stem in LIKELY_RANDOM or value in reader.bound
+    )
+
+
+def _named_event(reader: WorkingReader, name: Expr) -> Basic:
+    reader.model.events.add(stem_of(key_of(name)))
+    return Pinned(name, 1)
+
+
+def _negated(event: Basic) -> Basic:
+    if isinstance(event, AllOf | AnyOf):
+        return (AnyOf if isinstance(event, AllOf) else AllOf)(*map(_negated, event.args))
+    return negate(as_event(event))
+
+
+def _comparison(reader: WorkingReader, node: Syntax) -> Basic:
+    condition = reader.condition(node)
+    if isinstance(condition, Compare) and not any(name.name[0].isupper() for name in condition.free_symbols):
+        first = condition.operands[len(condition.operands) == 3]
+        return condition.xreplace({first: moments.randomised(reader, first)})
+    return condition
+
+
+def owner_of(reader: WorkingReader, value: Expr) -> Expr:
+    """The random variable of which this is a value."""
+    model = reader.model
+    sole = [stem_of(key) for key in model.laws] if len(model.laws) == 1 or "X" in model.laws else []
+    letters = (
+        [value]
+        if isinstance(value, Symbol | Element)
+        else sorted(value.free_symbols, key=lambda s: s.name not in "xyz")
+    )
+    if not letters:
+        return Symbol(sole[0] if sole else "X")
+    name = letters[0].args[0].name if isinstance(letters[0], Element) else letters[0].name
+    variable = model.variable(name)
+    is_placeholder = not model.is_random(variable) and name in (*"xkztujns", "ı")
+    variable = sole[0] if sole and is_placeholder else variable
+    return Element(Symbol(variable), *letters[0].args[1:])

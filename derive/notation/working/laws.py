@@ -1,0 +1,175 @@
+"""Declaring the law of a variable or of a sample."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from sympy import Expr, S, Symbol
+
+from derive.core.exact import release, substitute
+from derive.core.facts import Facts
+from derive.core.forms import (
+    Element,
+)
+from derive.core.law import Law
+from derive.core.model import (
+    INDICES,
+    Independence,
+    Model,
+    key_of,
+    split,
+    stem_of,
+)
+from derive.core.scope import Scope
+from derive.distributions.catalogue import find_family, law_of_family, nearest_family
+from derive.notation.declarations import read_law
+from derive.notation.expressions import core_of
+from derive.notation.named_laws import LATER_FAMILIES, family_arguments, implied_by_positivity
+from derive.notation.syntax import Syntax
+from derive.notation.typed_laws import heading_of
+from derive.notation.working import declarations, ranges
+from derive.notation.working.joints import joint_laws
+from derive.notation.working.reader import WorkingReader
+from derive.notation.working.runs import flatten, scripts_of
+
+
+class UnknownLaw(Exception):
+    """Its variables have been declared random, with no law. `nearest` is the family that may have been meant."""
+
+    def __init__(self, law: str, nearest: str) -> None:
+        super().__init__(f"the law {law} is not known, so it is taken to be any law")
+        self.nearest = nearest
+
+
+def without_guard(item: Syntax) -> Syntax:
+    return item.parts[0] if item.kind == "guarded" else item
+
+
+def declare_law(before: Sequence[Syntax], item: Syntax, after: Sequence[Syntax], model: Model, measure: str) -> None:
+    left, right = without_guard(item).operands
+    nodes = [*before, left]
+    bar = next((index for index, node in enumerate(nodes) if node.kind == "given"), len(nodes))
+    subjects = declarations.subjects_in([*nodes[:bar], *(node.parts[0] for node in nodes[bar : bar + 1])], model)
+    for subject in subjects:
+        model.randoms.add(stem_of(key_of(subject)))
+    is_joint = len(subjects) > 1 and (left.is_group("(") or not family_named(right))
+    if is_joint and all(s.is_Symbol for s in subjects) and (laws := joint_laws(subjects, right, after, model)):
+        model.laws |= {subject.name: law for subject, law in zip(subjects, laws, strict=True)}
+        model.declared |= {stem_of(symbol.name) for law in laws for symbol in law.parameters}
+        # Each law mentions the variables that it depends on, so no other dependence is left.
+        model.independences.append(Independence(frozenset(subject.name for subject in subjects)))
+        return
+    law = (
+        None
+        if is_joint
+        else law_in(right if item.kind == "law" else replace(item, parts=(right, *item.parts[1:])), after, model)
+    )
+    if law is not None and law.origin is None and law.name.name not in "fp":
+        model.measures[law.name.name] = law
+    for subject in subjects:
+        key = key_of(subject)
+        if law is None:
+            if bar == len(nodes):
+                model.laws.pop(key, None)
+            model.declared.discard(stem_of(key))
+        elif _is_random_formula(model, key):
+            model.randoms.discard(key)
+        elif measure:
+            model.measures[measure] = law
+            model.laws.setdefault(key, law)
+        elif not _has_parents(model.laws.get(key), model) or _has_parents(law, model):  # Y | X says more than Y
+            model.laws[key] = law.substituted(
+                {i: own for i, own in zip(subject.args[1:], INDICES, strict=False) if i.is_Symbol}
+            )
+            model.definitions.pop(key, None)
+        if isinstance(subject, Element) or (len(subjects) > 1 and "iid" in item.place.text):
+            model.independences.append(Independence(frozenset({key})))
+    if law is None:
+        head = core_of(flatten(right)[0]).value
+        nearest = None if head.lower() in LATER_FAMILIES or find_family(head) else nearest_family(head)
+        raise UnknownLaw(right.place.excerpt, nearest.name if nearest else "")
+
+
+def _has_parents(law: Law | None, model: Model) -> bool:
+    return law is not None and any(model.is_random(symbol.name) for symbol in law.parameters)
+
+
+def _is_random_formula(model: Model, key: str) -> bool:
+    """Y = cX ~ Gamma(...) says more about Y, and does not make it a new variable."""
+    own = model.definitions.get(key)
+    return own is not None and any(model.is_random(symbol.name) for symbol in own.body.free_symbols)
+
+
+def family_named(node: Syntax) -> tuple[str, tuple[Syntax, ...]] | None:
+    items = flatten(node)
+    core, below = core_of(items[0]), scripts_of(items[0]).first("_")
+    family = find_family(core.value) if core.kind == "NAME" else None
+    if family is None or len(items) > 2 or not (below or items[-1].is_group("(", "[")):
+        return None
+    return family.name, (below,) if below is not None and len(items) == 1 else items[-1].items
+
+
+def law_in(node: Syntax, after: Sequence[Syntax], model: Model) -> Law | None:
+    if heading_of(node) or node.is_group("{", "\\{"):
+        return _typed_law([node, *after], model)
+    if node.is_name(*model.measures):
+        return model.measures[node.value]
+    items = flatten(node)
+    if items[0].is_name("MultivariateNormal", "MVN") and len(items) == 2:
+        named: tuple[str, tuple[Syntax, ...]] | None = "Normal", items[1].items
+    elif (named := family_named(node)) is None:
+        return None
+    family = find_family(named[0]) if named else None
+    if named is None or family is None or len(named[1]) != len(family.parameters):
+        return None
+    # In N(μ = ..., Σ = ...) the names are labels.
+    nodes = tuple(n.parts[2] if n.kind == "relation" and n.parts[0].is_name("Sigma") else n for n in named[1])
+    written = family_arguments(family, nodes, node, WorkingReader(model))
+    model.parameters |= {
+        s.name for value in written for s in value.free_symbols if split(s.name)[1] and not model.is_random(s.name)
+    }
+    arguments = tuple(_with_variables(value, model) for value in written)
+    plain = [release(value) for value in arguments]
+    conditions = list(family.constraints(*plain))
+    for parameter, value in zip(family.parameters, plain, strict=True):
+        is_matrix = any(s.name[0].isupper() for s in value.free_symbols) and family.name == "Normal"
+        conditions += [] if is_matrix else [parameter.domain.condition(value), *implied_by_positivity(parameter, value)]
+        model.declared |= {stem_of(symbol.name) for symbol in value.free_symbols}
+        model.reals |= (
+            {stem_of(value.name)} if value.is_Symbol and parameter.domain.condition(value) is S.true else set()
+        )
+    for condition in conditions:
+        if not any(model.is_random(symbol.name) for symbol in condition.free_symbols):
+            ranges.restrict(condition, model)
+    return law_of_family(family.name, arguments)
+
+
+def _with_variables(value: Expr, model: Model) -> Expr:
+    """In X | Y ~ N(0, 1/y), y is the value of Y."""
+    lower = (symbol for symbol in value.free_symbols if model.is_random(model.variable(symbol.name)))
+    return substitute(value, {symbol: Symbol(model.variable(symbol.name)) for symbol in lower})
+
+
+def _typed_law(items: Sequence[Syntax], model: Model) -> Law:
+    scope = Scope(facts=Facts().assume(*(c for c, keys in model.conditions.items() if "*" not in "".join(keys))))
+    scope.symbols = {Symbol(name) for name in model.numbers}
+    known = scope.facts.statements
+    law = read_law(items, scope)
+    model.declared |= {stem_of(symbol.name) for symbol in law.parameters}
+    model.parameters |= {symbol.name for symbol in law.parameters}
+    for condition in scope.facts.statements[len(known) :]:
+        ranges.restrict(condition, model)
+    return law
+
+
+def declare_density(items: Sequence[Syntax], model: Model) -> None:
+    """f(x) = 2x, 0 < x < 1. It is also the law of X, unless X has one."""
+    law = _typed_law(items, model)
+    name = "p" if law.name.name == "f" and law.random.name not in model.laws else law.name.name
+    if law.random.name not in model.laws:
+        model.laws[law.random.name] = law
+        model.randoms.add(law.random.name)
+        model.declared.add(law.random.name)
+    if name != "p" or model.laws[law.random.name] is not law:
+        model.measures[name] = law
