@@ -1,12 +1,20 @@
 """Shorthands that several test files share."""
 
+import json
 import keyword
+from pathlib import Path
 
 import numpy as np
 
+import derive
 from derive.notation.declarations import read_scope
 from derive.notation.expressions import Reader
 from derive.notation.syntax import parse
+
+
+def cases(pattern):
+    paths = sorted((Path(__file__).parent / "cases").glob(f"{pattern}.jsonl"))
+    return [json.loads(line) for path in paths for line in path.read_text(encoding="utf-8").splitlines()]
 
 
 def read(formula, *given):
@@ -34,3 +42,13 @@ def assert_close(got, wanted, rtol=1e-8, atol=1e-12):
 def assert_verifies(derivation):
     report = derivation.verify()
     assert report.ok, report
+
+
+def assert_reads_back(derivation):
+    report = derive.check(derivation.latex())
+    assert report.ok, report
+
+
+def verdicts(text, *given):
+    """The first letter of each row's verdict."""
+    return "".join(row.verdict[0] for row in derive.check(text, given=given).rows)

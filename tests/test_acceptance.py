@@ -1,17 +1,15 @@
 """The acceptance cases: right as a formula, right when compiled, verified, and found by the rules alone."""
 
 import ast
-import json
 from pathlib import Path
 
 import pytest
 import sympy
-from support import assert_close, assert_verifies, at
+from support import assert_close, assert_reads_back, assert_verifies, at, cases
 
 import derive
 
-FILES = sorted((Path(__file__).parent / "cases").glob("*.jsonl"))
-CASES = [json.loads(line) for path in FILES for line in path.read_text().splitlines()]
+CASES = [case for case in cases("*") if case["ask"] != "check"]
 
 
 @pytest.fixture(autouse=True)
@@ -44,6 +42,7 @@ def test_case(case):
         return
     derivation = answer()
     assert_verifies(derivation)
+    assert_reads_back(derivation)
     if wanted in ("infinite", "undefined"):
         assert derivation.result is (sympy.oo if wanted == "infinite" else sympy.nan)
         return

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice, product
 
-from sympy import Expr, S, Symbol
+from sympy import Expr, S, Symbol, log
 from sympy.core.symbol import Str
 
 from derive.checker.knowledge import Knowledge
@@ -16,11 +17,13 @@ from derive.checker.sides import Reading, Side
 from derive.core import forms
 from derive.core.exact import substitute
 from derive.core.model import MOMENTS, Definition, Model, stem_of
-from derive.core.nodes import Applied
+from derive.core.nodes import Applied, Phi, Probability, Quotient, subexpressions
 from derive.distributions.catalogue import law_of_family
+from derive.notation.working.declarations import declare
 
 USING = "using an earlier result"
 _MOST_PAIRS = 16
+_Z = Symbol("Z")
 # What a document stated may have stopped applying, one group of a model's tables at a time.
 _FORGETTABLE = (("shapes", "traits"), ("conditions",), ("definitions", "functions", "constraints", "shapes"))
 
@@ -45,6 +48,7 @@ def attempts(left: Side, right: Side, model: Model, knowledge: Knowledge, earlie
     usual = list(_in_bases(left.first, right.first, model))
     if usual[0].has(forms.SumOver):
         usual = [_with_counted_uniforms(attempt, knowledge) or attempt for attempt in usual]
+    usual = [_with_standard_normal(attempt) or attempt for attempt in usual]
     yield from usual
     pairs = islice(product(left.readings, right.readings), 1, _MOST_PAIRS)
     reread = [attempt for pair in pairs for attempt in _in_bases(*pair, model)]
@@ -52,6 +56,37 @@ def attempts(left: Side, right: Side, model: Model, knowledge: Knowledge, earlie
     for attempt in (usual[0], *reread[:3]):
         yield from _with_earlier_results(attempt, knowledge, earlier)
     yield from _in_other_settings(usual[0], knowledge)
+    yield from _in_shorthand(usual[0], left, right, knowledge)
+
+
+def _with_standard_normal(attempt: Attempt) -> Attempt | None:
+    """Beside a normal law, or Φ, an undeclared Z is standard normal."""
+    model, nodes = attempt.model, list(attempt.model.unfolded(attempt.left, attempt.right))
+    is_free = _Z.name not in {*model.declared, *model.laws, *model.definitions}
+    if not is_free or not any(isinstance(node, Probability) and node.has(_Z) for node in nodes):
+        return None
+    if not attempt.has(Phi) and not any(law.origin and law.origin.name == "Normal" for law in model.laws.values()):
+        return None
+    declare("Z ~ Normal(0, 1)", model := model.copied())
+    return replace(attempt, model=model, note="reading Z as standard normal")
+
+
+def _in_shorthand(attempt: Attempt, left: Side, right: Side, knowledge: Knowledge) -> Iterator[Attempt]:
+    """What a marker lets pass in a numeric answer."""
+    is_numeric = not attempt.left.free_symbols | attempt.right.free_symbols
+    has_bare_log = re.search(r"log(?!\s*_)", left.text + right.text)
+    if is_numeric and has_bare_log and knowledge.mentions("bit", "base", "entropy", "gain"):
+        yield replace(attempt, left=_in_bits(attempt.left), right=_in_bits(attempt.right), note="reading log as base 2")
+    if right.text.endswith("%") and re.search(r"(\*|×|·|times|cdot)\s*100$", left.text):
+        yield replace(attempt, left=Quotient(attempt.left, 100), note="reading 100 as 100%")
+    if isinstance(attempt.right, forms.Grid) and (ends := [r for r in left.readings if r.note == "± as −"]):
+        interval = forms.Grid(forms.GridRow(ends[0].expression), forms.GridRow(attempt.left))
+        yield replace(attempt, left=interval, note="reading ± as an interval")
+
+
+def _in_bits(formula: Expr) -> Expr:
+    logarithms = (node for node in subexpressions(formula) if isinstance(node, log))
+    return substitute(formula, {node: Quotient(node, log(2)) for node in logarithms})
 
 
 def _in_bases(left: Reading, right: Reading, model: Model) -> Iterator[Attempt]:

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from sympy import Basic, Expr, Symbol
+from sympy import Basic, Expr, Symbol, log
 
 from derive.checker.trial import Trial
 from derive.core import forms
 from derive.core.forms import CONSTANT, Negated
 from derive.core.model import stem_of
-from derive.core.nodes import Applied, Factors, Quotient, Terms, subexpressions
+from derive.core.nodes import Applied, Factors, Quotient, Sum, Terms, subexpressions
 
 _OF_INTEGRATION = Symbol("C")
 _LIKELY_VARIABLES = ("theta", "w", "beta", "mu", "lambda", "p", "x")
@@ -20,6 +20,13 @@ def has_added_constant(left: Expr, right: Expr) -> bool:
     if left.has(forms.Antiderivative, CONSTANT) or right.has(forms.Antiderivative, CONSTANT):
         return True
     return isinstance(right, Terms) and right.args[-1] == _OF_INTEGRATION and _OF_INTEGRATION not in left.free_symbols
+
+
+def is_logarithm(side: Expr) -> bool:
+    """A logarithm, or a sum with one among its terms."""
+    if isinstance(side, Terms | Negated | Factors | Sum | forms.SumOver):
+        return any(map(is_logarithm, side.args))
+    return isinstance(side, log)
 
 
 def without_constant(side: Expr, variables: Sequence[Symbol], is_factor: bool) -> Expr:

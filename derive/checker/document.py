@@ -118,7 +118,7 @@ class _Walk:
                 self._add(positions[text], problem)
 
     def _statement(self, statement: Statement, upcoming: Statement | None) -> None:
-        self.knowledge.hear(statement.lead)
+        self.knowledge.hear(" ".join([statement.lead, *statement.units.values(), statement.sides[0]]))
         if declares(statement):
             finding = _guarded(partial(state, statement, self.knowledge))
             if not statement.is_inline:

@@ -11,6 +11,7 @@ import numpy as np
 from sympy import Basic, Expr, Symbol
 
 from derive.checker import rounding, slips
+from derive.checker.excuses import unit_sizes, unsettled_name
 from derive.checker.findings import Finding, counterexample, number, plain
 from derive.checker.knowledge import Knowledge
 from derive.checker.trial import Trial, Witness
@@ -28,6 +29,7 @@ from derive.numeric.tensors import lift
 from derive.numeric.working import WorkingEvaluator
 
 _ESTIMATE = re.compile(r"_(hat|star|MLE?|MAP|mle?|map|OLS|LS|ols|ridge|opt)(?=_|$)")
+_COUNTS = tuple("nNmMkKtTd")
 _WORLDS = 10
 _MOST_REPAIRS = 80
 
@@ -79,6 +81,8 @@ class Inference:
     is_two_way: bool = False
 
     def verdict(self) -> Finding:
+        if self._is_nearest_whole_number():
+            return Finding("holds", f"for a whole number {as_read(self.conclusion.left)}")
         first: tuple[list[Equation], Equation, _Evidence] | None = None
         for premises, conclusion in self._attempts():
             evidence = self._test(premises, conclusion)
@@ -88,7 +92,11 @@ class Inference:
         if first is None:
             return Finding("unchecked", "no solution of the equation before was found to try")
         premises, conclusion, evidence = first
-        model = Trial(self.model, [premises[0].residual, conclusion.residual]).model
+        trial = Trial(self.model, [premises[0].residual] * 2 + [conclusion.residual])
+        for weighted, fact in unit_sizes(self.model, trial, self.knowledge):
+            if replace(self, model=weighted, _solutions={}).follows():
+                return Finding("unchecked", f"it follows if {fact}", differs=True)
+        model = trial.model
         before = set[str]().union(*(names_in(premise.residual, model) for premise in self.premises))
         after = names_in(conclusion.residual, model)
         slip = self._slip(premises, conclusion, model)
@@ -101,10 +109,31 @@ class Inference:
         doubt = next(
             iter(witness.evaluator.trace.doubts), "" if premises[0].is_posed else "it needs more than the row before"
         )
+        doubt = doubt or unsettled_name(before - model.declared, self.knowledge)
         if doubt and not slip:
             return Finding("unchecked", doubt, differs=True)
         found = counterexample(witness)
         return Finding("fails", f"the row before holds, but {found}", found, slip, differs=True)
+
+    def _is_nearest_whole_number(self) -> bool:
+        """n ≥ 61.5 gives n ≥ 62, or n = 62 as the least that will do."""
+        premise, count, sign, value = (
+            self.premises[0],
+            self.conclusion.left,
+            self.conclusion.sign,
+            self.conclusion.right,
+        )
+        if premise.sign == "=" or not value.is_Integer or str(count) not in _COUNTS:
+            return False
+        if premise.residual.free_symbols != {count}:
+            return False
+        at = Trial(self.model, [premise.residual]).evaluator(0)
+        test = Compare(premise.left, premise.sign, premise.right)
+        try:
+            below, own, above = (at.bound({count: float(value + move)}).holds(test) for move in (-1, 0, 1))
+        except Unevaluable:
+            return False
+        return own and below != above and sign in ("=", ">=" if above else "<=")
 
     def follows(self) -> bool:
         return any((e := self._test(*attempt)).agreed and not e.wrong for attempt in self._attempts())
@@ -156,7 +185,11 @@ class Inference:
 
     def _is_mended(self, premises: list[Equation], conclusion: Equation) -> bool:
         evidence = self._test(premises, conclusion, stops_early=True)
-        return evidence.agreed > 0 and not evidence.wrong
+        if evidence.wrong or not evidence.agreed:
+            return False
+        # λ = λ follows from anything.
+        alone = Trial(self.model, [conclusion.residual]).run(conclusion.left, conclusion.sign, conclusion.right)
+        return alone.status != "holds"
 
     _solutions: dict[tuple[object, ...], list[WorkingEvaluator]] = field(default_factory=dict)
 
@@ -168,7 +201,7 @@ class Inference:
         slack = rounding.slack(residuals[0], conclusion.right, self.knowledge.exact, self.knowledge.rounded)
         trial = Trial(
             self.model,
-            [residuals[0], Terms(conclusion.residual, *residuals[1:])],
+            [residuals[0], *residuals, conclusion.residual],  # the first two count as sides, of one shape
             rounded=slack,
             solved=self.knowledge.solved_worlds,
         )

@@ -13,23 +13,46 @@ from derive.checker.knowledge import Knowledge
 from derive.checker.trial import Outcome, Trial
 from derive.checker.usage import names_in
 from derive.core import forms
+from derive.core.law import Law
 from derive.core.logic import Compare
 from derive.core.model import INDICES, Definition, Independence, Model, key_of, stem_of
 from derive.core.nodes import Decimal, Expectation, Factors, Quotient, Terms, Variance, subexpressions
+from derive.distributions.catalogue import find_family, law_of_family
 from derive.notation.as_read import as_read
 from derive.notation.working.definitions import define
 from derive.notation.working.ranges import restrict
 
 _ARITHMETIC = (Terms, Factors, Quotient, Decimal, forms.Negated, forms.Raised)
 _WEIGHTS = {"p", "q", "pi", "theta", "w", "y", "gamma", "alpha", "lambda", "phi"}
+_DIRECTIONS = "uvq"
+_SPELLED = {"sd": "deviation"}
 # Two numbers this close may be meant as an approximation of one another.
-_NEAR = 0.1
+_NEAR = 0.12
 # A model with one more fact in it, and that fact in words.
 Assumption = tuple[Model, str]
 
 
 def _shown(name: str) -> str:
     return as_read(Symbol(name))
+
+
+def unit_sizes(stated: Model, trial: Trial, knowledge: Knowledge) -> Iterator[Assumption]:
+    """Undeclared weights may add up to 1, and an eigenvector may have length 1."""
+    index, stems = Symbol("i"), {stem_of(node.name) for node in trial.nodes if node.is_Symbol}
+    for stem in sorted(stems & trial.model.indexed & _WEIGHTS - trial.model.declared):
+        model = stated.copied()
+        model.constraints[forms.SumOver(forms.Element(Symbol(stem), index), index)] = S.One
+        yield model, f"the {_shown(stem)}_i add up to 1; if they do, declare 'sum_i {stem}_i = 1'"
+    for node in dict.fromkeys(trial.nodes) if "lambda" in stems or knowledge.mentions("unit", "normali") else ():
+        if node.is_Symbol and node.name[0] in _DIRECTIONS and len(trial.model.shapes.get(node.name, ())) == 1:
+            model = stated.copied()
+            model.traits[node.name] = "unit"
+            yield model, f"{_shown(node.name)} has length 1; if it has, declare '||{node.name}|| = 1'"
+
+
+def unsettled_name(names: set[str], knowledge: Knowledge) -> str:
+    shared = sorted(names & knowledge.unsettled - knowledge.given)
+    return f"it may rest on an unchecked row about {_shown(shared[0])}" if shared else ""
 
 
 @dataclass
@@ -50,7 +73,9 @@ class Excuses:
 
     def missing_fact(self) -> str:
         """A fact that prose often supplies, and that would make the row hold."""
-        kinds = (self._independence, self._symmetry, self._unit_totals, self._usual_letters, self._outside_support)
+        kinds: tuple[Callable[[], Iterator[Assumption]], ...]
+        kinds = (self._independence, self._symmetry, self._unit_sizes, self._conventions)
+        kinds += (self._usual_letters, self._outside_support)
         facts = (fact for kind in kinds for model, fact in kind() if self.passes(replace(self.attempt, model=model)))
         return next((f"it holds if {fact}" for fact in facts), "")
 
@@ -95,12 +120,29 @@ class Excuses:
     def _stems(self) -> set[str]:
         return {stem_of(node.name) for node in self.trial.nodes if node.is_Symbol}
 
-    def _unit_totals(self) -> Iterator[Assumption]:
-        index = Symbol("i")
-        for stem in sorted(self._stems & self.trial.model.indexed & _WEIGHTS - self.trial.model.declared):
-            model = self.attempt.model.copied()
-            model.constraints[forms.SumOver(forms.Element(Symbol(stem), index), index)] = S.One
-            yield model, f"the {_shown(stem)}_i add up to 1; if they do, declare 'sum_i {stem}_i = 1'"
+    def _unit_sizes(self) -> Iterator[Assumption]:
+        return unit_sizes(self.attempt.model, self.trial, self.knowledge)
+
+    def _conventions(self) -> Iterator[Assumption]:
+        """The prose may say that a family is meant in another convention."""
+        for key in sorted(key for table, key in self.knowledge.stated if table == "laws"):
+            origin = law.origin if (law := self.attempt.model.laws.get(key)) else None
+            family = find_family(origin.name) if origin else None
+            if origin is None or family is None:
+                continue
+            values, others = origin.sampler_arguments, list[tuple[Law, str]]()
+            for index, parameter in enumerate(family.parameters):
+                for word in (w for w in parameter.spellings if self.knowledge.mentions(_SPELLED.get(w, w))):
+                    meant = (*values[:index], parameter.spellings[word](values[index]), *values[index + 1 :])
+                    typed = as_read(values[index])
+                    others.append((law_of_family(family.name, meant), f"the law means {word}={typed}; write it so"))
+            if family.name == "Geometric" and self.knowledge.mentions("failure"):
+                advice = f"{_shown(key)} counts failures; write NegativeBinomial(1, {as_read(values[0])}) for that"
+                others.append((law_of_family("NegativeBinomial", (S.One, *values)), advice))
+            for other, fact in others:
+                model = self.attempt.model.copied()
+                model.laws[key] = other
+                yield model, fact
 
     @cached_property
     def _free(self) -> list[Symbol]:
@@ -172,6 +214,8 @@ class Excuses:
             return f"it has a value only when {attempt.note}, and does not hold then"
         if stale := sorted(names & self.knowledge.stale):
             return f"it may rest on what an earlier item said of {_shown(stale[0])}; declare it again here"
+        if is_opening and (doubt := unsettled_name(set(undeclared), self.knowledge)):
+            return doubt
         if sign == "approx" and self._may_be_approximation(outcome):
             return "the sides are not equal, and how near they are meant to be is not stated"
         return self._unknown_dependence() or self._doubt_about(undeclared, outcome, sign, is_opening, cites)
@@ -194,7 +238,9 @@ class Excuses:
         is_arithmetic = all(
             node.is_Atom or isinstance(node, _ARITHMETIC) for node in subexpressions(self.attempt.right)
         )
-        return bool(evaluator.world.values) or (is_near and not is_arithmetic)
+        is_fraction = isinstance(self.attempt.right, Quotient) and all(n.is_Integer for n in self.attempt.right.args)
+        is_fraction &= isinstance(self.attempt.left, Decimal)
+        return bool(evaluator.world.values) or (is_near and (is_fraction or not is_arithmetic))
 
     def _doubt_about(self, undeclared: list[str], outcome: Outcome, sign: str, is_opening: bool, cites: bool) -> str:
         model, is_equality = self.trial.model, sign in ("=", "approx", "propto")

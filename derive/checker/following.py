@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
-from sympy import S
+from sympy import S, Symbol
 
 from derive.checker import heads
 from derive.checker.chain import Chain
@@ -15,6 +15,8 @@ from derive.checker.judge import Judge
 from derive.checker.stating import ORDERS
 from derive.checker.usage import names_in
 from derive.core.forms import Unknown
+from derive.core.model import stem_of
+from derive.documents.passages import IMPLIED
 
 _CONCLUDES = re.compile(r"\b(so|hence|thus|therefore|giv\w+|yield\w+|gets?|obtain|find|i\.e\.)( that)?\W*$", re.I)
 _INTRODUCES = re.compile("[Ll]et|where|defin")
@@ -27,12 +29,14 @@ def as_next_equation(chain: Chain, judge: Judge, equation: Equation) -> Finding 
     is_new_derivative = chain.is_derivative and equation.right != 0
     if not premises or equation.sign not in ("=", *ORDERS) or is_new_derivative or isinstance(equation.left, Unknown):
         return None
+    equation = _as_root(chain, equation, premises[0])
     known = set[str]().union(*(names_in(premise.residual, chain.model) for premise in premises))
     plain = equation.substituted(unadorned(equation.residual))
     own, unknown = names_in(plain.residual, chain.model), solved_name(plain.left)
     if not own & known or (unknown is not None and not names_in(unknown, chain.model) & known):
         return None
-    if not heads.is_open(chain, equation.left) and judge.holds():
+    is_equivalence = statement.follows == "<=>" and equation.sign in ORDERS
+    if not is_equivalence and not heads.is_open(chain, equation.left) and judge.holds():
         return Finding("holds")
 
     is_direct = previous is not None and (previous.equation is not None or previous.is_derivative)
@@ -47,12 +51,24 @@ def as_next_equation(chain: Chain, judge: Judge, equation: Equation) -> Finding 
         finding = inference.verdict()
     else:
         finding = Finding("holds" if inference.follows() else "unchecked")
+    # With no arrow, it may be another equation of a system.
+    is_system = len(known) > 1 and unknown is None and not (finding.slip or "").startswith("a sign")
+    if statement.follows == IMPLIED and finding.verdict != "holds" and is_system:
+        return chain.impose(equation.left, equation.sign, equation.right)
     if finding.verdict == "unchecked" and not statement.follows and not (is_estimate and is_direct):
         return None
     is_posed = premises[0].is_posed or bool(statement.follows)
     chain.equation = replace(equation, unknowns=premises[0].unknowns, is_posed=is_posed)
     chain.origin = (previous.origin if previous and previous.equation else []) or premises[:1]
     return finding
+
+
+def _as_root(chain: Chain, equation: Equation, premise: Equation) -> Equation:
+    """λ₁ = 3 and λ₂ = 1 each give a root of an equation in λ."""
+    used = premise.residual.free_symbols
+    is_numbered = equation.left.is_Symbol and equation.left not in used and not equation.right.free_symbols
+    unknown = Symbol(stem_of(equation.left.name)) if is_numbered else None
+    return replace(equation, left=unknown) if used == {unknown} else equation
 
 
 def _premises(chain: Chain, equation: Equation) -> list[Equation]:

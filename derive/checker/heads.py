@@ -10,10 +10,11 @@ from sympy import Expr, Symbol, log
 from derive.checker.chain import Chain, is_constant
 from derive.checker.equations import solved_name
 from derive.checker.findings import Finding
-from derive.checker.sides import UNREADABLE
+from derive.checker.sides import UNREADABLE, Side
 from derive.checker.trial import Trial
 from derive.checker.usage import names_in, surveyed
 from derive.core import forms
+from derive.core.exact import substitute
 from derive.core.forms import Density, Derivative, Labelled, Negated, Unknown
 from derive.core.model import AVERAGES, MOMENTS, key_of, stem_of
 from derive.core.nodes import Applied, contains, subexpressions
@@ -136,6 +137,22 @@ def adopt(chain: Chain, left: Expr, right: Expr) -> Finding:
                 definitions.constrain(left, right, model)
     knowledge.results.pop(left, None)
     return DEFINITION
+
+
+def update(chain: Chain, left: Expr, right: Expr) -> Finding | None:
+    """A name may take a new value, as in the next round of an iteration, unless its last row is merely restated."""
+    earlier, previous = chain.model.definition_of(left), chain.thread.previous
+    if earlier is None or (earlier.parameters and earlier.body.free_symbols):
+        return None
+    if left in right.free_symbols:
+        chain.sides[1] = Side.of(right := substitute(right, {left: earlier.body}), chain.model)
+    else:
+        is_restated = previous is not None and previous.expression(0) == left and not chain.statement.lead
+        is_number = not names_in(right, chain.model) and not names_in(earlier.body, chain.model)
+        if not is_number or (is_restated and previous and previous.expression(-1) not in right.args):
+            return None
+    adopt(chain, left, right)
+    return Finding("assumed", "an update")
 
 
 def _is_variable(chain: Chain, name: Symbol) -> bool:

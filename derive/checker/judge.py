@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from itertools import islice
+from itertools import islice, product
 
 from sympy import Expr, Symbol
 
@@ -97,10 +97,11 @@ class Judge:
         if not self._is_up_to_constant(attempt):
             return trial, trial.run(left, self._comparison, right, is_thorough)
         outcomes = []
-        for variables in constants.varying(left, right, self.head, trial):
-            first, second = (
-                constants.without_constant(side, variables, self.sign == "propto") for side in (left, right)
-            )
+        # Between logarithms, ∝ is often written for "up to an added constant".
+        is_logarithm = any(side is not None and constants.is_logarithm(side) for side in (self.head, left))
+        kinds = [True, *[False] * is_logarithm] if self.sign == "propto" else [False]
+        for variables, is_factor in product(constants.varying(left, right, self.head, trial), kinds):
+            first, second = (constants.without_constant(side, variables, is_factor) for side in (left, right))
             outcomes.append(trial.run(first, "=", second, is_thorough))
             if outcomes[-1].status == "holds":
                 return trial, outcomes[-1]

@@ -29,6 +29,8 @@ class Knowledge:
     # The names stated under the present item of a list, and under earlier ones.
     in_item: set[str] | None = None
     stale: set[str] = field(default_factory=set)
+    # The names in relations that did not hold and were left unchecked: the prose may tie them together.
+    unsettled: set[str] = field(default_factory=set)
     # What each left side was last found to be, rightly or not.
     results: dict[Expr, Expr] = field(default_factory=dict)
     # Results that later rows may use though they are not identities: wrong ones, conditions and solutions.
@@ -84,7 +86,7 @@ class Knowledge:
         self.case -= entries
 
     def hear(self, prose: str) -> None:
-        self.words |= set(re.findall("[a-z]{3,}", prose.lower().replace("i.i.d", "iid")))
+        self.words |= set(re.findall("[a-z]{3,}", prose.lower().replace("i.i.d", "iid").replace("with mean", "scale")))
 
     def mentions(self, *beginnings: str) -> bool:
         return any(word.startswith(beginnings) for word in self.words)

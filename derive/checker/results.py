@@ -8,6 +8,7 @@ from derive.checker import heads
 from derive.checker.chain import CONDITION, Chain, is_constant
 from derive.checker.equations import Equation, Inference, solved_name, unadorned
 from derive.checker.stating import ORDERS
+from derive.checker.usage import names_in
 from derive.notation.working.definitions import target_of
 
 _MOST_PREMISES = 4
@@ -16,6 +17,8 @@ _MOST_PREMISES = 4
 def remember(chain: Chain) -> None:
     thread = chain.thread
     thread.has_failure |= any(finding.verdict == "fails" for finding in chain.findings)
+    if any(finding.verdict == "unchecked" and finding.differs for finding in chain.findings) and not chain.is_aside:
+        chain.knowledge.unsettled.update(*(names_in(side, chain.model) for side in chain.expressions))
     if chain.equation is not None:
         _remember_equation(chain, chain.equation)
     if all(link.sign in ("=", "approx") for link in chain.statement.links):

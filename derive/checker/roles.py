@@ -38,7 +38,8 @@ def judge_link(chain: Chain, index: int) -> Finding:
 def _step(chain: Chain, index: int) -> Finding:
     link, before = chain.statement.links[index], chain.expression(index)
     # In f'(x) = 0 = ..., and after a row of dots, the row goes on from the side before.
-    is_after_condition = chain.findings[index - 1] is CONDITION and is_constant(before)
+    is_arithmetic = is_constant(chain.expression(index + 1))
+    is_after_condition = chain.findings[index - 1] is CONDITION and is_constant(before) and not is_arithmetic
     start = index - (is_after_condition or chain.sides[index].is_gap)
     judge, left, right = (
         chain.judge_between(start, index + 1, link.sign),
@@ -62,6 +63,9 @@ def _step(chain: Chain, index: int) -> Finding:
     ):
         return _HOLDS if judge.holds() else chain.impose(left, link.sign, right)
     finding = judge.verdict()
+    units = [chain.statement.units.get(at, "").removesuffix("s") for at in (index, index + 1)]
+    if finding.differs and units[0] and units[0] != (units[1] or units[0]):
+        return Finding("unchecked", "the two sides have different units")
     names_result = finding.verdict == "unchecked" and is_last and link.sign == "=" and right.is_Symbol
     return (
         heads.DEFINITION
@@ -91,6 +95,8 @@ def _opening(chain: Chain) -> Finding:
             return chain.impose(left, "=", right)
         if not heads.may_be_claim(chain, left, right):
             return heads.adopt(chain, left, right)
+    if link.sign in ORDERS and chain.upcoming and chain.upcoming.follows == "<=>":
+        return chain.impose(left, link.sign, right)
     if _is_condition(chain, left, right):
         return _HOLDS if judge.holds() else chain.impose(left, link.sign, right)
     finding = judge.verdict()
@@ -165,6 +171,8 @@ def _redefinition(chain: Chain, finding: Finding, left: Expr, right: Expr, is_im
     # A document may quote the density of another law under the same letter.
     may_be_quoted = isinstance(name, Density) and not names_in(name, chain.model) & chain.knowledge.given
     is_near_miss = finding.slip is not None and not is_imposed and not finding.strangers
+    if is_stated and (update := heads.update(chain, left, right)):
+        return update
     if finding.verdict == "fails" and (
         is_near_miss or not chain.statement.opens_display or (is_fixed and not may_be_quoted)
     ):

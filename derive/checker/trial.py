@@ -132,7 +132,7 @@ class Trial:
             }
             free = [name for name in world.values if name not in fixed and not name.startswith("#first")]
             unknowns = [Symbol(name) for name in [name for name in free if name[0] == "#"] or free]
-            found = project(evaluator, residuals, unknowns) if unknowns else evaluator
+            found = project(evaluator, residuals, unknowns, may_vanish=True) if unknowns else evaluator
             self.solved[key] = world.values | {unknown.name: found.point[unknown] for unknown in unknowns}
         if (values := self.solved[key]) is None:
             raise Unevaluable("no values were found that meet the stated equations")

@@ -13,6 +13,7 @@ from derive.core.forms import Density, Derivative, Distributed, Element, Grid, I
 from derive.core.logic import AllOf, Compare
 from derive.core.model import INDICES, Definition, Model, as_density, entry_for, key_of, split, stem_of
 from derive.core.nodes import Binder, Expectation, Indicator, Probability, Quotient, Sum, Variance, subexpressions
+from derive.distributions.catalogue import find_family
 
 _AVERAGES = (Expectation, Variance, Probability, forms.Covariance)
 _X = Symbol("X")
@@ -143,6 +144,13 @@ def _note_whole_numbers(node: Basic, model: Model) -> None:
         model.indices |= {symbol.name for index in node.args[1:] for symbol in index.free_symbols}
     elif isinstance(node, Identity):
         _add_sizes(model, *node.args)
+    elif isinstance(node, Distributed) and (family := find_family(node.args[0].name)):
+        counts = (value for own, value in zip(family.parameters, node.args[2:], strict=False) if own.domain.is_whole)
+        model.integers |= {value.name for value in counts if value.is_Symbol}
+    elif (density := as_density(node)) is not None:
+        for variable, value in (pin.args for pin in density.pins if isinstance(pin, Pinned)):
+            law = model.law_of(key_of(variable))
+            model.integers |= {value.name} if value.is_Symbol and law and law.discrete and not law.is_table else set()
     elif isinstance(node, factorial | factorial2 | binomial | Derivative):
         whole = node.args[2:] if isinstance(node, Derivative) else node.args
         model.integers |= {s.name for part in whole for s in part.free_symbols if len(s.name) == 1}

@@ -18,6 +18,10 @@ class Domain:
     description: str
     condition: Callable[[Expr], Basic]
 
+    @property
+    def is_whole(self) -> bool:
+        return bool(self.condition(x).has(IsInteger))
+
 
 REAL = Domain("a real number", lambda value: S.true)
 POSITIVE = Domain("positive", lambda value: Compare(value, ">", 0))

@@ -49,7 +49,7 @@ _SILENT = {
         "strut displaystyle textstyle scriptstyle small footnotesize normalsize large Large hfill relax protect hline "
         "thinspace enspace medspace xspace rm bf it cal nonscript , ; : ! > /"
     ),
-    *("\\ ", "$", PARAGRAPH),
+    *("\\ ", "$", "\\$", "£", "€", PARAGRAPH),
 }
 _DROPPED = _commands(
     "label tag phantom hphantom vphantom hspace vspace mspace color footnote marginnote ref eqref cite"

@@ -18,7 +18,7 @@ _STRING = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"')
 _RELATION = re.compile(r"<=>|=>|[<>:!]?=|[<>≤≥≈∝~≠∈⇒⇔]|\\(?:leq?|geq?|approx|propto|sim|in|Rightarrow|implies|iff)\b")
 _SHORT_WORDS = (
     "an as at be by do if is it of on or so to we all and any are but can for get has its let now our put see set "
-    "the use"
+    "the use bit nat"
 )
 _FORMULA_WORDS = {
     *FUNCTIONS,
@@ -32,7 +32,7 @@ _FORMULA_WORDS = {
     "propto",
     "undefined",
 }
-_WORD = re.compile(r"(?<![\w\\^{(\[])[^\W\d_]{2,}(?![\w(\[^'{])")
+_WORD = re.compile(r"(?<![\w\\^{\[])(?<!\S\()(?<!^\()[^\W\d_]{2,}(?![\w(\[^'{])")
 
 
 def has_delimiters(source: str) -> bool:
@@ -74,6 +74,9 @@ def _plain_line(line: str) -> str:
     if re.match(r"\s*(problem|exercise|question|task)\s*[0-9]", line, flags=re.IGNORECASE):
         return r"\end{plain}\heading{#}{}\begin{plain}"
     line = re.sub(r"^\s*(\(?[a-h]\)|[0-9]+[.)])\s", "", line).partition(" #")[0].strip()
+    line = re.sub(r"(?<=[0-9]) x (?=[0-9])", " * ", line)
+    if (label := re.match(r"([A-Z][a-z]{2,}[\w ]*):\s(?=.*=)", line)) is not None:
+        return _plain_line(label[1] + ":") + _plain_line(line[label.end() :])
     formula, *reason = re.split(r"(?<=[^\s=+\-*])(?:\s{3,}|\t+)(?=[^\s=+\-*])", line, maxsplit=1)
     if not line or not (_RELATION.search(line) or _in_words(line) == line):
         return r"\end{plain} " + re.sub(r"[^\w ]", "", line) + r"\begin{plain}"

@@ -18,6 +18,8 @@ SPELLED = {sign: sign for sign in ("=", "<", ">", "~", "in")} | {
     "<=>": "⇔",
 }
 
+IMPLIED = "then"
+
 
 class Position(NamedTuple):
     file: str
@@ -40,10 +42,12 @@ class Statement:
 
     sides: list[str] = field(default_factory=list)
     links: list[Link] = field(default_factory=list)
-    # "=>" or "<=>" if it is said to follow from the statement before.
+    # "=>" or "<=>" if it is said to follow from the statement before, and IMPLIED if only the layout says so.
     follows: str = ""
     # What is written beside it, as in "for x > 0" or "where n = 3".
     provisos: list[Statement] = field(default_factory=list)
+    # The words after a side, such as "bits", by the side's index.
+    units: dict[int, str] = field(default_factory=dict)
     # The words that lead up to it.
     lead: str = ""
     is_inline: bool = False

@@ -158,6 +158,7 @@ def _joined_up(passages: Iterator[Passage]) -> list[Passage]:
         elif isinstance(passage, Statement):
             earlier = last.get(passage.is_inline) or last.get(not passage.is_inline)
             if not passage.sides[0] and earlier:
+                earlier.units |= {len(earlier.links) + index: unit for index, unit in passage.units.items()}
                 earlier.sides += passage.sides[1:]
                 earlier.links += passage.links
                 earlier.provisos += passage.provisos

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from derive.core.limits import NESTING
 from derive.documents.cleaning import BOXED, GAP, RELATION, WORDS, bracket_change
-from derive.documents.passages import SPELLED, Link, Statement
+from derive.documents.passages import IMPLIED, SPELLED, Link, Statement
 from derive.documents.tokens import Token, joined
 
 _TIMES = {"*", r"\cdot", r"\times", "·", "×"}
@@ -16,6 +16,12 @@ _OPERATORS = {"+", "-", "−", "–", "/", r"\pm", *_TIMES}
 _ARROWS = {r"\to", r"\rightarrow", r"\longrightarrow", "→"}
 _QUALIFIES = re.compile(r"\W*(for|if|when|where|with|provided|given|since|because|as|by|using|use|let|put|sub)", re.I)
 _FOLLOWS = re.compile(r"\W*(so|hence|thus|therefore|then|giving|gives|implies)\W*$", re.IGNORECASE)
+
+_LETTERS = re.compile(r"\\[A-Za-z]+|[^\W\d_]")
+_SOLVED = re.compile(rf"(?:\\hat\{{)?({_LETTERS.pattern})\}}?")
+# A name, a call such as L(w) or E[X], or a derivative.
+_NAMES_A_VALUE = re.compile(r"[^-+\d(\[]+(_\{?\w+\}?)?([(\[][^()]*[)\]])?|.*(partial|nabla|\\frac\{d).*")
+_LONGEST_RUN = 12
 
 
 @dataclass
@@ -59,7 +65,9 @@ def statements_of(tokens: list[Token]) -> list[Statement]:
         main, column = None, 0
         for clause in clauses:
             follows = clause.follows or follows
-            if not clause.tokens:
+            if main is not None and clause.words and clause.relations[:1] == [0] * bool(clause.tokens):
+                main.units[len(main.sides) - 1] = clause.words.strip()
+            if not joined(clause.tokens).strip("."):
                 continue
             earlier = columns.get(column if clause.is_aligned else 0)
             if main is not None and not follows and _is_remark(clause, main):
@@ -73,12 +81,31 @@ def statements_of(tokens: list[Token]) -> list[Statement]:
             if clause.is_aligned or column == 0:
                 columns[column] = main
             column, follows = column + clause.is_aligned, ""
-        last = next((clause for clause in reversed(clauses) if clause.tokens), None)
+        last = next((clause for clause in reversed(clauses) if joined(clause.tokens).strip(".")), None)
         depth, is_open = left_open, left_open > 0 or (last is not None and not last.is_complete)
     for statement in statements:
         for each in (statement, *statement.provisos):
             each.sides = [re.sub(r"^[\s,:]+|[\s,;:]+$|(?<!\.)[\s,]*\.\s*$", "", side) for side in each.sides]
+    _mark_solving(statements)
     return statements
+
+
+def _mark_solving(statements: list[Statement]) -> None:
+    """Equations that end by giving one of their names a value follow from one another, even with no arrow."""
+    for end, last in enumerate(statements):
+        name = _SOLVED.fullmatch(last.sides[0])
+        if name is None or not last.links or last.follows:
+            continue
+        run = [last]
+        for earlier in reversed(statements[max(0, end - _LONGEST_RUN) : end]):
+            is_alike = len(earlier.links) == 1 and (earlier.links[0].sign == "=") == (last.links[0].sign == "=")
+            letters = _LETTERS.findall(earlier.text)
+            if not is_alike or name[1] not in letters or _NAMES_A_VALUE.fullmatch(earlier.sides[0]) or run[-1].lead:
+                break
+            run.append(earlier)
+        if len(run) > 1 + (last.links[0].sign == "="):
+            for statement in run[:-1]:
+                statement.follows = statement.follows or IMPLIED
 
 
 def _is_remark(clause: _Clause, main: Statement) -> bool:
@@ -196,7 +223,7 @@ def _clauses(row: list[Token], depth: int) -> tuple[list[_Clause], int]:
     for clause in clauses:
         while clause.tokens and clause.tokens[-1].text in (" ", ",", ";"):
             clause.tokens.pop()
-    kept = [clause for clause in clauses if clause.follows or joined(clause.tokens).strip(".")]
+    kept = [clause for clause in clauses if clause.follows or clause.words or joined(clause.tokens).strip(".")]
     return kept, depth
 
 
@@ -230,7 +257,7 @@ def _is_prose(token: Token, clause: _Clause, upcoming: str) -> bool:
         "let",
     ):
         return True
-    if not clause.tokens:
+    if not clause.tokens or (_last(clause) in (",", ";") and upcoming.startswith(RELATION)):
         return (
             not (upcoming.startswith(RELATION) or upcoming in ("(", "[", "_", "^", *_OPERATORS)) or clause.is_in_margin
         )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Iterator
+from itertools import pairwise
 
 from lark import Token
 
@@ -214,7 +215,8 @@ def _join_double_bars(tokens: list[Token]) -> None:
     while (index := index + 1) < len(tokens):
         first, second = tokens[index - 1 : index + 1]
         if first.type == "BAR" and first.value == "|":
-            if second.type == "BAR" and second.value == "|" and singles % 2 == 0:
+            is_pair = second.type == "BAR" and second.value == "|" and singles % 2 == 0
+            if is_pair and _has_other_pair(tokens, index):
                 tokens[index - 1 : index + 1] = [_token("BAR", "‖", first.start_pos or 0, second.end_pos or 0)]
             elif (
                 singles % 2
@@ -223,3 +225,10 @@ def _join_double_bars(tokens: list[Token]) -> None:
                 or _later_bars(tokens, index - 1) % 2
             ):
                 singles += 1
+
+
+def _has_other_pair(tokens: list[Token], index: int) -> bool:
+    """|| opens two absolute values in ||x| − 1|, where a lone bar comes next and no || ever does."""
+    bars = [at for at, token in enumerate(tokens) if at > index and token.type == "BAR" and token.value == "|"]
+    follows_operand = index > 1 and tokens[index - 2].type in _ENDS_OPERAND
+    return follows_operand or not bars or any(after - at == 1 for at, after in pairwise(bars))

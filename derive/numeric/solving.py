@@ -24,7 +24,6 @@ _MOST_ROOTS = 6
 _NEWTON_STEPS = 50
 _LENGTHS = 0.5 ** np.arange(12)
 _SOLVED = 1e-11
-# A probability can only approach 0.
 _VANISHED = 1e-14
 
 
@@ -62,8 +61,11 @@ def roots(evaluator: AlgebraEvaluator, residual: Basic, unknown: Symbol, is_rang
 
 
 @np.errstate(all="ignore")
-def project(evaluator: E, residuals: Sequence[Basic], unknowns: Sequence[Symbol]) -> E:
-    """The evaluator at a nearby point where every residual is 0, by damped Gauss-Newton steps."""
+def project(evaluator: E, residuals: Sequence[Basic], unknowns: Sequence[Symbol], may_vanish: bool = False) -> E:
+    """The evaluator at a nearby point where every residual is 0, by damped Gauss-Newton steps.
+
+    A residual that `may_vanish` need only die away, as a probability does. The tail of a density is no root.
+    """
     starts = [lift(evaluator.value(unknown)) for unknown in unknowns]
     cuts = np.cumsum([start.size for start in starts])[:-1]
 
@@ -88,7 +90,8 @@ def project(evaluator: E, residuals: Sequence[Basic], unknowns: Sequence[Symbol]
             break
         step = np.linalg.lstsq(slopes, -found[0], rcond=1e-7)[0]
         scale = np.abs(slopes) @ np.maximum(np.abs(point), 0.1)
-        if np.all(np.abs(found[0]) <= np.maximum(_SOLVED * scale, _VANISHED * (np.abs(point).max() < 100))):
+        floor = _VANISHED * (may_vanish and np.abs(point).max() < 100)
+        if np.all(np.abs(found[0]) <= np.maximum(_SOLVED * scale, floor)):
             return evaluator.bound({u: part[0] for u, part in zip(unknowns, parts((point + step)[None]), strict=True)})
         trials = point + _LENGTHS[:, None] * step
         sizes = np.nan_to_num(np.linalg.norm(misses(trials), axis=1), nan=np.inf)

@@ -65,7 +65,8 @@ class World:
             return self.features(name, FEATURES).reshape(-1, 1) * 0.6
         variable = model.variable(name)
         law = model.law_of(variable)
-        if law is None and (model.is_random(name) or stem_of(variable) in model.variables):
+        is_abstract = law is None and variable not in model.definitions
+        if is_abstract and (model.is_random(name) or stem_of(variable) in model.variables):
             atoms = self.atoms(variable)
             return atoms[self.generator(name).randrange(len(atoms))]
         return self._fresh(name, name)
@@ -168,6 +169,8 @@ class World:
         values = values.reshape(shape) / (1 if self.is_round or self.number % 3 == 0 else 2)
         if trait == "pmf":
             return np.asarray(values / values.sum())
+        if trait == "unit":
+            return np.asarray(values / np.linalg.norm(values))
         if trait == "one-hot":
             return np.eye(rows)[:, [generator.randrange(rows)]]
         return _with_trait(values, trait) if rows == columns else values

@@ -90,13 +90,15 @@ def _event(reader: WorkingReader, node: Syntax, is_event: bool) -> Basic:
     ):
         return _named_event(reader, Symbol(word.replace(" ", "")))
     value = reader.expression(node)
-    if is_event and isinstance(value, Symbol | Element) and key_of(value)[0].isupper() and _may_be_event(reader, value):
+    if isinstance(value, Symbol | Element) and _may_be_event(reader, value, is_event):
         return _named_event(reader, value)
     return Pinned(owner_of(reader, value), value)
 
 
-def _may_be_event(reader: WorkingReader, value: Expr) -> bool:
+def _may_be_event(reader: WorkingReader, value: Expr, is_under_capital_p: bool) -> bool:
     stem = stem_of(key_of(value))
+    if not (stem[0].isupper() if is_under_capital_p else stem in ("A", "B", "C") and stem not in reader.model.shapes):
+        return False
     return stem in reader.model.events or not (
         reader.model.law_of(key_of(value)) or stem in LIKELY_RANDOM or value in reader.bound
     )
