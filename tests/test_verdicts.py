@@ -118,6 +118,15 @@ ROWS = [
     ("h", r"\sum_i p(B_i) = 1", []),
     ("h", r"p(A \cup B) = p(A) + p(B) - p(A \cap B)", []),
     ("f", r"p(A \cup B) = p(A) + p(B) + p(A \cap B)", []),
+    ("h", r"P(\bigcup_{i=1}^n A_i) \le \sum_{i=1}^n P(A_i)", []),
+    ("h", r"P(\bigcap_{i=1}^n A_i) = 1 - P(\bigcup_{i=1}^n A_i^c)", []),
+    ("u", r"P(\bigcap_{i=1}^n A_i) = 1 - P(\bigcup_{i=1}^n A_i)", []),
+    ("h", r"P(A_1 \cup \dots \cup A_n) = 1 - P(A_1^c \cap \dots \cap A_n^c)", []),
+    ("u", r"P(\bigcup_{i=1}^n A_i) = \sum_{i=1}^n P(A_i)", []),
+    ("u", r"P(\bigcap_{i=1}^n A_i) = \prod_{i=1}^n P(A_i)", []),
+    ("h", r"\binom{n}{a, b, c} = \frac{n!}{a! b! c!}", []),
+    ("f", r"\binom{6}{1, 2, 3} = 120", []),
+    ("h", r"m_{i \bullet} A m_{j \bullet}^T = m_{j \bullet} A^T m_{i \bullet}^T", []),
 ]
 
 
@@ -167,6 +176,55 @@ def test_a_counterexample_is_small_and_true():
 )
 def test_later_rows_and_the_final_answer_are_judged_on_their_own(chain, wanted, is_right):
     assert (verdicts(chain), derive.check(chain).answer_is_right) == (wanted, is_right)
+
+
+@pytest.mark.parametrize(
+    ("wanted", "text"),
+    [
+        ("ahfh", r"5(1-p) &= 3p \\ 5 - 5p &= 3p \\ 5 &= 2p \\ p &= 2.5"),
+        ("ahf", r"-2x + 4 &> 0 \\ -2x &> -4 \\ x &> 2"),
+        ("aahh", "2x + y = 5\nx - y = 1\n3x = 6\nx = 2"),
+        ("afh", r"\lambda^2 - 5\lambda + 6 = 0 \Rightarrow \lambda_1 = 1, \quad \lambda_2 = 3"),
+        ("ah", r"\sqrt{n} \ge 7.84 \Rightarrow n \ge 62"),
+        ("af", r"\sqrt{n} \ge 7.84 \Rightarrow n \ge 63"),
+        ("aah", "w = 0.5\nw = w - 0.1 * 2 * w\n= 0.4"),
+        ("aaa", "mean = 5, variance = 4, sd = 2"),
+        ("af", "SE = 10/sqrt(25) = 10/25"),
+        ("ah", "params = 784 x 128 + 128 = 100,480"),
+        ("h", r"-\frac12 \log \frac12 - \frac12 \log \frac12 = 1 \text{ bit}"),
+        ("f", r"-\frac12 \ln \frac12 - \frac12 \ln \frac12 = 1 \text{ bit}"),
+        ("u", r"\frac14 \text{ hours} = 15 \text{ minutes}"),
+        ("h", r"50 \pm 1.96 = [48.04, 51.96]"),
+        ("h", r"k \log \theta - \theta - \log k! \propto k \log \theta - \theta"),
+        ("hh", r"$X \sim N(100, 225)$ $$P(X > 130) = P(Z > 2) = 1 - \Phi(2)$$"),
+        ("f", r"$X \sim N(100, 225)$ $$P(X > 130) = P(Z > 30/225)$$"),
+        ("u", r"$X \sim \text{Exp}(\theta)$ with mean $\theta$: $$E[X] = \theta$$"),
+        ("f", r"$X \sim \text{Exp}(\theta)$, so $$E[X] = \theta$$"),
+        ("aa", r"$$b_n = b_0 + n$$ $$a_n = a_0 + 1$$"),
+        ("h", r"\sum_{j=1}^{n_i} y_{ij} = n_i \bar{y}_i"),
+        ("h", r"\mathrm{erf}^{-1}(\mathrm{erf}(x)) = x"),
+        ("h", r"\frac{d_2}{d_2 - 2} = 1 + \frac{2}{d_2 - 2}"),
+        ("h", r"$\epsilon \sim N(0, I)$ $$E[(X^T X)^{-1} X^T \epsilon] = (X^T X)^{-1} X^T E[\epsilon]$$"),
+        ("h", r"\nabla_w (y - w^T x)^2 = -2(y - w^T x) x"),
+        ("f", r"\frac{d}{dx} x^2 e^x = 2x e^x"),
+        ("f", r"\int x^2 dx = \frac{x^3}{2} + C"),
+        ("aa", r"$$f(x) = cx^2, \quad 0 < x < 2$$ $$\int_0^2 cx^2 dx = 1$$"),
+        ("af", r"$$\frac{x - 100}{15} = 1.645$$ $$x = 134.7$$"),
+        ("af", r"$$n \log 0.9 \le \log 0.05$$ $$n \le \frac{\log 0.05}{\log 0.9}$$"),
+        ("aaf", r"$$E[X] = 2, E[Y] = 3$$ $$E[2X + Y] = 8$$"),
+        ("ahah", r"\mu &= \frac{2+4}{2} & \sigma^2 &= \frac{1+1}{2} \\ &= 3 & &= 1"),
+        ("hh", "- 0.3 * 0.5 = 0.15\n- 0.7 * 0.5 = 0.35"),
+        ("af", r"w \leftarrow 0.5 - 0.1 \cdot 2 = 0.4"),
+        ("h", r"\sigma^{-1}(p) = \log \frac{p}{1-p}"),
+        ("h", r"\Phi(4/3) = 0.9082"),
+        ("f", r"\Phi(4/3) = 0.9066"),
+        ("ahf", r"$$f(x) = cx^2, \quad 0 < x < 2$$ $$E[X] = 3/2$$ $$E[X^2] = 2$$"),
+        ("h", r"2\tfrac12 + 1 = 3.5"),
+        ("h", r"P(D|+) = \frac{P(+|D)P(D)}{P(+)}"),
+    ],
+)
+def test_working_as_students_lay_it_out(wanted, text):
+    assert verdicts(text) == wanted
 
 
 def test_the_tail_of_a_density_is_no_stationary_point():

@@ -2,43 +2,29 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import islice, product
 
-from sympy import Expr, S, Symbol, log
-from sympy.core.symbol import Str
+from sympy import Expr, S, Symbol
 
+from derive.checker.attempt import Attempt
+from derive.checker.constants import has_added_constant
 from derive.checker.knowledge import Knowledge
 from derive.checker.rounding import decimals_in
 from derive.checker.shapes import RANDOM_MATRICES
+from derive.checker.shorthand import in_shorthand
 from derive.checker.sides import Reading, Side
+from derive.checker.tacit import with_counted_uniforms, with_data_fixed, with_normaliser, with_standard_normal
 from derive.core import forms
 from derive.core.exact import substitute
 from derive.core.model import MOMENTS, Definition, Model, stem_of
-from derive.core.nodes import Applied, Phi, Probability, Quotient, subexpressions
-from derive.distributions.catalogue import law_of_family
-from derive.notation.working.declarations import declare
+from derive.core.nodes import Applied
 
 USING = "using an earlier result"
 _MOST_PAIRS = 16
-_Z = Symbol("Z")
 # What a document stated may have stopped applying, one group of a model's tables at a time.
 _FORGETTABLE = (("shapes", "traits"), ("conditions",), ("definitions", "functions", "constraints", "shapes"))
-
-
-@dataclass(frozen=True)
-class Attempt:
-    left: Expr
-    right: Expr
-    model: Model
-    base: Expr = S.Exp1
-    note: str = ""
-    is_reread: bool = False
-
-    def has(self, *kinds: type) -> bool:
-        return any(isinstance(node, kinds) for node in self.model.unfolded(self.left, self.right))
 
 
 def attempts(left: Side, right: Side, model: Model, knowledge: Knowledge, earlier: Sequence[Expr]) -> Iterator[Attempt]:
@@ -46,47 +32,24 @@ def attempts(left: Side, right: Side, model: Model, knowledge: Knowledge, earlie
     if left.first is None or right.first is None:
         return
     usual = list(_in_bases(left.first, right.first, model))
+    if left.first.expression.has(forms.IntegralOver) and has_added_constant(S.Zero, right.first.expression):
+        indefinite = (each.expression for each in left.readings if each.expression.has(forms.Antiderivative))
+        usual = [replace(usual[0], left=next(indefinite, usual[0].left))]
     if usual[0].has(forms.SumOver):
-        usual = [_with_counted_uniforms(attempt, knowledge) or attempt for attempt in usual]
-    usual = [_with_standard_normal(attempt) or attempt for attempt in usual]
+        usual = [with_counted_uniforms(attempt, knowledge) or attempt for attempt in usual]
+    for supply in (with_standard_normal, with_normaliser):
+        usual = [supply(attempt) or attempt for attempt in usual]
     yield from usual
     pairs = islice(product(left.readings, right.readings), 1, _MOST_PAIRS)
     reread = [attempt for pair in pairs for attempt in _in_bases(*pair, model)]
     yield from reread
     for attempt in (usual[0], *reread[:3]):
         yield from _with_earlier_results(attempt, knowledge, earlier)
+    if observed := with_data_fixed(usual[0]):
+        yield observed
+        yield from _with_earlier_results(observed, knowledge, earlier)
     yield from _in_other_settings(usual[0], knowledge)
-    yield from _in_shorthand(usual[0], left, right, knowledge)
-
-
-def _with_standard_normal(attempt: Attempt) -> Attempt | None:
-    """Beside a normal law, or Φ, an undeclared Z is standard normal."""
-    model, nodes = attempt.model, list(attempt.model.unfolded(attempt.left, attempt.right))
-    is_free = _Z.name not in {*model.declared, *model.laws, *model.definitions}
-    if not is_free or not any(isinstance(node, Probability) and node.has(_Z) for node in nodes):
-        return None
-    if not attempt.has(Phi) and not any(law.origin and law.origin.name == "Normal" for law in model.laws.values()):
-        return None
-    declare("Z ~ Normal(0, 1)", model := model.copied())
-    return replace(attempt, model=model, note="reading Z as standard normal")
-
-
-def _in_shorthand(attempt: Attempt, left: Side, right: Side, knowledge: Knowledge) -> Iterator[Attempt]:
-    """What a marker lets pass in a numeric answer."""
-    is_numeric = not attempt.left.free_symbols | attempt.right.free_symbols
-    has_bare_log = re.search(r"log(?!\s*_)", left.text + right.text)
-    if is_numeric and has_bare_log and knowledge.mentions("bit", "base", "entropy", "gain"):
-        yield replace(attempt, left=_in_bits(attempt.left), right=_in_bits(attempt.right), note="reading log as base 2")
-    if right.text.endswith("%") and re.search(r"(\*|×|·|times|cdot)\s*100$", left.text):
-        yield replace(attempt, left=Quotient(attempt.left, 100), note="reading 100 as 100%")
-    if isinstance(attempt.right, forms.Grid) and (ends := [r for r in left.readings if r.note == "± as −"]):
-        interval = forms.Grid(forms.GridRow(ends[0].expression), forms.GridRow(attempt.left))
-        yield replace(attempt, left=interval, note="reading ± as an interval")
-
-
-def _in_bits(formula: Expr) -> Expr:
-    logarithms = (node for node in subexpressions(formula) if isinstance(node, log))
-    return substitute(formula, {node: Quotient(node, log(2)) for node in logarithms})
+    yield from in_shorthand(usual[0], left, right, knowledge)
 
 
 def _in_bases(left: Reading, right: Reading, model: Model) -> Iterator[Attempt]:
@@ -125,7 +88,7 @@ def _in_other_settings(attempt: Attempt, knowledge: Knowledge) -> Iterator[Attem
     for tables in _FORGETTABLE:
         if _is_affected(attempt, knowledge, tables) and (model := knowledge.without(attempt.model, *tables)):
             yield replace(attempt, model=model)
-    if counted := _with_counted_uniforms(attempt, knowledge):
+    if counted := with_counted_uniforms(attempt, knowledge):
         yield counted
     if attempt.has(*MOMENTS) and attempt.has(forms.Transpose, forms.Trace):
         model = (knowledge.without(attempt.model, "shapes", "traits") or attempt.model).copied()
@@ -136,7 +99,8 @@ def _in_other_settings(attempt: Attempt, knowledge: Knowledge) -> Iterator[Attem
         node for node in attempt.model.unfolded(attempt.left, attempt.right) if isinstance(node, forms.Identity)
     )
     sizes = [*dict.fromkeys(size for node in identities for size in node.args if size.is_Symbol)]
-    if len(sizes := [size for size in sizes if size.name not in attempt.model.declared]) > 1:
+    is_guessed = all(stem_of(key) not in knowledge.given for key in attempt.model.shapes)
+    if len(sizes := [size for size in sizes if is_guessed or size.name not in attempt.model.declared]) > 1:
         model = attempt.model.copied()
         model.definitions |= {size.name: Definition((), sizes[0]) for size in sizes[1:]}
         yield replace(attempt, model=model)
@@ -149,18 +113,3 @@ def _is_affected(attempt: Attempt, knowledge: Knowledge, tables: Iterable[str]) 
         if any(stem_of(name) in stems or "(" in name for name in names):
             return True
     return False
-
-
-def _with_counted_uniforms(attempt: Attempt, knowledge: Knowledge) -> Attempt | None:
-    """A document may write U(a, b) for the uniform law on the integers."""
-    model, is_changed = attempt.model.copied(), False
-    for table, key in knowledge.stated:
-        law = getattr(model, table).get(key) if table in ("laws", "measures") else None
-        if law and law.origin and law.origin.name == "Uniform":
-            getattr(model, table)[key] = law_of_family("DiscreteUniform", law.origin.sampler_arguments)
-            model.integers |= {symbol.name for symbol in law.parameters}
-            is_changed = True
-    left, right = (side.xreplace({Str("Uniform"): Str("DiscreteUniform")}) for side in (attempt.left, attempt.right))
-    if not is_changed and (left, right) == (attempt.left, attempt.right):
-        return None
-    return replace(attempt, left=left, right=right, model=model, note="reading U as uniform on the integers")

@@ -14,6 +14,7 @@ from derive.checker.judge import Judge
 from derive.checker.knowledge import Knowledge
 from derive.checker.sides import UNREADABLE, Side
 from derive.checker.stating import note_bold_names
+from derive.checker.usage import names_in
 from derive.core import forms
 from derive.core.forms import Derivative, Labelled, Negated, Unknown
 from derive.core.model import MOMENTS, Model
@@ -23,6 +24,7 @@ from derive.notation.working.declarations import declare
 from derive.notation.working.definitions import target_of
 
 CONDITION = Finding("assumed", "a condition")
+CONCLUDES = re.compile(r"\b(so|hence|thus|therefore|giv\w+|yield\w+|gets?|obtain|find|i\.e\.)( that)?\W*$", re.I)
 _POSES = re.compile("solv|set|equat", re.IGNORECASE)
 # How many characters of the prose before a statement say what it is for.
 NEAR_LEAD = 80
@@ -119,10 +121,20 @@ class Chain:
         )
         is_announced = _POSES.search(self.statement.lead[-NEAR_LEAD:]) is not None
         is_stationary = self.is_derivative or is_derivative(right)
-        is_posed = is_marked or is_announced or is_stationary or (is_continued and self.is_solved_next)
+        is_solved = self.is_solved_next and (is_continued or self._is_concluded(left, right))
+        is_posed = is_marked or is_announced or is_stationary or is_solved
         self.equation = Equation(left, "=" if sign == "approx" else sign, right, self.differentiated_by, is_posed)
         self.origin = [self.equation]
         return CONDITION
+
+    def _is_concluded(self, *sides: Expr) -> bool:
+        """Whether the next display gives one name in terms of all the others, which a free choice would not."""
+        upcoming = self.upcoming
+        if upcoming is None or (upcoming.lead and not CONCLUDES.search(upcoming.lead)):
+            return False
+        readings = [Side(text, self.model).first for text in upcoming.sides[:2]]
+        there = {name for reading in readings if reading for name in names_in(reading.expression, self.model)}
+        return all(names_in(side, self.model) <= there for side in sides)
 
 
 def _is_range(proviso: Statement) -> bool:

@@ -88,6 +88,8 @@ class Inference:
             evidence = self._test(premises, conclusion)
             if evidence.agreed and not evidence.wrong:
                 return self._held(evidence)
+            if first is None and not evidence.wrong and self._is_rearranged(premises[0], conclusion):
+                return self._held(evidence)
             first = first or ((premises, conclusion, evidence) if evidence.wrong else None)
         if first is None:
             return Finding("unchecked", "no solution of the equation before was found to try")
@@ -114,6 +116,14 @@ class Inference:
             return Finding("unchecked", doubt, differs=True)
         found = counterexample(witness)
         return Finding("fails", f"the row before holds, but {found}", found, slip, differs=True)
+
+    def _is_rearranged(self, premise: Equation, conclusion: Equation) -> bool:
+        """Terms have only changed sides. This needs no solution to be found."""
+        trial = Trial(self.model, [premise.residual, conclusion.residual])
+        return premise.sign == conclusion.sign == "=" and any(
+            trial.run(premise.residual, "=", moved).status == "holds"
+            for moved in (conclusion.residual, Negated(conclusion.residual))
+        )
 
     def _is_nearest_whole_number(self) -> bool:
         """n ≥ 61.5 gives n ≥ 62, or n = 62 as the least that will do."""
@@ -257,7 +267,10 @@ class Inference:
             return [solving.project(evaluator, residuals, symbols)]
         for symbol in symbols[:3]:
             if not tensors.is_scalar(evaluator.value(symbol)) or not tensors.is_scalar(evaluator.value(residuals[0])):
-                return [solving.project(evaluator, residuals, [symbol])]
+                found = solving.project(evaluator, residuals, [symbol])
+                if tensors.size(found.value(symbol)) < 1e-9:  # Su = λu means an eigenvector
+                    raise Unevaluable("only the zero vector was found")
+                return [found]
             # After a slip, the solution may lie outside the declared range.
             roots = solving.roots(evaluator, residuals[0], symbol) or solving.roots(
                 evaluator, residuals[0], symbol, False

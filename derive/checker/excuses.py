@@ -8,7 +8,8 @@ from functools import cached_property
 
 from sympy import Basic, S, Symbol
 
-from derive.checker.attempts import Attempt
+from derive.checker.attempt import Attempt
+from derive.checker.constants import has_added_constant
 from derive.checker.knowledge import Knowledge
 from derive.checker.trial import Outcome, Trial
 from derive.checker.usage import names_in
@@ -69,13 +70,22 @@ class Excuses:
         # X is the variable of a declared pmf.
         given = given | {*map(model.variable, given)} | ({"X"} if model.measures.keys() & given else set())
         stated = model.declared | {*map(model.variable, model.declared)}
-        return given | {name for name in stated if model.law_of(name) or not model.is_random(name)}
+        named = given | {name for name in stated if model.law_of(name) or not model.is_random(name)}
+        # Stated moments may leave the row only one value.
+        tied = {stem_of(key) for key in model.network} & stated - named if model.constraints else set()
+        sides = self.attempt.left, self.attempt.right
+        return named if any(self.trial.depends_on(side, name) for name in tied for side in sides) else named | tied
 
     def missing_fact(self) -> str:
         """A fact that prose often supplies, and that would make the row hold."""
-        kinds: tuple[Callable[[], Iterator[Assumption]], ...]
-        kinds = (self._independence, self._symmetry, self._unit_sizes, self._conventions)
-        kinds += (self._usual_letters, self._outside_support)
+        return self._first_that_helps(
+            self._independence, self._symmetry, self._unit_sizes, self._usual_letters, self._outside_support
+        )
+
+    def other_convention(self) -> str:
+        return self._first_that_helps(self._conventions)
+
+    def _first_that_helps(self, *kinds: Callable[[], Iterator[Assumption]]) -> str:
         facts = (fact for kind in kinds for model, fact in kind() if self.passes(replace(self.attempt, model=model)))
         return next((f"it holds if {fact}" for fact in facts), "")
 
@@ -110,7 +120,11 @@ class Excuses:
         square = (key for key, sizes in surveyed.shapes.items() if len(sizes) == 2 and sizes[0] == sizes[1])
         for key in (key for key in square if stem_of(key) in self._stems and key not in surveyed.traits):
             traits = {"definite": "symmetric"} if self._may_lean_on([key], "symmet", "covariance", "definite") else {}
-            traits |= {"orthogonal": "orthogonal"} if self.knowledge.mentions("ortho") else {}
+            traits |= (
+                {"orthogonal": "orthogonal"}
+                if self.knowledge.mentions("ortho") or (key in "UQ" and key not in surveyed.declared)
+                else {}
+            )
             for trait, word in traits.items():
                 model = self.attempt.model.copied()
                 model.traits[key] = trait
@@ -180,6 +194,7 @@ class Excuses:
         model, known = self.trial.model, self.declared - self.knowledge.stale
         before = names_in(self.attempt.left, model, implies_sizes=True)
         has_unknown_law = any(model.is_random(name) or name in model.variables for name in before - known)
+        before |= {"C"} if has_added_constant(self.attempt.left, self.attempt.right) else set()
         return sorted(names_in(self.attempt.right, model) - before - (set() if has_unknown_law else known))
 
     def lost_names(self) -> list[str]:
@@ -214,6 +229,8 @@ class Excuses:
             return f"it has a value only when {attempt.note}, and does not hold then"
         if stale := sorted(names & self.knowledge.stale):
             return f"it may rest on what an earlier item said of {_shown(stale[0])}; declare it again here"
+        if vague := sorted({*map(stem_of, undeclared)} & self.knowledge.in_unknown_law):
+            return f"it may rest on a law that is not known, which mentions {_shown(vague[0])}"
         if is_opening and (doubt := unsettled_name(set(undeclared), self.knowledge)):
             return doubt
         if sign == "approx" and self._may_be_approximation(outcome):
@@ -222,11 +239,9 @@ class Excuses:
 
     def _unknown_dependence(self) -> str:
         for body, by, _ in (node.args for node in self.trial.nodes if isinstance(node, forms.Derivative)):
-            if (
-                body.is_Symbol
-                and self.trial.model.definition_of(body) is None
-                and stem_of(body.name) != stem_of(key_of(by))
-            ):
+            stems = {stem_of(node.name) for node in self.trial.model.unfolded(body) if node.is_Symbol}
+            is_open = self.trial.model.definition_of(body) is None or not names_in(body, self.trial.model)
+            if body.is_Symbol and is_open and stem_of(key_of(by)) not in stems:
                 return f"how {as_read(body)} depends on {as_read(by)} is not declared"
         return ""
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from sympy import S, Symbol
 
 from derive.checker import heads
-from derive.checker.chain import Chain
+from derive.checker.chain import CONCLUDES, Chain
 from derive.checker.equations import Equation, Inference, solved_name, unadorned
 from derive.checker.findings import Finding
 from derive.checker.judge import Judge
@@ -18,7 +18,6 @@ from derive.core.forms import Unknown
 from derive.core.model import stem_of
 from derive.documents.passages import IMPLIED
 
-_CONCLUDES = re.compile(r"\b(so|hence|thus|therefore|giv\w+|yield\w+|gets?|obtain|find|i\.e\.)( that)?\W*$", re.I)
 _INTRODUCES = re.compile("[Ll]et|where|defin")
 _BOTH_SIGNS = re.compile(r"\\pm|\\mp|±")
 
@@ -35,7 +34,8 @@ def as_next_equation(chain: Chain, judge: Judge, equation: Equation) -> Finding 
     own, unknown = names_in(plain.residual, chain.model), solved_name(plain.left)
     if not own & known or (unknown is not None and not names_in(unknown, chain.model) & known):
         return None
-    is_equivalence = statement.follows == "<=>" and equation.sign in ORDERS
+    # n ≤ 28 would hold at every small n that is tried.
+    is_equivalence = equation.sign in ORDERS and premises[0].sign in ORDERS and own == known
     if not is_equivalence and not heads.is_open(chain, equation.left) and judge.holds():
         return Finding("holds")
 
@@ -53,7 +53,8 @@ def as_next_equation(chain: Chain, judge: Judge, equation: Equation) -> Finding 
         finding = Finding("holds" if inference.follows() else "unchecked")
     # With no arrow, it may be another equation of a system.
     is_system = len(known) > 1 and unknown is None and not (finding.slip or "").startswith("a sign")
-    if statement.follows == IMPLIED and finding.verdict != "holds" and is_system:
+    is_other = statement.follows == IMPLIED or (not statement.follows and finding.verdict == "fails" and own < known)
+    if finding.verdict != "holds" and is_system and is_other:
         return chain.impose(equation.left, equation.sign, equation.right)
     if finding.verdict == "unchecked" and not statement.follows and not (is_estimate and is_direct):
         return None
@@ -93,4 +94,4 @@ def _reads_as_next_step(chain: Chain, equation: Equation, premise: Equation) -> 
     if not statement.opens_display:
         return premise.is_posed or (is_solved and not statement.is_inline)
     is_fresh = _INTRODUCES.search(statement.lead) or (not is_solved and chain.is_followed_by_implication)
-    return premise.is_posed and not is_fresh and (not statement.is_inline or bool(_CONCLUDES.search(statement.lead)))
+    return premise.is_posed and not is_fresh and (not statement.is_inline or bool(CONCLUDES.search(statement.lead)))

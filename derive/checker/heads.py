@@ -170,7 +170,9 @@ def _names_a_function(chain: Chain, left: Expr, right: Expr) -> bool:
         # In p(a) = P(X < a), p is not the density of some A.
         is_other = str(left.pins[0].args[1]) in "abcdt" and not contains(right, Density)
         is_joint_letter = (
-            left.measure == "p" and "p" in chain.sides[0].text[:2].lower() and not chain.statement.provisos
+            left.measure == "p"
+            and "p" in chain.sides[0].text.partition("(")[0].lower()
+            and not chain.statement.provisos
         )
         return not left.given and len(left.pins) == 1 and (is_other or (is_explicit and not is_joint_letter))
     if isinstance(left, Labelled) and contains(left, *MOMENTS):

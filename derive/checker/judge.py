@@ -10,7 +10,8 @@ from itertools import islice, product
 from sympy import Expr, Symbol
 
 from derive.checker import constants, rounding, slips
-from derive.checker.attempts import USING, Attempt, attempts
+from derive.checker.attempt import Attempt
+from derive.checker.attempts import USING, attempts
 from derive.checker.excuses import Excuses
 from derive.checker.findings import Finding, counterexample
 from derive.checker.knowledge import Knowledge
@@ -119,6 +120,8 @@ class Judge:
     def _mismatch(self, attempt: Attempt, wrong: list[Attempt]) -> Finding:
         """A doubt makes the row unchecked, unless an edit that could not work by chance mends it."""
         (trial, outcome), excuses = self._run(attempt, is_thorough=True), self._excuses(attempt)
+        if convention := excuses.other_convention():
+            return Finding("unchecked", convention, differs=True)
         strangers, doubt = self._strangers(attempt)
         doubt = doubt or excuses.doubt(outcome, self.sign, not self.earlier, self.cites)
         left, right, slip = attempt.left, attempt.right, None
@@ -127,7 +130,9 @@ class Judge:
             slip = slip or self._repaired(each, slips.sign_repairs(each.left, each.right), bool(doubt))
         if not slip and (fact := excuses.missing_fact()):
             return Finding("unchecked", fact, differs=True)
-        if can_be_mended and not attempt.is_reread:
+        # Between two plain numbers, some factor would fit by chance.
+        is_numeric = any(not witness.evaluator.world.values for witness in outcome.witnesses)
+        if can_be_mended and not attempt.is_reread and not (doubt and is_numeric):
             slip = slip or self._repaired(attempt, slips.clear_repairs(left, right, trial.model), bool(doubt))
         if doubt and not slip:
             return Finding("unchecked", doubt, strangers=strangers, differs=True)

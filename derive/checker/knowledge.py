@@ -31,6 +31,8 @@ class Knowledge:
     stale: set[str] = field(default_factory=set)
     # The names in relations that did not hold and were left unchecked: the prose may tie them together.
     unsettled: set[str] = field(default_factory=set)
+    # The names in a law that is not known, which may tie them together too.
+    in_unknown_law: set[str] = field(default_factory=set)
     # What each left side was last found to be, rightly or not.
     results: dict[Expr, Expr] = field(default_factory=dict)
     # Results that later rows may use though they are not identities: wrong ones, conditions and solutions.

@@ -7,18 +7,19 @@ import re
 from sympy import Expr, S, log
 
 from derive.checker import heads
-from derive.checker.chain import CONDITION, NEAR_LEAD, Chain, is_constant, is_derivative
+from derive.checker.chain import CONCLUDES, CONDITION, NEAR_LEAD, Chain, is_constant, is_derivative
 from derive.checker.equations import Equation, solved_name
 from derive.checker.findings import Finding
 from derive.checker.following import as_next_equation
 from derive.checker.judge import Judge
 from derive.checker.sides import Side
 from derive.checker.stating import ORDERS
+from derive.checker.trial import Trial
 from derive.checker.usage import names_in
 from derive.core import forms
 from derive.core.forms import Density, Derivative
-from derive.core.model import AVERAGES, MOMENTS
-from derive.core.nodes import Applied, Integral, Sum, contains
+from derive.core.model import AVERAGES, MOMENTS, stem_of
+from derive.core.nodes import Applied, Binder, Integral, Sum, contains
 from derive.notation.working.definitions import target_of
 
 _IMPOSES = re.compile(
@@ -26,12 +27,17 @@ _IMPOSES = re.compile(
     r"|where|consider|defin|with|denot|take|choose|put)",
     re.IGNORECASE,
 )
+_BEYOND_ALGEBRA = (*MOMENTS, Binder, Derivative)
+_NORMALISERS = frozenset("cCkKA")
 _HOLDS = Finding("holds")
 
 
 def judge_link(chain: Chain, index: int) -> Finding:
     chain.findings.append(Finding("unchecked"))  # stays if time runs out
-    chain.findings[-1] = _opening(chain) if index == 0 else _step(chain, index)
+    finding = _opening(chain) if index == 0 else _step(chain, index)
+    before, after = (chain.statement.units.get(at, "").removesuffix("s") for at in (index, index + 1))
+    is_converted = finding.differs and before and after and before != after
+    chain.findings[-1] = Finding("unchecked", "the two sides have different units") if is_converted else finding
     return chain.findings[-1]
 
 
@@ -63,9 +69,6 @@ def _step(chain: Chain, index: int) -> Finding:
     ):
         return _HOLDS if judge.holds() else chain.impose(left, link.sign, right)
     finding = judge.verdict()
-    units = [chain.statement.units.get(at, "").removesuffix("s") for at in (index, index + 1)]
-    if finding.differs and units[0] and units[0] != (units[1] or units[0]):
-        return Finding("unchecked", "the two sides have different units")
     names_result = finding.verdict == "unchecked" and is_last and link.sign == "=" and right.is_Symbol
     return (
         heads.DEFINITION
@@ -79,6 +82,8 @@ def _opening(chain: Chain) -> Finding:
     judge = chain.judge_between(0, 1, link.sign)
     if left is None or right is None:
         return heads.DEFINITION if right is not None and heads.define_function(chain, right) else judge.verdict()
+    if link.sign == "gets":
+        return heads.update(chain, left, right) or heads.adopt(chain, left, right)
     if link.mark == ":":
         return heads.adopt(chain, left, right)
     if link.mark == "!":
@@ -122,6 +127,8 @@ def _is_condition(chain: Chain, left: Expr, right: Expr) -> bool:
         return True
     if left == 1 and contains(right, Integral, Sum, forms.Over):
         return bool(names_in(right, chain.model))
+    if right == 1 and contains(left, Integral, Sum, forms.Over) and names_in(left, chain.model) & _NORMALISERS:
+        return len(names_in(left, chain.model)) == 1
     if len(chain.statement.links) > 1 or not chain.is_solved_next or chain.is_defined(left):
         return False
     return _has_names(chain, left, right) and (not contains(left, *MOMENTS) or _changes_names(chain, left, right))
@@ -143,6 +150,10 @@ def _reconsidered(chain: Chain, judge: Judge, finding: Finding, left: Expr, righ
     if judge.sign not in ORDERS and _can_be_redefined(chain, name):
         return _redefinition(chain, finding, left, right, is_imposed)
     is_about_chance = contains(left, *MOMENTS)
+    if finding.verdict == "fails" and is_derivative(left) and right != 0 and CONCLUDES.search(chain.statement.lead):
+        return finding
+    if _fixes_a_value(chain, left, right) or (chain.is_aside and is_about_chance and _is_about_parameters(chain)):
+        return chain.impose(left, judge.sign, right)
     if finding.strangers and is_about_chance and heads.is_open(chain, left):
         return heads.adopt(chain, left, right)
     is_short = len(chain.statement.links) == 1 or is_constant(right) or solved_name(right) is not None
@@ -153,6 +164,23 @@ def _reconsidered(chain: Chain, judge: Judge, finding: Finding, left: Expr, righ
     ):
         return chain.impose(left, judge.sign, right)
     return finding
+
+
+def _fixes_a_value(chain: Chain, left: Expr, right: Expr) -> bool:
+    """np = 6 cannot be meant for every n and p."""
+    is_algebra = not any(isinstance(node, _BEYOND_ALGEBRA) for node in chain.model.unfolded(left))
+    if len(chain.statement.links) > 1 or chain.statement.follows or not is_algebra or not is_constant(right):
+        return False
+    trial = Trial(chain.model, [left], solved=chain.knowledge.solved_worlds)
+    return chain.statement.links[0].sign == "=" and any(
+        trial.depends_on(left, stem_of(n)) for n in names_in(left, chain.model)
+    )
+
+
+def _is_about_parameters(chain: Chain) -> bool:
+    """As "and P(X = 1) = P(X = 2)" is, of a law that has some."""
+    laws = [chain.model.law_of(symbol.name) for side in chain.expressions for symbol in side.free_symbols]
+    return chain.statement.lead.strip(" ,") == "and" and all(law and law.parameters for law in laws)
 
 
 def _can_be_redefined(chain: Chain, name: Expr) -> bool:
@@ -171,6 +199,8 @@ def _redefinition(chain: Chain, finding: Finding, left: Expr, right: Expr, is_im
     # A document may quote the density of another law under the same letter.
     may_be_quoted = isinstance(name, Density) and not names_in(name, chain.model) & chain.knowledge.given
     is_near_miss = finding.slip is not None and not is_imposed and not finding.strangers
+    if finding.verdict == "fails" and isinstance(left, forms.Raised) and isinstance(right, forms.Grid):
+        return finding
     if is_stated and (update := heads.update(chain, left, right)):
         return update
     if finding.verdict == "fails" and (

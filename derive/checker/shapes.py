@@ -39,6 +39,9 @@ def infer_shapes(expressions: Sequence[Basic], every: list[Basic], model: Model)
         if isinstance(node, Symbol | Element | Grid) or inference.is_identity(node)
     ):
         return
+    # Until x is known to be a vector, wᵀx looks like a row.
+    for node in (node for node in reversed(every) if isinstance(node, Factors)):
+        inference.spread(node)
     for _ in range(3):
         before = len(model.shapes)
         for node in (Compare(expressions[0], "=", *expressions[1:2] or expressions[:1]), *every):
@@ -118,6 +121,8 @@ class _Inference:
         elif isinstance(node, Raised) and isinstance(node.args[1], Negated) and node.args[1].args[0] == 1:
             if all(self._is_capital(symbol) and symbol.name not in "NKZ" for symbol in node.args[0].free_symbols):
                 self.want(node.args[0], "matrix")
+        elif node.is_Symbol and "•" in node.name:
+            self.want(node, "column")
         elif node.is_Symbol and node.name.partition("_")[0] in _MATRIX_LETTERS:
             self.want(node, "matrix")
 
@@ -155,6 +160,8 @@ class _Inference:
             so_far.append(self.kind(factor))
 
     def _looks_like_a_vector(self, node: Basic) -> bool:
+        if isinstance(node, Element) and node.args[2:]:  # an entry of a matrix
+            return False
         if isinstance(node, Symbol | Element):
             return stem_of(key_of(node)).partition("_")[0] in _VECTOR_LETTERS or self._is_capital(node)
         if isinstance(node, Terms):
@@ -204,6 +211,8 @@ class _Inference:
             RANDOM_MATRICES in model.traits or not (is_random and (kind != "matrix" or stem in "XYZ"))
         )
         model.shapes[key] = (self.dimension,) * (1 + is_matrix)
+        if key == "y" and len(model.shapes.get("X", ())) == 2:  # one target for each row of the design matrix
+            model.shapes[key] = model.shapes["X"][:1]
         if is_matrix and stem.partition("_")[0] in _MATRIX_LETTERS and len(set(stem.partition("_")[2])) < 2:
             model.traits.setdefault(key, "definite")
 

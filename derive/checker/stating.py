@@ -25,7 +25,7 @@ _NAME_OR_NUMBER = re.compile(rf"[+-]?({_NAME}(,\s*{_NAME})*|[0-9./]+|\\frac\{{\d
 
 def declares(statement: Statement) -> bool:
     signs = [link.sign for link in statement.links]
-    if any(sign in ("~", "in", "perp", "gets") for sign in signs):
+    if any(sign in ("~", "in", "perp") for sign in signs) or signs == ["gets"]:
         return True
     is_range = all(sign in ORDERS for sign in signs) and not statement.follows
     is_bare = all(_NAME_OR_NUMBER.fullmatch(side) for side in statement.sides)
@@ -57,6 +57,7 @@ def state(statement: Statement, knowledge: Knowledge) -> Finding:
             with knowledge.recording(is_stated=True, is_case=is_case) as model:
                 declare(text, model)
     except UnknownLaw as error:
+        knowledge.in_unknown_law |= set(re.findall(r"[^\W\d_]+", statement.text))
         return Finding("assumed", str(error))
     return Finding("assumed", "a declaration")
 

@@ -29,6 +29,8 @@ _WORLDS = 24
 _POINTS_WITH_KINKS = 8
 _POINTS_FOR_INEQUALITY = 20
 _KINKS = (nodes.Absolute, nodes.Extremum, nodes.Cases, nodes.Indicator)
+# What rounding leaves of a matrix that is 0.
+_MATRIX_NOISE = 1e-11
 _ORDERS = {"<": -1, "<=": -1, ">": 1, ">=": 1}
 
 
@@ -200,6 +202,7 @@ class Trial:
             ) and self.is_rounding(rounded, left, right):
                 return True, replace(rounded, is_rounded=True)
         agrees, a, b = compare(left, right, evaluator, confirms)
+        agrees |= all(isinstance(value, np.ndarray) and tensors.size(value) < _MATRIX_NOISE for value in (a, b))
         witness = Witness(evaluator, a, b)
         if (
             not agrees

@@ -34,6 +34,7 @@ def surveyed(model: Model, expressions: Sequence[Basic]) -> Model:
     binders = {node.variable for node in nodes if isinstance(node, Binder)}
     for node in nodes:
         _note_densities(node, model, binders)
+        _note_counts(node, model)
     for node in nodes:
         if isinstance(node, _AVERAGES):
             _note_randoms(node, model)
@@ -170,6 +171,9 @@ def _define_means(nodes: list[Basic], model: Model) -> None:
         if stem_of(name) != f"{stem}_bar" or name in model.definitions:
             continue
         data, i = Symbol(stem), Symbol("ı")
+        if any(isinstance(n, Element) and n.args[0] == data and len(n.args) == 3 for n in nodes):
+            _define_group_mean(data, nodes, model)
+            continue
         listed = model.definitions.get(stem)
         sums = (n for n in nodes if isinstance(n, Binder) and Element(data, n.variable) in subexpressions(n.body))
         lengths: list[Expr | None] = [
@@ -185,6 +189,15 @@ def _define_means(nodes: list[Basic], model: Model) -> None:
             model.definitions[name] = Definition(INDICES[: name.count("*")], mean)
             if "*" in name:
                 _add_sizes(model, node.args[1])
+
+
+def _define_group_mean(data: Symbol, nodes: list[Basic], model: Model) -> None:
+    """For data y_ij, ȳ_i is the mean over j."""
+    for total in (node for node in nodes if isinstance(node, Sum)):
+        for datum in subexpressions(total.body):
+            if isinstance(datum, Element) and datum.args[::2] == (data, total.variable) and datum.args[1].is_Symbol:
+                mean = Quotient(Sum(datum, *total.args[1:]), total.high).xreplace({datum.args[1]: INDICES[0]})
+                model.definitions.setdefault(f"{data}_bar_*", Definition(INDICES[:1], mean))
 
 
 def _define_masses(nodes: list[Basic], model: Model) -> None:
@@ -231,6 +244,16 @@ def _note_densities(node: Basic, model: Model, binders: set[Symbol]) -> None:
             model.randoms |= {stem} if not is_parameter and stem not in model.definitions else set()
 
 
+def _note_counts(node: Basic, model: Model) -> None:
+    """A variable whose mass function is summed from 0 takes the values 0, 1, 2, ..."""
+    if not isinstance(node, Sum) or node.low != 0:
+        return
+    for pin in (pin for density in map(as_density, subexpressions(node.body)) if density for pin in density.pins):
+        if isinstance(pin, Pinned) and pin.args[0].is_Symbol and pin.args[1] == node.variable:
+            model.counted.add(stem := pin.args[0].name)
+            model.landmarks[stem] = tuple(dict.fromkeys((S.Zero, *model.landmarks.get(stem, ()))))
+
+
 def _note_randoms(node: Basic, model: Model) -> None:
     stems = {
         s
@@ -238,7 +261,16 @@ def _note_randoms(node: Basic, model: Model) -> None:
         for s in _stems(part, model)
         if s not in model.definitions and f"{s}_*" not in model.definitions
     }
-    stems -= {*model.sizes, *model.indices}
+    # X in (XᵀX)⁻¹ is a design matrix.
+    inverses = (part for part in model.unfolded(node) if isinstance(part, Raised) and part.has(forms.Transpose))
+    fixed = {
+        key_of(part.args[0])
+        for inverse in inverses
+        if isinstance(inverse.args[1], Negated)
+        for part in subexpressions(inverse)
+        if isinstance(part, forms.Transpose)
+    }
+    stems -= {*model.sizes, *model.indices, *fixed}
     known = {stem for stem in stems if model.is_random(stem) or any(stem_of(name) == stem for name in model.randoms)}
     open_names = {stem for stem in stems if len(model.shapes.get(stem, ())) < 2 or stem not in model.declared}
     is_free = {stem for stem in open_names if not known or stem not in model.declared}
@@ -281,7 +313,12 @@ def _note_partition(stem: str, nodes: list[Basic], model: Model) -> None:
         named = (part for part in subexpressions(node) if isinstance(part, Symbol | Element))
         return {part for part in named if stem_of(key_of(part)) == stem and key_of(part) != stem}
 
-    if any(len(members(node)) > 1 for node in nodes if isinstance(node, Density | Probability)):
+    def do_meet(node: Basic) -> bool:
+        return len(members(node)) > 1 or any(
+            isinstance(part, Binder) and members(part) for part in subexpressions(node)
+        )
+
+    if any(do_meet(node) for node in nodes if isinstance(node, Density | Probability)):
         return
     numbers = [split(node.name)[1] for node in nodes if node.is_Symbol and stem_of(node.name) == stem]
     model.lengths.setdefault(

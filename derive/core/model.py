@@ -132,6 +132,8 @@ class Model:
     parameters: set[str] = field(default_factory=set)
     # Names that stand alone somewhere, and so are not functions.
     numbers: set[str] = field(default_factory=set)
+    # Those written with a digit below, such as a_0.
+    numbered: set[str] = field(default_factory=set)
 
     # What use shows: sizes, other whole numbers, free indices, and the stems of variables with a density or pmf.
     sizes: list[str] = field(default_factory=list)
@@ -188,7 +190,7 @@ class Model:
         return self._stems[formula]
 
     def is_random(self, name: str) -> bool:
-        return name in self.randoms or stem_of(name) in self.randoms
+        return name in self.randoms or (stem_of(name) in self.randoms and name not in self.parameters)
 
     def variable(self, name: str) -> str:
         """The random variable that a letter stands for or is a value of: X for x, unless x itself is random."""
@@ -203,5 +205,7 @@ class Model:
 
     def law_of(self, name: str) -> Law | None:
         """A variable's own law. One draw and a sample of draws stand in for each other."""
+        if name in self.parameters and name not in self.laws:
+            return None
         law = entry_for(self.laws, name) or self.laws.get(f"{name}_*") or self.laws.get(stem_of(name))
         return law if law is None or not set(INDICES) & law.parameters else law.substituted(indices_of(name))

@@ -134,12 +134,15 @@ class _Cleaner:
         while stream:
             token = stream.take()
             text, position = token
+            if text == r"\vdots" and sum(bracket_change(t.text) for t in out if not _LAYOUTS.match(t.text)) == 0:
+                continue  # rows that were left out
             if _SIZES.fullmatch(text):
                 self._delimiter(token, stream, out, lefts)
             elif text[0] == "\\" or text in _SILENT:
                 out += self._command(token, stream, out)
             elif text in "_^" and not self.is_plain:
-                out += [token, *self._script(stream, position)]
+                script = self._script(stream, position)
+                out += [] if joined(script) == "{}" else [token, *script]
             elif text == "{":
                 out += self._group(self.run(stream.until("}")), out, position)
             else:
@@ -248,7 +251,10 @@ class _Cleaner:
             return self._stacked(token, stream)
         if text in _USUAL:
             parts = _USUAL[text].replace(r"\|", r" \|").replace("t|", "t |").split()
-            filled = ([*stream.argument()] if part == "#" else [Token(part, position)] for part in parts)
+            arguments = [stream.argument()]
+            if parts.count("#") > 1:  # \dv{x} is the operator alone
+                arguments.insert(*((1, stream.argument()) if stream.peek() == "{" else (0, [])))
+            filled = (arguments.pop(0) if part == "#" else [Token(part, position)] for part in parts)
             stream.put_back([inner for part in filled for inner in part])
             return []
         if text in (r"\\", r"\newline", r"\cr"):
@@ -296,7 +302,13 @@ class _Cleaner:
         note, base = stream.argument(), [part for part in self.run(stream.argument()) if part.text != " "]
         if len(base) == 1 and base[0].text.startswith(RELATION):
             said = joined(note)
-            mark = "!" if said == "!" or "set" in said else ":" if re.search("def(?!.*})|{def|Delta", said) else "cites"
+            mark = (
+                "!"
+                if said in ("!", "?") or "set" in said
+                else ":"
+                if re.search("def(?!.*})|{def|Delta", said)
+                else "cites"
+            )
             return [Token(f"{base[0].text.removesuffix(' :')} {mark}", token.position)]
         if token.text == r"\underset" and re.search("m(in|ax)|lim|sup|inf|E", joined(base)):
             return [*base, Token("_", token.position), *_braced(self.run(note), token.position)]

@@ -13,7 +13,8 @@ from derive.documents.tokens import Token, scan
 from derive.notation.vocabulary import FUNCTIONS, GREEK, OPERATORS, SYNONYMS
 
 _FENCED = re.compile(r"^[ \t]*(```+|~~~+)[ \t]*\{?(\w*).*\n((?s:.*?))(?:^[ \t]*\1[`~]*[ \t]*$|\Z)", re.MULTILINE)
-_DELIMITED = re.compile(r"\$[^$]+\$|\\\[|\\\(|\\begin\s*\{(?!\w*matrix|d?cases|array)")
+_DELIMITED = re.compile(r"\$[^$]+\$|\\\[|\\\(|\\(input|include|subfile)\b|\\begin\s*\{(?!\w*matrix|d?cases|array)")
+_BULLET = re.compile(r"^[-*•] (?=.*=)", re.MULTILINE)
 _STRING = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"')
 _RELATION = re.compile(r"<=>|=>|[<>:!]?=|[<>≤≥≈∝~≠∈⇒⇔]|\\(?:leq?|geq?|approx|propto|sim|in|Rightarrow|implies|iff)\b")
 _SHORT_WORDS = (
@@ -50,7 +51,7 @@ def from_markdown(source: str) -> str:
     source = _FENCED.sub(unfenced, source)
     source = re.sub(r"<!--\s*(given\s*:.*?)-->", r"% \1", source, flags=re.IGNORECASE)
     source = re.sub(r"\$`(.+?)`\$", r"$\1$", source)
-    source = re.sub(r"<!--(?s:.*?)(?:-->|\Z)|`[^`\n]+`", _blank, source)
+    source = re.sub(r"<!--(?s:.*?)(?:-->|\Z)|`[^`\n]+`|~~[^~\s][^~\n]*~~", _blank, source)
     source = re.sub(r"^>+ ", "", source, flags=re.MULTILINE).replace(r"\_", "_")
     return re.sub(r"^(#{1,6}) +(.*)", r"\\heading{\1}{\2}", source, flags=re.MULTILINE)
 
@@ -63,6 +64,8 @@ def from_plain(source: str) -> str:
     r"""Text with no $ or \begin: the inside of an align, or lines of formulas among lines of words."""
     if re.search(r"&\s*=|=\s*&|\\\\\s*$", source, flags=re.MULTILINE):
         return rf"\[{source}" + "\n\\]"
+    if len(_BULLET.findall(source)) > 1:
+        source = _BULLET.sub("", source)
     return r"\begin{plain}" + "\n".join(map(_plain_line, source.split("\n"))) + "\n\\end{plain}"
 
 
@@ -74,7 +77,7 @@ def _plain_line(line: str) -> str:
     if re.match(r"\s*(problem|exercise|question|task)\s*[0-9]", line, flags=re.IGNORECASE):
         return r"\end{plain}\heading{#}{}\begin{plain}"
     line = re.sub(r"^\s*(\(?[a-h]\)|[0-9]+[.)])\s", "", line).partition(" #")[0].strip()
-    line = re.sub(r"(?<=[0-9]) x (?=[0-9])", " * ", line)
+    line = re.sub(r"(?<=[0-9]) x (?=[0-9])|(?<=\w) [@.] (?=[\w(])", " * ", line)
     if (label := re.match(r"([A-Z][a-z]{2,}[\w ]*):\s(?=.*=)", line)) is not None:
         return _plain_line(label[1] + ":") + _plain_line(line[label.end() :])
     formula, *reason = re.split(r"(?<=[^\s=+\-*])(?:\s{3,}|\t+)(?=[^\s=+\-*])", line, maxsplit=1)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 
 from derive.core.errors import InputError
@@ -13,6 +14,7 @@ from derive.documents.cleaning import cleaned
 from derive.documents.macros import Expander
 from derive.documents.markup import from_markdown, from_notebook, from_plain, has_delimiters
 from derive.documents.passages import Given, Heading, Passage, Position, Problem, Statement
+from derive.documents.solving import mark_solving
 from derive.documents.statements import statements_of
 from derive.documents.tokens import GIVEN, PARAGRAPH, PROBLEM, Stream, Token, joined, scan
 
@@ -37,7 +39,8 @@ _INLINE = {"$": "$", r"\(": r"\)", r"\begin{math}": r"\end{math}"}
 _LEVELS = {r"\chapter": 0, r"\section": 1, r"\subsection": 2, r"\subsubsection": 3}
 _PROBLEM_LEVEL = 4
 _NEW_PROBLEM = re.compile(r"\\(?:begin\{)?(?:home?work)?(?:problem|exercise|question|task|aufgabe)\}?", re.IGNORECASE)
-_NUMBERED_PROBLEM = re.compile(r"(?:problem|exercise|question|task)[ ~]*[0-9]", re.IGNORECASE)
+_PRICE = re.compile(r"[0-9][0-9.,]*(,? [A-Za-z]{2,}[,.]?)+ ?")
+_NUMBERED_PROBLEM = re.compile(r"(?:problem|exercise|question|task|q)[ ~]*[0-9]", re.IGNORECASE)
 _SAME_PROBLEM = re.compile(r"\W*(solution|proof|answer|step|derivation|\(?[a-h][).]|part)", re.IGNORECASE)
 _LONGEST_LEAD = 400
 
@@ -135,7 +138,8 @@ def _body(stream: Stream, closing: str, is_inline: bool, is_double: bool) -> lis
     while stream:
         token = stream.take()
         is_pair = token.text == "$" and bool(stream) and stream.waiting[-1].text == "$"
-        is_price = is_inline and token.text == "$" and stream.peek().isdigit() and bool(body) and body[-1].text == " "
+        is_price = is_inline and token.text == "$" and bool(body) and body[-1].text == " "
+        is_price = is_price and (stream.peek().isdigit() or _PRICE.fullmatch(joined(body)) is not None)
         if token.text == closing and (is_pair or not is_double) and not is_price:
             if is_double:
                 stream.take()
@@ -163,6 +167,11 @@ def _joined_up(passages: Iterator[Passage]) -> list[Passage]:
                 earlier.links += passage.links
                 earlier.provisos += passage.provisos
                 continue
+            if result and isinstance(before := result[-1], Statement) and not before.links:  # a mention, as $x$ is
+                passage.lead = f"{before.lead} {passage.lead}".strip()[-_LONGEST_LEAD:]
             last[passage.is_inline] = passage
         result.append(passage)
-    return [passage for passage in result if not isinstance(passage, Statement) or passage.links]
+    result = [passage for passage in result if not isinstance(passage, Statement) or passage.links]
+    for _, run in groupby(result, key=lambda passage: isinstance(passage, Statement) and not passage.is_inline):
+        mark_solving([passage for passage in run if isinstance(passage, Statement) and not passage.is_inline])
+    return result

@@ -8,20 +8,15 @@ from dataclasses import dataclass, field
 
 from derive.core.limits import NESTING
 from derive.documents.cleaning import BOXED, GAP, RELATION, WORDS, bracket_change
-from derive.documents.passages import IMPLIED, SPELLED, Link, Statement
+from derive.documents.passages import SPELLED, Link, Statement
 from derive.documents.tokens import Token, joined
+from derive.notation.vocabulary import FUNCTIONS, SYNONYMS
 
 _TIMES = {"*", r"\cdot", r"\times", "·", "×"}
 _OPERATORS = {"+", "-", "−", "–", "/", r"\pm", *_TIMES}
 _ARROWS = {r"\to", r"\rightarrow", r"\longrightarrow", "→"}
 _QUALIFIES = re.compile(r"\W*(for|if|when|where|with|provided|given|since|because|as|by|using|use|let|put|sub)", re.I)
 _FOLLOWS = re.compile(r"\W*(so|hence|thus|therefore|then|giving|gives|implies)\W*$", re.IGNORECASE)
-
-_LETTERS = re.compile(r"\\[A-Za-z]+|[^\W\d_]")
-_SOLVED = re.compile(rf"(?:\\hat\{{)?({_LETTERS.pattern})\}}?")
-# A name, a call such as L(w) or E[X], or a derivative.
-_NAMES_A_VALUE = re.compile(r"[^-+\d(\[]+(_\{?\w+\}?)?([(\[][^()]*[)\]])?|.*(partial|nabla|\\frac\{d).*")
-_LONGEST_RUN = 12
 
 
 @dataclass
@@ -86,26 +81,7 @@ def statements_of(tokens: list[Token]) -> list[Statement]:
     for statement in statements:
         for each in (statement, *statement.provisos):
             each.sides = [re.sub(r"^[\s,:]+|[\s,;:]+$|(?<!\.)[\s,]*\.\s*$", "", side) for side in each.sides]
-    _mark_solving(statements)
     return statements
-
-
-def _mark_solving(statements: list[Statement]) -> None:
-    """Equations that end by giving one of their names a value follow from one another, even with no arrow."""
-    for end, last in enumerate(statements):
-        name = _SOLVED.fullmatch(last.sides[0])
-        if name is None or not last.links or last.follows:
-            continue
-        run = [last]
-        for earlier in reversed(statements[max(0, end - _LONGEST_RUN) : end]):
-            is_alike = len(earlier.links) == 1 and (earlier.links[0].sign == "=") == (last.links[0].sign == "=")
-            letters = _LETTERS.findall(earlier.text)
-            if not is_alike or name[1] not in letters or _NAMES_A_VALUE.fullmatch(earlier.sides[0]) or run[-1].lead:
-                break
-            run.append(earlier)
-        if len(run) > 1 + (last.links[0].sign == "="):
-            for statement in run[:-1]:
-                statement.follows = statement.follows or IMPLIED
 
 
 def _is_remark(clause: _Clause, main: Statement) -> bool:
@@ -198,7 +174,8 @@ def _clauses(row: list[Token], depth: int) -> tuple[list[_Clause], int]:
             clauses.append(clause := _Clause(is_in_margin=True))
         at_top = depth == 0 or (depth == 1 and len(clauses) > 1 and joined(clause.tokens[:1]) == "(")
         if text == "&" and not inside:
-            if _ends_clause(clause, upcoming) and not depth:
+            is_doubled = bool(clause.relations) and joined(row[index + 1 : index + 3]).startswith("&")
+            if (_ends_clause(clause, upcoming) or (is_doubled and clause.is_complete)) and not depth:
                 clauses.append(_Clause(is_in_margin=True))
             elif not clause.is_in_margin or clause.tokens or upcoming.startswith(RELATION):
                 clause.is_aligned, clause.is_indented = True, clause.is_indented or not clause.tokens
@@ -246,15 +223,22 @@ def _ends_clause(clause: _Clause, upcoming: str) -> bool:
 def _is_prose(token: Token, clause: _Clause, upcoming: str) -> bool:
     r"""\text{MSE} is a name where a factor is expected or an argument follows; other words are prose."""
     words = token.text.removeprefix(WORDS).strip()
-    if not re.fullmatch(r"[\w .-]+", words) or words.lower() in (
-        "for",
-        "if",
-        "where",
-        "and",
-        "or",
-        "with",
-        "so",
-        "let",
+    if upcoming.startswith(r"\begin{") and SYNONYMS.get(words, words.lower()) in {*FUNCTIONS, "relu", "softmax"}:
+        return False
+    if (
+        _FOLLOWS.match(words)
+        or not re.fullmatch(r"[\w .-]+", words)
+        or words.lower()
+        in (
+            "for",
+            "if",
+            "where",
+            "and",
+            "or",
+            "with",
+            "so",
+            "let",
+        )
     ):
         return True
     if not clause.tokens or (_last(clause) in (",", ";") and upcoming.startswith(RELATION)):

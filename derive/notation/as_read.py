@@ -5,8 +5,8 @@ from __future__ import annotations
 from sympy import Basic, Expr
 
 from derive.core.forms import Density, Negated, Raised
-from derive.core.logic import AllOf
-from derive.core.nodes import Binder, Decimal, Factors, Terms
+from derive.core.logic import AllOf, Compare
+from derive.core.nodes import Binder, Decimal, Factors, Indicator, Terms
 from derive.notation.printing import Text
 
 _WORDS = {"Trace": "tr", "Determinant": "det", "Diagonal": "diag", "Stacked": "vec", "Softmax": "softmax"}
@@ -94,6 +94,16 @@ class AsRead(Text):
 
     def _Listed(self, node: Binder) -> str:
         return self.fence(f"{self(node.body)} for {self(node.variable)} = {self(node.low)}, …, {self(node.high)}")
+
+    def _Compare(self, node: Compare) -> str:
+        """A union of many events is held as a count of them, and an intersection as a product."""
+        many = node.operands[0]
+        parts = many.args if isinstance(many, Terms | Factors) else (many,)
+        flags = [part.body if isinstance(part, Binder) else part for part in parts]
+        if node.operators != (">",) or node.operands[1] != 0 or not all(isinstance(flag, Indicator) for flag in flags):
+            return super()._Compare(node)
+        shown = [self(part).replace("Σ", "⋃", 1).replace("Π", "⋂", 1).replace("1{", "{") for part in parts]
+        return (" ∪ " if isinstance(many, Terms) else " ∩ ").join(shown)
 
     def _Limit(self, node: Binder) -> str:
         return f"{self.limits('lim', f'{self(node.variable)}→{self(node.args[2])}')} {self.factor(node.body)}"

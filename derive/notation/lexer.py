@@ -27,6 +27,7 @@ _PATTERN = re.compile(
     |(?P<mark>\^(?:\{{\s*(?:\*|\\star|\\ast|(?:\\prime\s*)+)\s*\}}|\*|\\star|\\ast|\\prime)|[ᵀ\u0302\u0304])
     |(?P<lognormal>(?:(?<=~\ )|(?<=\\sim\ ))\\ln\s*\\mathcal\{{N\}}|\\mathcal\{{\\ln\s*N\}})
     |(?P<font>\\(?:{"|".join(FONTS)})\s*\{{(?P<styled>[^{{}}]*)\}})
+    |(?P<big>\\c[ua]p(?=\s*[_^]))
     |(?P<chi>(?:\\?chi\^(?:2|\{{2\}})|χ²|χ\^2)(?=\s*[(_]))
     |(?P<family>(?i:{_TWO_WORD_FAMILIES})(?=\s*(?:[(\[]|$)))
     |(?P<number>(?:[0-9]+(?:\.[0-9]+)?|\.[0-9]+)(?:[eE]-?[0-9]+(?![.0-9]))?)
@@ -76,8 +77,8 @@ def _scan(text: str, start: int, stop: int, is_working: bool) -> Iterator[Token]
                 yield _token("NAME", "indicator" if styled == "1" else SYNONYMS.get(styled, styled), start, end)
             else:
                 yield from _scan(text, *match.span("styled"), is_working)
-        elif kind == "lognormal":
-            yield _token("NAME", "LogNormal", start, end)
+        elif kind in ("lognormal", "big"):
+            yield _token("NAME", "LogNormal" if kind == "lognormal" else f"big{found[1:]}", start, end)
         elif kind == "kind":
             word = next(word for word in ("definite", "hot", "f", "d") if word in found.removeprefix(r"\text"))
             yield _token("KIND", {"hot": "one-hot", "f": "pmf", "d": "iid"}.get(word, word), start, end)
@@ -180,6 +181,8 @@ def _pair_brackets(text: str, tokens: list[Token]) -> None:
         if token.value == "&" and inside in ("matrix", "determinant"):
             token.type = "COMMA"
         if token.type == "BAR" or (token.type == "CLOSE" and token.value == "|" != inside):
+            if inside == "(" and not _later_bars(tokens, index):
+                _name_lone_sign(tokens, index)
             follows_operand = index > 0 and tokens[index - 1].type in _ENDS_OPERAND
             if follows_operand and inside == token.value:
                 token.type = "CLOSE"
@@ -194,9 +197,17 @@ def _pair_brackets(text: str, tokens: list[Token]) -> None:
         elif token.type == "CLOSE":
             if not opened or (opened[-1].value != token.value and {opened[-1].value, token.value} != {"(", "["}):
                 raise InputError("this bracket closes nothing of its kind", place_of(text, token))
+            _name_lone_sign(tokens, index)
             opened.pop()
     if opened:
         raise InputError("this bracket is never closed", place_of(text, opened[-1]))
+
+
+def _name_lone_sign(tokens: list[Token], end: int) -> None:
+    """The sign in P(+), P(+ | D) or P(D | +) is the outcome of a test."""
+    before, sign = tokens[end - 2 : end] if end > 1 else tokens[:1] * 2
+    if sign.type == "SIGN" and (before.value == "(" or before.type == "GIVEN"):
+        sign.type = "NAME"
 
 
 def _later_bars(tokens: list[Token], index: int) -> int:

@@ -80,6 +80,8 @@ class World:
         if name in model.sizes:
             orders = _ROUND_SIZES if self.is_round else _SIZES
             return orders[self.number % len(orders)][model.sizes.index(name) % 4]
+        if stem_of(name) in model.sizes:  # the size of a group
+            return generator.randint(2, 4)
         if name in model.indices:
             return generator.randint(1, 2)
         if name in model.integers:

@@ -61,6 +61,7 @@ _OWN: dict[tuple[str, int], Function] = {
     ("softmax", 1): Softmax,
     ("relu", 1): lambda z: Maximum(z, 0),
     ("softplus", 1): lambda z: log(1 + exp(z)),
+    ("erfinv", 1): lambda z: Quotient(PhiInverse((z + 1) / 2), Raised(2, S.Half)),
     ("logit", 1): lambda p: log(p / (1 - p)),
     ("Gamma", 2): UpperGamma,
     ("gamma", 2): LowerGamma,
@@ -70,6 +71,7 @@ _OWN: dict[tuple[str, int], Function] = {
     ("exp", 1): partial(exp, evaluate=False),
     ("sqrt", 1): lambda value: Raised(value, S.Half),
 }
+_INVERSES = {"erf": "erfinv", "sigmoid": "logit", "logit": "sigmoid", "log": "exp", "exp": "log"}
 # These name a function only when nothing says that they are numbers.
 _LETTERS = ("Gamma", "gamma", "B", "Beta", "beta", "C", "Phi", "phi", "psi", "zeta", "sigma", "I")
 _USUALLY_FUNCTIONS = frozenset({*"fghFGHJLQℒ", "ell", "phi", "psi"})
@@ -149,8 +151,10 @@ def _known(reader: WorkingReader, head: Scripts, items: Items) -> tuple[Expr, It
         argument, rest = bare_argument(reader, items[1:])
         arguments, marks = [argument], ()
     power, below = head.first("^"), head.first("_")
-    if power and power.place.excerpt.replace(" ", "") == "-1" and f"arc{name}" in TRIGONOMETRIC:
-        name, power = f"arc{name}", None
+    if power and power.place.excerpt.replace(" ", "") == "-1":
+        name, power = f"arc{name}" if f"arc{name}" in TRIGONOMETRIC else _INVERSES.get(name, ""), None
+        if not name:
+            raise items[0].error("this inverse is not known")
     if name == "diag" and len(arguments) > 1:
         arguments = [Grid(*map(GridRow, arguments))]
     if name in ("max", "min") and len(arguments) == 1 and isinstance(arguments[0], Listed):
@@ -184,7 +188,7 @@ def _least(reader: WorkingReader, entry: Syntax) -> Expr:
 
 def _builtin(name: str, count: int) -> Function | None:
     function = _OWN.get((name, count)) or builder(name, count)
-    if function is None or name not in ("sigmoid", "softplus", "logit", "sign", "phi", "relu"):
+    if function is None or name not in ("sigmoid", "softplus", "logit", "sign", "phi", "relu", "erfinv"):
         return function
     return lambda z: Labelled(Applied(Word.of(name), z), function(z))
 
@@ -205,6 +209,8 @@ def _function(reader: WorkingReader, name: names.Name, bracket: Syntax) -> Funct
     is_number = name.symbol in reader.bound or stem in model.numbers or str(name.symbol) in model.numbers
     if _is_inverse(name) and stem == "Phi":
         return PhiInverse
+    if _is_inverse(name) and stem == "sigma" and not is_number:
+        return _builtin("logit", count)
     if key in model.functions and not _is_inverse(name):
         if is_number and inner.kind == "sum" and not reader.choose("call"):
             return None

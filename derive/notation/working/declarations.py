@@ -29,7 +29,7 @@ from derive.notation.syntax import Syntax, parse
 from derive.notation.typed_laws import heading_of
 from derive.notation.working import definitions, dots, laws, names, ranges
 from derive.notation.working.reader import WorkingReader
-from derive.notation.working.runs import bare
+from derive.notation.working.runs import bare, scripts_of
 
 _IID = re.compile(r"(\\(text|mathrm)\{)?\b(iid|i\.i\.d\.?)(?(1)\})")
 _IN_WORDS = re.compile(r"\b(random|independent|uncorrelated|events?|disjoint|symmetric|definite|constants?)\b")
@@ -105,6 +105,8 @@ def _note_number(part: Syntax, parent: Syntax, reader: WorkingReader) -> None:
         accent = [core_of(part).parts[0].value] if core_of(part).kind == "accent" else []
         core = core_of(bare(core_of(part).parts[1])) if accent else core_of(part)
         reader.model.numbers.add("_".join(filter(None, [core.value, *accent])))
+        if (below := scripts_of(part).first("_")) is not None and below.kind == "NUMBER":
+            reader.model.numbered.add(f"{core.value}_{below.value}")
 
 
 def subjects_in(nodes: Sequence[Syntax], model: Model) -> list[Expr]:

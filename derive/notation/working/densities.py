@@ -126,10 +126,10 @@ def read_density(
         else []
     )
     named = [reader.expression(node) for node in subjects]
-    pins = events.pins_in(reader, first, is_event, named, is_given=False)
+    measure = _measure_name(reader, name)
+    pins = events.pins_in(reader, first, is_event, named, is_given=measure != "p")
     conditions = events.pins_in(reader, given, is_event, named[len(pins) :])
     extras = [*map(reader.expression, parameters), *_parameter_in(reader, below)]
-    measure = _measure_name(reader, name)
     if not all(isinstance(pin.body if isinstance(pin, Listed) else pin, Pinned) for pin in pins):
         if measure != "p":
             raise head.error("only P takes an event")

@@ -39,7 +39,13 @@ DIFFERENTIALS = ("d", "partial")
 
 def is_derivative(fraction: Syntax) -> bool:
     top, bottom = (flatten(bare(part)) for part in fraction.parts[1:])
-    return is_operator(top[0], *DIFFERENTIALS) and len(bottom) > 1 and is_operator(bottom[0], *DIFFERENTIALS)
+    is_name = scripts_of(top[0]).first("_") is not None  # d_2 / (d_2 − 2)
+    return (
+        not is_name
+        and is_operator(top[0], *DIFFERENTIALS)
+        and len(bottom) > 1
+        and is_operator(bottom[0], *DIFFERENTIALS)
+    )
 
 
 def read(reader: WorkingReader, items: Items) -> Found:
@@ -143,7 +149,9 @@ def _acting(reader: WorkingReader, operator: Callable[[Expr], Expr], items: Item
     is_enclosed = scripts.core.is_group("(", "[", "\\{") and end == 1
     if len(items) > 1 and not is_enclosed and items[0].kind != "SIGN":
         reading = reader.choose("derivative")
-        if reading == 1:
+        # With nothing to set the first factor apart, that reading would excuse a forgotten product rule.
+        is_apart = scripts.core.is_group("(", "[", "\\{") or core_of(items[1]).kind in ("OPERATOR", "group", "fraction")
+        if reading == 1 and (is_apart or end < len(items)):
             body, rest = reader.factor(items)
             return operator(body), rest
         end = len(items) if reading == 2 else end

@@ -13,10 +13,11 @@ from derive.core.forms import (
 )
 from derive.core.logic import AllOf, AnyOf, Compare, negate
 from derive.core.model import key_of, stem_of
+from derive.core.nodes import Factors, Indicator, Terms
 from derive.notation.syntax import Syntax
 from derive.notation.vocabulary import GREEK
-from derive.notation.working import dots, moments
-from derive.notation.working.runs import Nodes, scripts_of
+from derive.notation.working import dots, moments, totals
+from derive.notation.working.runs import Nodes, is_operator, scripts_of
 
 if TYPE_CHECKING:
     from derive.notation.working.reader import WorkingReader
@@ -66,8 +67,10 @@ def _as_pin(event: Basic) -> Basic:
 
 def _event(reader: WorkingReader, node: Syntax, is_event: bool) -> Basic:
     """A comparison, a value of a variable, or events named by letters and words."""
-    node = node.parts[1] if node.is_group("(", "{", "\\{") and node.parts[1].kind != "list" else node
+    node = node.parts[1] if node.is_group("(", "[", "{", "\\{") and node.parts[1].kind != "list" else node
     marks = scripts_of(node).marks
+    if (many := _many_events(reader, node)) is not None:
+        return Compare(many, ">", 0)
     if node.kind in ("both", "either"):
         parts = [_event(reader, part, True) for part in node.operands]
         return AllOf(*parts) if node.kind == "both" else AnyOf(*map(as_event, parts))
@@ -93,6 +96,29 @@ def _event(reader: WorkingReader, node: Syntax, is_event: bool) -> Basic:
     if isinstance(value, Symbol | Element) and _may_be_event(reader, value, is_event):
         return _named_event(reader, value)
     return Pinned(owner_of(reader, value), value)
+
+
+def _many_events(reader: WorkingReader, node: Syntax) -> Expr | None:
+    """For a union, how many of its events occur; for an intersection, the product of their indicators."""
+
+    def flag(event: Syntax) -> Expr:
+        read = dots.GAP if event.kind == "DOTS" else _event(reader, event, True)
+        return (
+            read
+            if read == dots.GAP
+            else Indicator(AllOf(*map(as_event, read.args)) if isinstance(read, AllOf) else as_event(read))
+        )
+
+    if node.kind == "run" and is_operator(node.parts[0], "bigcup", "bigcap"):
+        operator, *rest = node.parts
+        member = Syntax("run", "", tuple(rest), rest[0].through(node)) if rest[1:] else rest[0]
+        return totals.ranging(
+            reader, "sum" if is_operator(operator, "bigcup") else "prod", operator, lambda: flag(member)
+        )
+    if node.kind in ("both", "either") and any(part.kind == "DOTS" for part in node.operands):
+        flags = [flag(part) for part in node.operands]
+        return Terms(*dots.filled(flags, "sum")) if node.kind == "either" else Factors(*dots.filled(flags, "product"))
+    return None
 
 
 def _may_be_event(reader: WorkingReader, value: Expr, is_under_capital_p: bool) -> bool:

@@ -127,7 +127,10 @@ def law_in(node: Syntax, after: Sequence[Syntax], model: Model) -> Law | None:
     nodes = tuple(n.parts[2] if n.kind == "relation" and n.parts[0].is_name("Sigma") else n for n in named[1])
     written = family_arguments(family, nodes, node, WorkingReader(model))
     model.parameters |= {
-        s.name for value in written for s in value.free_symbols if split(s.name)[1] and not model.is_random(s.name)
+        s.name
+        for value in written
+        for s in value.free_symbols
+        if s.name.endswith("_0") or (split(s.name)[1] and not model.is_random(s.name))
     }
     arguments = tuple(_with_variables(value, model) for value in written)
     plain = [release(value) for value in arguments]

@@ -108,7 +108,7 @@ def name_in(reader: WorkingReader, factor: Syntax) -> Name | None:
         ):
             parts.append("plus" if script.value == "+" else "minus")
         elif kind == "_" and not script.is_name("+", "-"):
-            found = indices_in(reader, script)
+            found = None if _is_posterior(reader, parts[0], script) else indices_in(reader, script)
             indices += found or []
             parts += [_label(script)] * (found is None)
         elif kind == "^" and (datum := _datum(reader, parts[0], script)):
@@ -120,8 +120,16 @@ def name_in(reader: WorkingReader, factor: Syntax) -> Name | None:
     return Name("_".join(parts), tuple(indices), rest)
 
 
+def _is_posterior(reader: WorkingReader, letter: str, script: Syntax) -> bool:
+    """Beside a_0 and no a_1, a_n is one more name."""
+    numbers = reader.model.numbered
+    is_free = script.is_name("n", "N") and Symbol(script.value) not in reader.bound and letter not in "xyzXYZ"
+    return is_free and f"{letter}_0" in numbers and f"{letter}_1" not in numbers
+
+
 def _label(script: Syntax) -> str:
     label = "".join(leaf.value if leaf.value.isalnum() else "ǀ" * (leaf.kind == "GIVEN") for leaf in leaves(script))
+    label = label.replace("bullet", "•")
     return f"order{label}" if script.is_group("(") else label or "sub"
 
 
@@ -184,6 +192,8 @@ def _meaning(reader: WorkingReader, name: Name, factor: Syntax) -> Expr:
         return symbol
     if not name.indices and stem in _CONSTANTS:
         return _CONSTANTS[stem]
+    if re.fullmatch(r"\w_\w•", stem):  # a row of a matrix
+        return Transpose(symbol)
     if stem in ("const", "constant"):
         return CONSTANT
     if stem == "gamma" and not name.indices and reader.choose("gamma"):
@@ -232,6 +242,9 @@ def _primed(reader: WorkingReader, value: Expr) -> Expr:
     has_matrix = not value.is_Symbol and any(letter[0].isupper() for letter in letters)
     if has_matrix != bool(reader.choose("transpose")):
         return Transpose(value)
+    own = reader.model.definition_of(value) if value.is_Symbol else None
+    if own is not None and value.name in "yf" and own.body.free_symbols == {Symbol("x")}:
+        return Derivative(value, Symbol("x"), 1)
     if value.is_Symbol:
         return Symbol(f"{value.name}_prime")
     if letters & set("fgh"):

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
-from sympy import Basic, Expr, Symbol
+from sympy import Basic, Expr, Symbol, factorial
 
 from derive.core.forms import Determinant, Dotted, Grid, GridRow, Hadamard, Kronecker, Negated, Norm, Transpose
 from derive.core.logic import all_of
@@ -130,7 +130,16 @@ class WorkingReader(Reader):
                 return self._bracketed(node)
             case "fraction" if node.parts[0].value == "frac":
                 return Quotient(self.expression(node.parts[1]), self.expression(node.parts[2]))
+            case "fraction" | "choose" if node.parts[2].is_group("{") and node.parts[2].items[1:]:
+                return self._multinomial(node.parts[node.kind == "fraction"], node.parts[2])
         return self._value(node)
+
+    def _multinomial(self, top: Syntax, counts: Syntax) -> Expr:
+        orders = [
+            dots.GAP if item.kind == "DOTS" else factorial(self.expression(item), evaluate=False)
+            for item in counts.items
+        ]
+        return Quotient(factorial(self.expression(top), evaluate=False), _product(Factors, orders))
 
     def _bracketed(self, node: Syntax) -> Expr:
         opening, inner, _ = node.parts

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from sympy import Expr, S, Symbol
@@ -49,6 +50,14 @@ def read(reader: WorkingReader, name: str, items: Items) -> Found:
         own = next((clause for clause in ranges if uses([clause], variable.name)), ranges[-1] if ranges else None)
         body = _over(reader, name, body, variable, own, above)
     return body, rest[end:]
+
+
+def ranging(reader: WorkingReader, name: str, operator: Syntax, member: Callable[[], Expr]) -> Expr:
+    """The sum or product of `member` over the range that is written on another operator, such as ⋃."""
+    below, above = map(scripts_of(operator).first, "_^")
+    variable = _indices(reader, [below])[0] if below else Symbol("i")
+    with reader.binding(variable):
+        return _over(reader, name, member(), variable, below if below and below.kind == "relation" else None, above)
 
 
 def _is_filter(clause: Syntax) -> bool:
