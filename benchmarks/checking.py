@@ -21,7 +21,10 @@ from derive.documents.passages import Statement
 from derive.documents.reading import read_document
 
 CASES = Path(__file__).parents[1] / "tests" / "cases"
-CHAINS = [json.loads(line) for path in sorted(CASES.glob("chains*.jsonl")) for line in path.read_text().splitlines()]
+FILES = {
+    path.name: list(map(json.loads, path.read_text().splitlines())) for path in sorted(CASES.glob("chains*.jsonl"))
+}
+CHAINS = [chain for chains in FILES.values() for chain in chains]
 PEER = """
 import json, logging, sys, time
 from math_verify import parse, verify
@@ -34,9 +37,9 @@ for left, right in json.load(sys.stdin):
 """
 
 
-def pairs():
+def pairs(chains=CHAINS):
     """Each two adjacent sides that an equals sign joins, with their chain's declarations."""
-    for case in CHAINS:
+    for case in chains:
         for statement in read_document(case["args"][0]).passages:
             links = (
                 zip(pairwise(statement.sides), statement.links, strict=True) if isinstance(statement, Statement) else ()
@@ -44,15 +47,17 @@ def pairs():
             yield from ((*sides, case["options"].get("given")) for sides, link in links if link.sign == "=")
 
 
-def rows(peer):
-    found = list(pairs())
+def rows(name, chains, peer):
+    found = list(pairs(chains))
     derive.check(r"\[ \int_0^1 x \, dx = \frac{1}{2} \]")
     ours = []
     for left, right, given in found:
         start = time.perf_counter()
         derive.check(rf"\[ {left} = {right} \]", given=given)
         ours.append(time.perf_counter() - start)
-    print(f"{len(found)} rows: median {statistics.median(ours) * 1000:.1f} ms, slowest {max(ours) * 1000:.0f} ms")
+    print(
+        f"{name}, {len(found)} rows: median {statistics.median(ours) * 1000:.1f} ms, slowest {max(ours) * 1000:.0f} ms"
+    )
     if peer:
         text = json.dumps([pair[:2] for pair in found])
         printed = subprocess.run([peer, "-c", PEER], input=text, capture_output=True, text=True, check=True).stdout
@@ -95,7 +100,8 @@ def main():
             f"{write.__name__}: 200 rows {small:.1f} s, {memory:.0f} MB; "
             f"2,000 rows {large:.1f} s ({large / small:.1f}x), {more:.0f} MB"
         )
-    rows(sys.argv[1] if sys.argv[1:] else None)
+    for name, chains in FILES.items():
+        rows(name, chains, sys.argv[1] if sys.argv[1:] else None)
 
 
 if __name__ == "__main__":

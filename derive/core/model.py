@@ -24,6 +24,7 @@ from derive.core.nodes import Applied, Binder, Expectation, Probability, Varianc
 INDICES = tuple(Symbol(f"#{position}") for position in range(4))
 AVERAGES = (Expectation, Variance, Covariance, Probability)
 MOMENTS = (*AVERAGES, Density)
+_NAMED = (Labelled, Applied)
 T = TypeVar("T")
 
 
@@ -167,11 +168,13 @@ class Model:
     def unfolded(self, *expressions: Basic) -> Iterator[Basic]:
         """Every node of the expressions and of the definitions that they use, parents first."""
         stack, seen = list(reversed(expressions)), set()
+        has_definitions = self.definitions or self.functions
         while stack:
             node = stack.pop()
             yield node
-            stack.extend(reversed(node.args[isinstance(node, Labelled | Applied) :]))
-            if (definition := self.definition_of(node)) is not None and definition not in seen:
+            if parts := node.args:
+                stack += parts[:0:-1] if isinstance(node, _NAMED) else parts[::-1]
+            if has_definitions and (definition := self.definition_of(node)) is not None and definition not in seen:
                 seen.add(definition)
                 stack.append(definition.body)
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from difflib import get_close_matches
 from fractions import Fraction
 
-from sympy import Add, Basic, Expr, Mul, S, Symbol, log, pi
+from sympy import Add, Basic, Expr, Integer, Mul, S, Symbol, log, pi
 
 from derive.core.errors import CannotDerive, InputError, Place
 from derive.core.exact import Unexpanded, digits_of_power, substitute
@@ -346,7 +346,7 @@ def read_number(node: Syntax) -> Expr:
     mantissa, _, exponent = node.value.lower().partition("e")
     if len(mantissa) > EXACT_DIGITS or len(exponent) > 5 or abs(int(exponent or 0)) > EXACT_DIGITS:
         raise _too_large(node.place)
-    return S(Fraction(node.value))
+    return Integer(node.value) if node.value.isdigit() else S(Fraction(node.value))
 
 
 def _power(base: Expr, exponent: Expr, place: Place) -> Expr:

@@ -70,7 +70,7 @@ def _parser() -> Lark:
     return Lark.open("grammar.lark", rel_to=__file__, parser="lalr", lexer=_Tokens)
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=256)
 def parse(text: str, is_working: bool = False) -> Syntax:
     tokens: Any = tokenize(text, is_working)
     try:

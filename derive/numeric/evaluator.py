@@ -9,7 +9,8 @@ import math
 import threading
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import partial, reduce
+from operator import mul
 from typing import Any, Self
 
 import mpmath
@@ -169,7 +170,7 @@ class Evaluator:
     def _value(self, expression: Basic) -> Number:
         mp = self.mp
         if expression.is_Rational:
-            return mp.mpf(expression.p) / expression.q
+            return mp.mpf(expression.p) if expression.q == 1 else mp.mpf(expression.p) / expression.q
         if expression.is_Symbol:
             if expression not in self.point:
                 raise Unevaluable(f"{expression} has no value")
@@ -213,7 +214,7 @@ class Evaluator:
         return self.product([self._value(factor) for factor in product.args])
 
     def product(self, factors: list[Number]) -> Number:
-        return self.mp.zero if 0 in factors else self.mp.fprod(factors)
+        return reduce(mul, factors) if all(factors) else self.mp.zero
 
     _Factors = _Mul
 

@@ -101,11 +101,15 @@ class World:
 
     def _within_ranges(self, name: str, purpose: str) -> float | None:
         """Names that share a condition are drawn together. A member of a family is drawn after its parameters."""
-        model, symbol = self.model, Symbol(name)
+        model = self.model
+        if not model.conditions and not model.laws:
+            return None
+        symbol = Symbol(name)
         stem, indices = split(name)
         key = stem + "_*" * len(indices)
         is_alone = purpose != name or not any(name in keys for keys in model.conditions.values())
-        names, stated = {name, key}, dict[Basic, None]()
+        names = {name, key}
+        stated: dict[Basic, None] = {}
         while more := [c for c, keys in model.conditions.items() if c not in stated and self._joins(keys, names, key)]:
             stated |= dict.fromkeys(more)
             names |= set() if is_alone else {each for c in more for each in model.conditions[c]}
