@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Iterable
 from fractions import Fraction
 from numbers import Real
-from typing import Any
+from typing import Any, TypeVar
 
 from sympy import Basic, Eq, S, Symbol
 
@@ -22,7 +22,9 @@ from derive.render.typeset import law_as_text
 from derive.rules.rule import Stuck
 from derive.topics import information, modes, moments, probability, quantiles
 from derive.topics.questions import Question
+from derive.topics.work import Work
 
+T = TypeVar("T")
 _SOLVERS: dict[str, Callable[..., Solution]] = {
     "mean": lambda q: moments.mean(q.work, *q.statistic()),
     "variance": lambda q: moments.variance(q.work, *q.statistic()),
@@ -41,12 +43,14 @@ _SOLVERS: dict[str, Callable[..., Solution]] = {
 }
 
 
-class _Inputs:
+class Inputs:
     """Turns each kind of argument into text, collecting what it declares along the way."""
 
     def __init__(self) -> None:
         self.given: list[str] = []
         self.symbols: dict[Symbol, Symbol] = {}
+        # Posteriors and predictive laws, which hold more than text can say.
+        self.earlier: list[Solution] = []
 
     def text(self, value: object) -> str:
         if isinstance(value, str):
@@ -61,9 +65,10 @@ class _Inputs:
 
     def declarations(self, given: Any) -> list[str]:
         """One for each line of `given`, and those that the arguments so far have brought with them."""
-        items = [
-            self.text(item) for item in (given if isinstance(given, list | tuple) else [] if given is None else [given])
-        ]
+        items = []
+        for item in given if isinstance(given, list | tuple) else [] if given is None else [given]:
+            written = self.text(item)
+            items += [] if isinstance(item, Derivation) and item.solution.outcome else [written]
         lines = [
             line for item in items for line in ([item] if "\\begin" in item else item.splitlines()) if line.strip()
         ]
@@ -71,6 +76,11 @@ class _Inputs:
 
     def _of_derivation(self, derivation: Derivation) -> str:
         solution = derivation.solution
+        if solution.outcome is not None:
+            self.earlier += [solution] * all(each is not solution for each in self.earlier)
+            return Latex()(solution.outcome.random)
+        if solution.sample is not None:
+            raise CannotDerive(f"the result of {derivation.verb} cannot be passed to another verb; a posterior can")
         self.given += map(Latex(), (*solution.declared, *(condition.relation for condition in solution.conditions)))
         if solution.target.kind == "density":
             return law_as_text(solution.laws[0], Latex())
@@ -89,7 +99,7 @@ class _Inputs:
 
 
 def declarations_in(given: Any) -> list[str]:
-    return _Inputs().declarations(given)
+    return Inputs().declarations(given)
 
 
 def _number(value: Real) -> str:
@@ -105,20 +115,26 @@ def _number(value: Real) -> str:
 def ask(
     verb: str, subjects: Iterable[object], given: Any, deadline: float, flags: dict[str, bool], **options: object
 ) -> Derivation:
-    if not isinstance(deadline, Real) or not deadline > 0:
-        raise InputError("the deadline must be a positive number of seconds")
-    inputs = _Inputs()
+    inputs = Inputs()
     texts = [inputs.text(subject) for subject in subjects]
     settings = {name: inputs.text(value) for name, value in options.items() if value is not None}
     lines = inputs.declarations(given)
-    asked: list[Question] = []
+    works: list[Work] = []
 
     def solve() -> Solution:
-        asked.append(Question.read(texts, lines, settings))
-        return _SOLVERS[verb](asked[0], **flags)
+        question = Question.read(texts, lines, settings, inputs.earlier, verb in ("cdf", "density"))
+        works.append(question.work)
+        return question.completed(_SOLVERS[verb](question, **flags))
 
+    return Derivation(verb, derived(solve, works, deadline), inputs.symbols)
+
+
+def derived(job: Callable[[], T], works: list[Work], deadline: float) -> T:
+    """Run the job in time. If it fails, the error holds the steps of the work that it has put in `works`."""
+    if not isinstance(deadline, Real) or not deadline > 0:
+        raise InputError("the deadline must be a positive number of seconds")
     try:
-        return Derivation(verb, within(deadline, solve), inputs.symbols)
+        return within(deadline, job)
     except CannotDerive as error:
         failure = error
     except OutOfTime:
@@ -128,8 +144,8 @@ def ask(
     except (Stuck, RecursionError) as cause:
         failure = CannotDerive("no rule applies")
         failure.__cause__ = cause
-    if asked and any(isinstance(block, Chain) for block in asked[0].work.blocks):
-        work = asked[0].work
+    if works and any(isinstance(block, Chain) for block in works[0].blocks):
+        work = works[0]
         so_far = Solution("", tuple(work.laws), tuple(work.blocks), S.NaN, S.NaN, Target("average"))
         failure.steps = steps_of(arrange(so_far))
     raise failure

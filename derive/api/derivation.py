@@ -6,12 +6,17 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from math import isfinite
 from typing import TYPE_CHECKING, Any
 
 from sympy import Basic, S, Symbol, sstr
 
 from derive.api.standard import to_sympy
+from derive.core.exact import substitute
+from derive.core.forms import Grid
 from derive.core.limits import DEADLINE_SECONDS, OutOfTime, within
+from derive.core.logic import equation
+from derive.core.nodes import depends
 from derive.core.solution import Chain, Row, Solution
 from derive.notation.printer import Printer
 from derive.notation.printing import Latex, Text
@@ -44,7 +49,7 @@ def steps_of(page: Page) -> tuple[Step, ...]:
     text, latex = page.printer(Text), page.printer(Latex)
 
     def written(chain: Chain, row: Row, show: Printer) -> str:
-        return ("" if chain.subject is None else f"{show(chain.subject)} = ") + show(row.expression)
+        return ("" if chain.subject is None else f"{show(chain.subject)} {show.mark(row.sign)} ") + show(row.expression)
 
     return tuple(
         Step(
@@ -60,6 +65,10 @@ def steps_of(page: Page) -> tuple[Step, ...]:
     )
 
 
+def _as_float(value: Any) -> float | None:
+    return float(value) if value is not None and value.is_number and value.is_finite else None
+
+
 class Derivation:
     """A worked answer: its result, its steps, and the ways to print, compile and verify it."""
 
@@ -70,8 +79,32 @@ class Derivation:
 
     @cached_property
     def result(self) -> Any:
-        """A SymPy expression: `sympy.oo` if infinite, and `sympy.nan` if undefined."""
-        return to_sympy(self.solution.result, self._symbols)
+        """A SymPy expression: `sympy.oo` if infinite, and `sympy.nan` if undefined. Estimates come as a dict."""
+        solution = self.solution
+        if solution.target.kind == "optimum":
+            return dict(zip(self._keys, map(self._spelled_out, solution.result.args), strict=True))
+        return self._spelled_out(solution.result)
+
+    @cached_property
+    def standard_errors(self) -> dict[str, Any]:
+        """Those of estimates from data, keyed like `result`. None where the usual one does not apply."""
+        solution = self.solution
+        hats = solution.result.args if solution.target.kind == "optimum" and solution.data else ()
+        errors = (solution.standard_errors.get(hat) for hat in hats)
+        return {key: None if e is None else self._spelled_out(e) for key, e in zip(self._keys, errors, strict=False)}
+
+    @property
+    def _keys(self) -> list[str]:
+        return [unknown.name for unknown in self.solution.target.unknowns]
+
+    def _spelled_out(self, formula: Basic) -> Any:
+        """In the user's own symbols, and with the data's numbers if there are any."""
+        solution = self.solution
+        formula = substitute(formula, solution.numbers)
+        for name, meaning in reversed(solution.definitions.items()):
+            if depends(formula, name):
+                formula = substitute(formula, {name: substitute(meaning, solution.numbers)})
+        return to_sympy(substitute(formula, solution.values) if solution.sample else formula, self._symbols)
 
     @cached_property
     def conditions(self) -> tuple[Any, ...]:
@@ -86,6 +119,8 @@ class Derivation:
     def decimal(self) -> str | None:
         """The result to six significant digits, if it is a finite number."""
         result = self.solution.result
+        if self.solution.data is not None and self.solution.target.kind != "optimum":
+            return self._decimal_on_data()
         if result.free_symbols or result in (S.Infinity, S.NegativeInfinity, S.NaN):
             return None
         if result.is_Integer and abs(result) < 10**_DECIMAL_DIGITS:
@@ -97,14 +132,29 @@ class Derivation:
         except OutOfTime:
             return None
 
+    def _decimal_on_data(self) -> str | None:
+        solution = self.solution
+        assert solution.data is not None
+        if isinstance(solution.result, Grid) or set(self._generated.parameters) - solution.data.columns.keys():
+            return None
+        value = float(self.numpy()())
+        return (
+            f"{value:.{_DECIMAL_DIGITS}g}".replace("e-0", "e-").replace("e+", "e")
+            if value and isfinite(value)
+            else None
+        )
+
     @cached_property
     def _page(self) -> Page:
         return arrange(self.solution)
 
     @cached_property
     def _generated(self) -> Generated:
+        from derive.codegen.estimator import generate_estimator
         from derive.codegen.function import generate
 
+        if self.solution.sample is not None and self.solution.target.kind == "optimum":
+            return generate_estimator(self.solution, self.solution.sample, self.verb)
         return generate(self.solution, self.verb)
 
     def text(self, width: int = WIDTH) -> str:
@@ -135,13 +185,29 @@ class Derivation:
             "conditions": [forms(condition) for condition in self._page.conditions],
             "steps": [{"text": step.text, "latex": step.latex, "reason": step.reason} for step in self.steps],
         }
+        if self.solution.target.kind == "optimum":
+            hats = zip(self.result.items(), self.solution.result.args, strict=True)
+            record["result"] = {
+                key: {
+                    **forms(self.solution.definitions[hat]),
+                    "sympy": sstr(value, order="none"),
+                    "value": _as_float(value),
+                    "standard_error": _as_float(self.standard_errors.get(key)),
+                }
+                for (key, value), hat in hats
+            }
+        if (data := self.solution.data) is not None:
+            record["data"] = {"count": data.count, "missing_rows": list(data.missing)}
         if verification is not None:
             record["verification"] = {"ok": verification.ok, "summary": str(verification)}
         return json.dumps(record, indent=2, ensure_ascii=False)
 
     def numpy(self) -> Callable[..., Any]:
         """The result as a vectorised function, with one keyword for each symbol."""
-        return self._generated.function
+        from derive.codegen.estimator import with_data
+
+        generated, solution = self._generated, self.solution
+        return generated.function if solution.data is None else with_data(generated, solution.data)
 
     def python(self) -> str:
         """The source of `numpy()`."""
@@ -151,6 +217,7 @@ class Derivation:
         """Check every step numerically, and `numpy()` against the definition and against a sample."""
         from derive.api.verification import Verification
         from derive.codegen.python import identifier
+        from derive.numeric.estimate_check import check_estimation
         from derive.numeric.result_check import check_result
         from derive.numeric.step_check import check_steps
 
@@ -161,6 +228,9 @@ class Derivation:
 
         def run() -> Verification:
             chains = [block for block in self._page.blocks if isinstance(block, Chain)]
+            if self.solution.sample is not None and self.solution.target.unknowns:
+                steps, checks = check_estimation(self.solution, self.solution.sample, chains, compiled, seed)
+                return Verification(tuple(steps), tuple(checks), "" if checks else "no simulated sample could be used")
             results, remark = check_result(self.solution, compiled, seed)
             return Verification(tuple(check_steps(self.solution, chains, seed)), tuple(results), remark)
 
@@ -174,7 +244,8 @@ class Derivation:
 
     def __repr__(self) -> str:
         show = self._page.printer(Text)
-        return f"<Derivation {show(self.solution.subject)} = {show(self.solution.result)}>"
+        lines = self.solution.answers or (equation(self.solution.subject, self.solution.result),)
+        return f"<Derivation {', '.join(map(show, lines))}>"
 
     def _repr_markdown_(self) -> str:
         return self.markdown()

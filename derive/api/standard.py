@@ -7,7 +7,7 @@ from typing import Any
 import sympy
 from sympy import Basic, S, Symbol
 
-from derive.core import logic, nodes
+from derive.core import data, forms, logic, nodes
 from derive.core.errors import InputError
 from derive.core.exact import Unexpanded, build, map_args, release
 from derive.notation.printing import Latex
@@ -37,6 +37,7 @@ class LeastInteger(nodes.LeastInteger):
     _eval_evalf = Sum._eval_evalf
 
 
+_INDEX = Symbol("i")
 _RELATIONS = {"<": sympy.Lt, "<=": sympy.Le, ">": sympy.Gt, ">=": sympy.Ge, "=": sympy.Eq, "!=": sympy.Ne}
 _OUTWARD: dict[type, Any] = {
     nodes.Absolute: sympy.Abs,
@@ -53,6 +54,11 @@ _OUTWARD: dict[type, Any] = {
     nodes.LeastInteger: LeastInteger,
     nodes.Indicator: lambda condition: sympy.Piecewise((1, condition), (0, True)),
     nodes.Cases: lambda *parts: sympy.Piecewise(*zip(parts[::2], parts[1::2], strict=True)),
+    nodes.Sign: sympy.sign,
+    data.DataSum: lambda body, size: sympy.Sum(body, (_INDEX, 1, size)),
+    data.DataProduct: lambda body, size: sympy.Product(body, (_INDEX, 1, size)),
+    forms.GridRow: lambda *entries: list(entries),
+    forms.Grid: lambda *rows: sympy.ImmutableMatrix(rows),
     logic.AllOf: sympy.And,
     logic.AnyOf: sympy.Or,
     logic.IsInteger: lambda value: sympy.Eq(sympy.floor(value), value),
@@ -72,6 +78,8 @@ def to_sympy(expression: Basic, symbols: dict[Symbol, Symbol]) -> Any:
             return node.args[0] if node.args[0].is_Atom else sympy.UnevaluatedExpr(node.args[0])
         if isinstance(node, logic.Compare):
             return sympy.And(*(_RELATIONS[sign](convert(a), convert(b)) for a, sign, b in node.links))
+        if data.is_datum(node):
+            return sympy.IndexedBase(data.column_of(node))[_INDEX]
         if type(node) in _OUTWARD:
             return _OUTWARD[type(node)](*map(convert, node.args))
         return symbols.get(node, node) if node.is_Symbol else map_args(node, convert)

@@ -5,7 +5,7 @@ Nothing heavy is imported here, so that `import derive` and `derive --help` are 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from derive.core.limits import DEADLINE_SECONDS
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 Formula: TypeAlias = "str | float | Basic | Derivation"
 Given: TypeAlias = "str | Basic | Sequence[str | Basic] | None"
+Names: TypeAlias = "str | Basic | Sequence[str | Basic]"
+Columns: TypeAlias = "str | Sequence[str] | Mapping[str, str] | None"
 Verb = TypeVar("Verb", bound=Callable[..., "Derivation"])
 
 # Each verb, with example arguments for the command.
@@ -126,6 +128,119 @@ def kl(
 ) -> Derivation:
     """The Kullback-Leibler divergence from q to p, E_p[log p - log q], in nats unless a base is given."""
     return _ask("kl", [p, q], given, deadline, base=base)
+
+
+def _estimate(verb: str, *arguments: Any, **flags: bool) -> Derivation:
+    from derive.api.estimating import estimate
+
+    return estimate(verb, *arguments, **flags)
+
+
+@_verb('"Poisson(lambda)"', '"Bernoulli(p)" --no-log --data "1 0 1 1"')
+def likelihood(
+    model: Formula,
+    log: bool = True,
+    *,
+    wrt: Names | None = None,
+    given: Given = None,
+    data: Any = None,
+    column: Columns = None,
+    deadline: float = DEADLINE_SECONDS,
+) -> Derivation:
+    """The log-likelihood of a sample, or the likelihood itself."""
+    return _estimate("likelihood", model, wrt, given, data, column, deadline, is_logarithm=bool(log))
+
+
+@_verb('"Normal(mu, sigma^2)" --wrt mu')
+def score(
+    model: Formula,
+    *,
+    wrt: Names | None = None,
+    given: Given = None,
+    data: Any = None,
+    column: Columns = None,
+    deadline: float = DEADLINE_SECONDS,
+) -> Derivation:
+    """The derivative of the log-likelihood of a sample."""
+    return _estimate("score", model, wrt, given, data, column, deadline)
+
+
+@_verb('"Normal(mu, sigma^2)"', '"y_i ~ Poisson(lambda t_i)"', '"Gamma(alpha, beta)" --data "1.2 0.7 2.9 1.6"')
+def mle(
+    model: Formula,
+    *,
+    wrt: Names | None = None,
+    given: Given = None,
+    data: Any = None,
+    column: Columns = None,
+    deadline: float = DEADLINE_SECONDS,
+) -> Derivation:
+    """The maximum-likelihood estimate; with data, its value and standard error."""
+    return _estimate("mle", model, wrt, given, data, column, deadline)
+
+
+@_verb('"Bernoulli(p)"', '"Gamma(alpha, beta)"')
+def fisher(
+    model: Formula,
+    *,
+    wrt: Names | None = None,
+    given: Given = None,
+    deadline: float = DEADLINE_SECONDS,
+) -> Derivation:
+    """The Fisher information in one observation, with the Cramér-Rao bound."""
+    return _estimate("fisher", model, wrt, given, None, None, deadline)
+
+
+@_verb('theta --given "x_1, ..., x_n ~ Poisson(theta)" --given "theta ~ Gamma(a, b)"')
+def posterior(
+    parameter: Names,
+    *,
+    given: Given = None,
+    data: Any = None,
+    column: Columns = None,
+    deadline: float = DEADLINE_SECONDS,
+) -> Derivation:
+    """The posterior distribution of a parameter, given a model and a prior."""
+    return _estimate("posterior", parameter, None, given, data, column, deadline)
+
+
+@_verb('p --given "X ~ Binomial(10, p)" --given "p ~ Beta(2, 2)" --data 7')
+def map_estimate(
+    parameter: Names,
+    *,
+    given: Given = None,
+    data: Any = None,
+    column: Columns = None,
+    deadline: float = DEADLINE_SECONDS,
+) -> Derivation:
+    """Where the posterior is greatest."""
+    return _estimate("map_estimate", parameter, None, given, data, column, deadline)
+
+
+@_verb('p --given "x_1, ..., x_n ~ Bernoulli(p)" --given "p ~ Beta(a, b)"')
+def evidence(
+    parameter: Names,
+    *,
+    given: Given = None,
+    data: Any = None,
+    column: Columns = None,
+    deadline: float = DEADLINE_SECONDS,
+) -> Derivation:
+    """The marginal likelihood: the probability of the data with the parameter integrated out."""
+    return _estimate("evidence", parameter, None, given, data, column, deadline)
+
+
+@_verb('mu --given "x_1, ..., x_n ~ Normal(mu, 1)" --given "mu ~ Normal(0, s^2)"')
+def predictive(
+    parameter: Names,
+    *,
+    given: Given = None,
+    data: Any = None,
+    column: Columns = None,
+    deadline: float = DEADLINE_SECONDS,
+) -> Derivation:
+    """The posterior predictive density of one new observation."""
+    return _estimate("predictive", parameter, None, given, data, column, deadline)
 
 
 def check(source: str | PathLike[str], *, given: Given = None, root: str | PathLike[str] | None = None) -> Report:

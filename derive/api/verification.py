@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import dataclass
 
+from sympy import Symbol
+
 from derive.notation.printing import text
 from derive.numeric.evaluator import Evaluator, Point
 from derive.numeric.result_check import SAMPLE_SIZE, ResultCheck
@@ -46,7 +48,7 @@ class Verification:
             what = f"{counts['unchecked']} of {len(self.steps)} steps" if counts["unchecked"] else "the result"
             return f"Not verified: {what} could not be evaluated" + (f" ({self.remark})." if not self.results else ".")
         steps = f"{counts['holds']} step{' holds' if counts['holds'] == 1 else 's hold'}; " if counts["holds"] else ""
-        excuse = "" if self.sampling else f" (not sampled: {self.remark})"
+        excuse = "" if self.sampling or not self.remark else f" (not sampled: {self.remark})"
         return f"Verified numerically: {steps}{_comparison(self.sampling or self.results[0])}{excuse}."
 
     __repr__ = __str__
@@ -62,8 +64,14 @@ def _at(point: Point) -> str:
 
 
 def _comparison(check: ResultCheck) -> str:
+    if check.method == "optimiser":
+        source = f"for data simulated{_at(check.point)}" if check.point else "for these data"
+        return (
+            f"{source}, the estimate of {text(Symbol(check.quantity))} is {_number(check.claimed)}, "
+            f"and a numeric optimiser gives {_number(check.estimate)}"
+        )
     claim = f"{check.quantity or 'the result'} is {_number(check.claimed)}{_at(check.point)}"
-    if check.method == "definition":
-        return f"{claim}, and the definition gives {_number(check.estimate)}"
+    if check.method != "sampling":
+        return f"{claim}, and {'the ' * (check.method == 'definition')}{check.method} gives {_number(check.estimate)}"
     error = f" ± {check.error:.2g}" if check.error else ""
     return f"{claim}, and {SAMPLE_SIZE:,} draws give {_number(check.estimate)}{error}"

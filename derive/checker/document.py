@@ -99,7 +99,9 @@ class _Walk:
                 self._statement(passage, next((each for each in later if not declares(each)), None))
         if self.last_derivation is not None:
             answer = _guarded(partial(results.answer_is_right, self.last_derivation))
-            self.marking.answer_is_right = answer if isinstance(answer, bool) else None
+            # With no wrong row, a mismatch is more likely ours: the first side may not be what the last one answers.
+            has_slip = any(row.verdict == "fails" for row in self.marking.rows)
+            self.marking.answer_is_right = answer if answer is True or (answer is False and has_slip) else None
         return self.marking
 
     def _heading(self, level: int | None) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import islice
+from itertools import islice, product
 
 import numpy as np
 from sympy import Basic, Expr, Symbol
@@ -265,21 +265,23 @@ class Inference:
             raise Unevaluable("there is nothing to solve for")
         if len(premises) > 1:
             return [solving.project(evaluator, residuals, symbols)]
-        for symbol in symbols[:3]:
+        # After a slip, the solution may lie outside the declared range.
+        is_inequality = premises[0].sign != "="
+        for is_ranged, symbol in product((True, False), symbols[: 1 if is_inequality else 3]):
             if not tensors.is_scalar(evaluator.value(symbol)) or not tensors.is_scalar(evaluator.value(residuals[0])):
                 found = solving.project(evaluator, residuals, [symbol])
                 if tensors.size(found.value(symbol)) < 1e-9:  # Su = λu means an eigenvector
                     raise Unevaluable("only the zero vector was found")
                 return [found]
-            # After a slip, the solution may lie outside the declared range.
-            roots = solving.roots(evaluator, residuals[0], symbol) or solving.roots(
-                evaluator, residuals[0], symbol, False
-            )
-            if premises[0].sign != "=":
+            roots = solving.roots(evaluator, residuals[0], symbol, is_ranged)
+            if is_inequality and (roots or not is_ranged):
                 return self._where_it_holds(evaluator, premises[0], symbol, roots)
             if roots:
                 return [evaluator.bound({symbol: root}) for root in roots]
-        return [solving.project(evaluator, residuals, symbols[:1])]
+        found = solving.project(evaluator, residuals, symbols[:1])
+        if tensors.size(found.value(symbols[0])) > solving.FAR_OUT:
+            raise Unevaluable("the equation only comes close to holding, far out")
+        return [found]
 
     def _where_it_holds(
         self, evaluator: WorkingEvaluator, premise: Equation, symbol: Symbol, roots: list[float]

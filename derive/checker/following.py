@@ -14,8 +14,9 @@ from derive.checker.findings import Finding
 from derive.checker.judge import Judge
 from derive.checker.stating import ORDERS
 from derive.checker.usage import names_in
-from derive.core.forms import Unknown
+from derive.core.forms import Optimum, Unknown
 from derive.core.model import stem_of
+from derive.core.nodes import Extremum, contains
 from derive.documents.passages import IMPLIED
 
 _INTRODUCES = re.compile("[Ll]et|where|defin")
@@ -28,6 +29,9 @@ def as_next_equation(chain: Chain, judge: Judge, equation: Equation) -> Finding 
     is_new_derivative = chain.is_derivative and equation.right != 0
     if not premises or equation.sign not in ("=", *ORDERS) or is_new_derivative or isinstance(equation.left, Unknown):
         return None
+    if contains(equation.right, Optimum, Extremum) and not statement.follows:  # θ̂ = max xᵢ solves no equation
+        return None
+    premises = _with_own_solution(chain, equation, premises)
     equation = _as_root(chain, equation, premises[0])
     known = set[str]().union(*(names_in(premise.residual, chain.model) for premise in premises))
     plain = equation.substituted(unadorned(equation.residual))
@@ -53,7 +57,8 @@ def as_next_equation(chain: Chain, judge: Judge, equation: Equation) -> Finding 
         finding = Finding("holds" if inference.follows() else "unchecked")
     # With no arrow, it may be another equation of a system.
     is_system = len(known) > 1 and unknown is None and not (finding.slip or "").startswith("a sign")
-    is_other = statement.follows == IMPLIED or (not statement.follows and finding.verdict == "fails" and own < known)
+    is_apart = is_estimate or (finding.verdict == "fails" and own < known)
+    is_other = statement.follows == IMPLIED or (not statement.follows and is_apart)
     if finding.verdict != "holds" and is_system and is_other:
         return chain.impose(equation.left, equation.sign, equation.right)
     if finding.verdict == "unchecked" and not statement.follows and not (is_estimate and is_direct):
@@ -62,6 +67,18 @@ def as_next_equation(chain: Chain, judge: Judge, equation: Equation) -> Finding 
     chain.equation = replace(equation, unknowns=premises[0].unknowns, is_posed=is_posed)
     chain.origin = (previous.origin if previous and previous.equation else []) or premises[:1]
     return finding
+
+
+def _with_own_solution(chain: Chain, equation: Equation, premises: list[Equation]) -> list[Equation]:
+    """A summary gives each estimate again, long after the equation for it."""
+    unknown = unadorned(equation.left).get(solved_name(equation.left))
+    if (
+        unknown not in chain.knowledge.solutions
+        or chain.statement.follows
+        or unknown in premises[0].residual.free_symbols - premises[0].right.free_symbols
+    ):
+        return premises
+    return [Equation(unknown, "=", chain.knowledge.solutions[unknown], is_posed=True), *premises]
 
 
 def _as_root(chain: Chain, equation: Equation, premise: Equation) -> Equation:

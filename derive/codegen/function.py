@@ -9,9 +9,11 @@ from typing import Any
 
 from sympy import Add, Basic, Expr, S, Symbol, lambdify
 
+from derive.codegen.program import INDENT, Program
 from derive.codegen.python import VALUE, Python, identifier
 from derive.codegen.rescue import Rescue, rescue
 from derive.codegen.stable import call, stable
+from derive.core.data import for_every_row, is_datum
 from derive.core.facts import Facts
 from derive.core.logic import AnyOf, Compare, all_of, any_of, negate
 from derive.core.nodes import Cases, Indicator, subexpressions
@@ -23,6 +25,8 @@ _IMPORTS = {
     "np": "import numpy as np",
     "special": "from scipy import special",
     "runtime": "from derive.codegen import runtime",
+    "samples": "from derive.codegen import samples",
+    "search": "from derive.codegen import search",
 }
 
 
@@ -34,36 +38,42 @@ class Generated:
 
 
 def generate(solution: Solution, name: str) -> Generated:
-    parameters = _in_order(solution)
-    needed = {
-        symbol
-        for part in (solution.computable, *(c.relation for c in solution.conditions))
-        for symbol in part.free_symbols
-    }
-    needed |= {solution.argument} if solution.target.kind == "density" else set()
-    formulas = _lines(solution, VALUE, set(parameters))
+    parameters = parameters_of(solution)
+    program = solution.sample and Program.of(solution, solution.sample)
+    formulas = [solution.computable, *(c.relation for c in (*solution.conditions, *solution.guards))]
+    needed = {symbol for part in formulas for symbol in part.free_symbols}
+    if program:
+        program.take([symbol for symbol in parameters if is_datum(symbol)])
+        program.define_all(needed)
+        needed |= {s for formula in solution.definitions.values() for s in formula.free_symbols}
+        needed |= set(program.sample.columns)
+    needed |= {solution.argument} if solution.outcome or solution.target.kind == "density" else set()
+    formulas = _lines(solution, VALUE, set(parameters), program)
     needed |= {symbol for line in formulas if isinstance(line, Rescue) for symbol in line.free_symbols} - {VALUE}
     printer = Python([solution.argument] if solution.argument else [])
-    value = VALUE
-    lines = [(symbol, call("np.asarray", symbol)) for symbol in parameters]
-    lines += [(value, line) for line in formulas]
-
-    returned = call("np.float64", value)
-    # lambdify lays out the body; its hook for common subexpressions takes our assignments.
-    arguments = [Symbol(identifier(symbol)) for symbol in parameters]
+    opening = [f"{identifier(s)} = {printer(call('np.asarray', s))}" for s in parameters if not is_datum(s)]
+    lines = [(VALUE, program.hoist(line) if program else line) for line in formulas]
+    # lambdify lays out the rest; its hook for common subexpressions takes our assignments.
     laid_out = lambdify(
-        arguments,
-        returned,
+        [Symbol(identifier(symbol)) for symbol in parameters],
+        call("np.float64", VALUE),
         modules=[{}],
         printer=lambda line: printer(line),
         cse=lambda result: (lines, result),
         use_imps=False,
         docstring_limit=0,
     )
-    body = inspect.getsource(laid_out).partition("\n")[2]
+    head = "".join(f"{INDENT}{line}\n" for line in (*opening, *(program.lines if program else ())))
+    return assembled(solution, name, parameters, needed, head + inspect.getsource(laid_out).partition("\n")[2])
+
+
+def assembled(
+    solution: Solution, name: str, parameters: tuple[Symbol, ...], needed: set[Symbol], body: str
+) -> Generated:
     # A parameter that the result does not depend on may be left out, so positions would be ambiguous.
     signature = [identifier(symbol) + "=np.nan" * (symbol not in needed) for symbol in parameters]
-    signature = signature if needed >= set(parameters) else ["*", *signature]
+    is_ordered = sorted(parameters, key=lambda symbol: symbol not in needed) == list(parameters) and solution.sample
+    signature = signature if needed >= set(parameters) or is_ordered else ["*", *signature]
     code = f'@np.errstate(all="ignore")\ndef {name}({", ".join(signature)}):\n    """{_summary(solution)}"""\n{body}'
     source = "\n".join(line for module, line in _IMPORTS.items() if f"{module}." in code) + f"\n\n\n{code}"
     namespace: dict[str, Any] = {}
@@ -76,19 +86,27 @@ def _summary(solution: Solution) -> str:
     return f"{solution.title}{f' of {families}' if families else ''}: {Text()(solution.subject)}."
 
 
-def _in_order(solution: Solution) -> tuple[Symbol, ...]:
-    """The result's own variable, then each family's parameters as typed, then the rest by name."""
+def parameters_of(solution: Solution) -> tuple[Symbol, ...]:
+    """The result's own variable, the data, each family's parameters as typed, then the rest by name."""
+    sample, symbols = solution.sample, solution.parameters
+    if sample is not None:
+        symbols -= {sample.size, *(solution.target.unknowns if solution.target.kind == "optimum" else ())}
+        symbols -= {sample.datum} if solution.target.kind == "information" else set()
     typed = [argument for law in solution.laws if law.origin for _, argument in law.origin.arguments]
-    order = [solution.argument, *(node for argument in typed for node in subexpressions(argument))]
-    return tuple(sorted(solution.parameters, key=lambda s: (order.index(s) if s in order else len(order), s.name)))
+    named = (Symbol(n.name.removesuffix("^2")) for argument in typed for n in subexpressions(argument) if n.is_Symbol)
+    order = [solution.argument, *(sample.columns if sample else ()), *named]
+    return tuple(sorted(symbols, key=lambda s: (order.index(s) if s in order else len(order), s.name)))
 
 
-def _lines(solution: Solution, value: Symbol, parameters: set[Symbol]) -> list[Expr]:
+def _lines(solution: Solution, value: Symbol, parameters: set[Symbol], program: Program | None) -> list[Expr]:
     """The formula, and then a line for each place where it does not apply."""
-    domain = [statement for statement in dict.fromkeys(solution.domain) if statement.free_symbols <= parameters]
+    # A posterior density is 0 outside the range of its variable, so that range is no part of the domain.
+    ranged = parameters - ({solution.argument} if solution.target.kind == "posterior" else set())
+    domain = [statement for statement in dict.fromkeys(solution.domain) if statement.free_symbols <= ranged]
     facts = Facts().assume(*solution.domain)
-    assumed = Facts().assume(*solution.assumptions)
-    lines = [stable(solution.computable, assumed)]
+    assumed = program.facts if program else Facts().assume(*solution.assumptions)
+    spelled = program.spelled if program else lambda formula: formula
+    lines = [stable(spelled(solution.computable), assumed)]
     if (rescued := rescue(solution, value, assumed)) is not None:
         lines.append(rescued)
     x, statistic = solution.argument, solution.target.statistic
@@ -96,16 +114,16 @@ def _lines(solution: Solution, value: Symbol, parameters: set[Symbol]) -> list[E
     if x is not None and (is_cdf or solution.target.kind == "density"):
         at_infinity = call("np.heaviside", x, 0) if is_cdf else call("np.minimum", call("np.abs", x), 0)
         lines.append(Cases(value, call("np.isfinite", x), at_infinity, S.true))
-    failures = [(stable(_broken(c.relation), facts), c.otherwise) for c in solution.conditions]
+    conditions = [*solution.conditions, *solution.guards]
+    failures = [(stable(broken(spelled(c.relation)), facts), c.otherwise) for c in conditions]
     if len({otherwise for _, otherwise in failures}) > 1:
-        outside = Add(*(Cases(otherwise, broken, S.Zero, S.true) for broken, otherwise in failures))
-        lines.append(Cases(outside, any_of([broken for broken, _ in failures]), value, S.true))
+        outside = Add(*(Cases(otherwise, test, S.Zero, S.true) for test, otherwise in failures))
+        lines.append(Cases(outside, any_of([test for test, _ in failures]), value, S.true))
     elif failures:
-        lines.append(
-            Cases(failures[0][1], any_of(list(dict.fromkeys(broken for broken, _ in failures))), value, S.true)
-        )
+        lines.append(Cases(failures[0][1], any_of(list(dict.fromkeys(test for test, _ in failures))), value, S.true))
     if domain := _strongest(domain):
-        lines.append(Cases(S.NaN, _broken(all_of(domain)), value, S.true))
+        domain = [whole for part in domain for whole in for_every_row(part, program.sample.size)] if program else domain
+        lines.append(Cases(S.NaN, broken(all_of(domain)), value, S.true))
     return lines
 
 
@@ -114,7 +132,7 @@ def _strongest(domain: list[Basic]) -> list[Basic]:
     return [d for index, d in enumerate(domain) if not Facts().assume(*domain[:index]).holds(d)]
 
 
-def _broken(condition: Basic) -> Basic:
+def broken(condition: Basic) -> Basic:
     """The negation, as one flat list of ways to fail. Each is false for a parameter that was left out as nan."""
     return any_of(list(_alternatives(negate(condition))))
 

@@ -10,14 +10,16 @@ from sympy import Basic, Expr, S, Symbol
 
 from derive.codegen.rescue import Rescue
 from derive.codegen.stable import Scaled
+from derive.core.data import Statistic, column_of, is_by_row, is_datum
 from derive.core.errors import CannotDerive
+from derive.core.forms import Grid
 from derive.core.logic import MIRRORED, AllOf, AnyOf, Compare, IsInteger
 from derive.core.nodes import Applied, Binder, Cases, Integral, Least, LeastInteger, Sum, contains
 from derive.notation import layout
 
 # The generated function's own variable, which no symbol of the user's can be.
 VALUE = Symbol("#value")
-_RESERVED = ("np", "special", "math", "runtime", "value", "float")
+_RESERVED = ("np", "special", "math", "runtime", "samples", "search", "value", "float", "len", "dict")
 _CONSTANTS = {
     S.Pi: "np.pi",
     S.Exp1: "np.e",
@@ -37,6 +39,7 @@ _TEMPLATES = {
     "csc": "np.reciprocal(np.sin({}))",
     "binomial": "special.binom({})",
     "Absolute": "np.abs({})",
+    "Sign": "np.sign({})",
     "Factors": "({})",
     "Indicator": "np.where({}, 1.0, 0.0)",
     "Phi": "special.ndtr({})",
@@ -44,19 +47,24 @@ _TEMPLATES = {
     "IncompleteBeta": "special.betainc({})",
 }
 _RUNTIME = {Sum: "series", Integral: "integral", Least: "least", LeastInteger: "least_integer"}
+_STATISTICS = {"DataSum": ("sum", "total"), "Smallest": ("min", "smallest"), "Largest": ("max", "largest")}
 _LARGEST_EXACT = 2**53
 
 
 def identifier(symbol: Symbol) -> str:
     if symbol == VALUE:
         return "value"
-    name = str(symbol.name)
+    if symbol.name[0] == "#":  # a name of our own
+        return f"{symbol.name[1:]}_"
+    stem, caret, _ = column_of(symbol).partition("^")
+    name = stem.replace("_hat", "2_hat") if caret and "_hat" in stem else stem + "2" * bool(caret)
     return name + "_" * (keyword.iskeyword(name) or name in _RESERVED)
 
 
 class Python:
-    def __init__(self, variables: Collection[Symbol] = ()) -> None:
-        self.variables = variables
+    def __init__(self, variables: Collection[Symbol] = (), snaps: bool = False) -> None:
+        """With `snaps`, a sum of squares that is only rounding comes out as 0."""
+        self.variables, self.snaps = variables, snaps
 
     def __call__(self, expression: Basic) -> str:
         if expression.is_Symbol:
@@ -72,6 +80,11 @@ class Python:
             return self._product(expression)
         if isinstance(expression, Compare | AllOf | AnyOf | IsInteger):
             return self._condition(expression)
+        if isinstance(expression, Statistic):
+            return self._statistic(expression)
+        if isinstance(expression, Grid):
+            rows = (f"[{', '.join(map(self, row.args))}]" for row in expression.args)
+            return f"samples.matrix([{', '.join(rows)}])"
         if isinstance(expression, Rescue):
             return self._rescue(expression)
         return self._binder(expression) if isinstance(expression, Binder) else self._call(expression)
@@ -134,7 +147,7 @@ class Python:
 
     def _closure(self, body: Expr, *bound: Symbol) -> tuple[str, list[str]]:
         """A lambda that takes the body's parameters as arguments, so that they can be broadcast; and their names."""
-        parameters = [identifier(symbol) for symbol in sorted(body.free_symbols - set(bound), key=str)]
+        parameters = [identifier(s) for s in sorted(body.free_symbols - set(bound), key=str) if not is_datum(s)]
         names = ", ".join([*map(identifier, bound), *parameters])
         return f"lambda{' ' * bool(names)}{names}: {Python(bound)(body)}", parameters
 
@@ -146,6 +159,21 @@ class Python:
             parameters += [f"breaks=[{', '.join(breaks)}]"] * bool(breaks)
         return f"runtime.{_RUNTIME[type(node)]}({', '.join([function, *limits, *parameters])})"
 
+    def _statistic(self, node: Statistic) -> str:
+        body, kind = node.body, type(node).__name__
+        if kind == "Median":
+            return f"samples.median({self(body)})"
+        whole, by_blocks = _STATISTICS[kind]
+        if body.is_Symbol:
+            return f"np.{whole}({self(body)})"
+        symbols = sorted(body.free_symbols, key=str)
+        data = ", ".join(identifier(symbol) for symbol in symbols if is_datum(symbol))
+        term = self(body)
+        if self.snaps and kind == "DataSum" and body.is_Pow and body.exp == 2 and body.base.is_Add:
+            by_blocks, term = "squares", f"({', '.join(map(self, sorted(body.base.args, key=is_by_row)))})"
+        parameters = "".join(f", {identifier(symbol)}" for symbol in symbols if not is_datum(symbol))
+        return f"samples.{by_blocks}(lambda {data}: {term}, [{data}]{parameters})"
+
     def _rescue(self, node: Rescue) -> str:
         function, parameters = self._closure(node.args[2])
         arguments = [self(node.args[0]), self(node.args[1]), function, *parameters]
@@ -154,6 +182,8 @@ class Python:
     def _call(self, call: Expr) -> str:
         if isinstance(call, Applied):
             name = str(call.args[0].name)
+            if name == "runtime.log_total":
+                return name + "(" + self(call.args[1]).replace("(", ", ", 1)
             suffix = ", dtype=float" * (name == "np.asarray")
             return f"{name}({', '.join(map(self, call.args[1:]))}{suffix})"
         if isinstance(call, Cases):

@@ -11,6 +11,7 @@ import numpy as np
 from derive.numeric import quadrature
 
 _WORST_ERROR = 1e-5
+_MOST_BREAKS = 200
 
 
 def _broadcast(compute: Callable[..., float], *arguments: Any) -> Any:
@@ -43,6 +44,24 @@ def series(term: Callable[..., Any], low: Any, high: Any, *parameters: Any, brea
 def integral(term: Callable[..., Any], low: Any, high: Any, *parameters: Any, breaks: Sequence[float] = ()) -> Any:
     """The integral of factor · exp(log_weight), where term(x, *parameters) gives that pair."""
     return _total(quadrature.integrate, term, breaks, low, high, *parameters)
+
+
+def log_total(method: Any, term: Callable[..., Any], low: Any, high: Any, *parameters: Any, breaks: Any = ()) -> Any:
+    """The logarithm of `series` or `integral`, for a total that is too small or too large for a float."""
+    totalled = quadrature.add_up if method is series else quadrature.integrate
+
+    def compute(low: float, high: float, *values: float) -> float:
+        points = np.unique(breaks)[:_MOST_BREAKS]
+        total = totalled(lambda anchor, offset: term(anchor + offset, *values), float(low), float(high), points)
+        is_sure = total.error <= _WORST_ERROR * total.value
+        return float(np.log(total.value) + total.scale) if is_sure or math.isinf(total.value) else math.nan
+
+    return _broadcast(compute, low, high, *parameters)
+
+
+def finite(value: Any) -> Any:
+    """An estimate that has run off to infinity is no estimate."""
+    return np.where(np.isfinite(value), value, np.nan)[()]
 
 
 def rescue(value: Any, is_lost: Any, definition: Callable[..., Any], *parameters: Any) -> Any:

@@ -21,6 +21,7 @@ from sympy import (
 )
 
 from derive.core.algebra import base_and_exponent, expand
+from derive.core.data import DataSum, accented, is_datum, statistics_in
 from derive.core.exact import Unexpanded, map_args
 from derive.core.facts import Facts
 from derive.core.logic import Compare
@@ -119,6 +120,8 @@ def _difference(total: Expr) -> tuple[Expr, Expr] | None:
 
 def _sum(total: Expr, facts: Facts) -> Expr:
     """Differences that cancel: e^a − e^b, 1 − Φ(z), and Φ(b) − Φ(a) in the upper tail."""
+    if (paired := _with_cancelling_pairs(total, facts)) is not None:
+        return paired
     if pair := _difference(total):
         first, second = pair
         if shared := set(Mul.make_args(first)) & set(Mul.make_args(second)) - {S.One}:
@@ -139,6 +142,25 @@ def _sum(total: Expr, facts: Facts) -> Expr:
             gap = call("np.abs", a - b)
             return -call("np.sign", a - b) * call("np.exp", call("np.maximum", a, b)) * call("np.expm1", -gap)
     return Add(*(stable(term, facts) for term in total.args))
+
+
+def _with_cancelling_pairs(total: Expr, facts: Facts) -> Expr | None:
+    """log z − ψ(z) for a large z, and the log of a mean less the mean of the logs for data that hardly vary."""
+    for term in total.args if contains(total, polygamma, DataSum) else ():
+        weight, logarithm = term.as_coeff_Mul()
+        z = logarithm.args[0] if isinstance(logarithm, log) else None
+        if z is None:
+            continue
+        if (digamma := -weight * polygamma(0, z)) in total.args:
+            together = call("samples.log_minus_digamma", stable(z, facts))
+            return weight * together + stable(total - term - digamma, facts)
+        for logs in (s for s in statistics_in(total) if isinstance(s, DataSum) and isinstance(s.body, log)):
+            datum, other = logs.body.args[0], -weight * logs / logs.size
+            if is_datum(datum) and z == accented(datum, "bar") and other in total.args:
+                # The ratios average 1, so taking off ratio − 1 changes nothing but the rounding.
+                gap = DataSum(call("np.log", datum / z) - Factors(datum / z - 1), logs.size)
+                return -weight * gap / logs.size + stable(total - term - other, facts)
+    return None
 
 
 def _times_log(weight: Expr, argument: Expr, facts: Facts) -> Expr:

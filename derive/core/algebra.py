@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from sympy import Add, Expr, Mul, S, Symbol, exp, log
 
+from derive.core.data import DataSum
 from derive.core.errors import CannotDerive
 from derive.core.limits import MOMENT_ORDER
-from derive.core.nodes import Absolute, Node, Phi, depends
+from derive.core.nodes import Absolute, Node, Phi, Sign, depends
 
 Polynomial = dict[int, Expr]
 _LARGEST_DEGREE = 2 * MOMENT_ORDER
@@ -126,6 +127,10 @@ def differentiate(expression: Expr, variable: Symbol) -> Expr:
         base, exponent = args
         by_base = exponent * base ** (exponent - 1) * differentiate(base, variable) if 0 in moving else S.Zero
         return by_base + (expression * log(base) * differentiate(exponent, variable) if 1 in moving else S.Zero)
+    if isinstance(expression, DataSum):
+        return DataSum(differentiate(expression.body, variable), expression.size)
+    if isinstance(expression, Sign):  # away from its jump
+        return S.Zero
     if isinstance(expression, Absolute):
         return expression / args[0] * differentiate(args[0], variable)
     if isinstance(expression, Phi) or (not isinstance(expression, Node) and "fdiff" in _own_methods(expression)):

@@ -6,6 +6,7 @@ The reasoning is sound and incomplete: "not known to be positive" never means "n
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 
@@ -28,15 +29,28 @@ from sympy import (
     gamma,
     log,
     pi,
+    polygamma,
     sin,
     zeta,
 )
 
 from derive.core.algebra import expand
+from derive.core.data import DataProduct, DataSum, Largest, Smallest, Statistic
 from derive.core.exact import Unexpanded, substitute
 from derive.core.intervals import POSITIVE, Bound, Interval, divide
 from derive.core.logic import AllOf, AnyOf, Compare, IsInteger
-from derive.core.nodes import Absolute, Extremum, IncompleteBeta, LowerGamma, Maximum, Node, Phi, UpperGamma, contains
+from derive.core.nodes import (
+    Absolute,
+    Extremum,
+    IncompleteBeta,
+    Indicator,
+    LowerGamma,
+    Maximum,
+    Node,
+    Phi,
+    UpperGamma,
+    contains,
+)
 from derive.core.rational import factored
 
 NEGATIVE, ZERO, PLUS = 1, 2, 4
@@ -131,7 +145,9 @@ class Facts:
             return self.is_integer(expression.base) and bool(expression.exp.is_Integer and expression.exp > 0)
         if expression.is_Add or expression.is_Mul or isinstance(expression, Extremum):
             return all(map(self.is_integer, expression.args))
-        return isinstance(expression, floor | ceiling)
+        if isinstance(expression, DataSum | Smallest | Largest):
+            return self.is_integer(expression.body)
+        return isinstance(expression, floor | ceiling | Indicator)
 
     def value(self, expression: Expr) -> Expr | None:
         """The rational number that the expression is known to equal."""
@@ -254,13 +270,18 @@ class Facts:
             return self.range(args[0]).log().meet(_interval_of(self.signs(args[0] - 1)))
         if isinstance(expression, Unexpanded):
             return self.range(args[0]) if args[0].is_Atom else self._function_range(args[0])
+        if isinstance(expression, Statistic):
+            each, count = self.range(expression.body), self.range(expression.size)
+            if isinstance(expression, DataProduct):
+                return Interval(0, math.inf, each.low > 0 or each.low_open) if each.low >= 0 else Interval()
+            return each.times(count) if isinstance(expression, DataSum) else each
+        if isinstance(expression, Indicator):
+            return Interval(0, 1, False, False)
         if isinstance(expression, Absolute):
             return self.range(args[0]).absolute()
         if isinstance(expression, Extremum):
             ranges = [self.range(arg) for arg in args]
-            return Interval(
-                expression.pick(r.low for r in ranges), expression.pick(r.high for r in ranges), False, False
-            )
+            return _extreme(ranges, expression.pick)
         if isinstance(expression, floor | ceiling):
             shift = Interval(-1, 0, True, False)
             return self.range(args[0]).plus(shift if isinstance(expression, floor) else shift.negated()).integers()
@@ -284,6 +305,8 @@ class Facts:
         if isinstance(function, binomial):
             top, bottom = function.args
             return all(self.positive(part + 1) for part in (top, bottom, top - bottom))
+        if isinstance(function, polygamma):
+            return bool(function.args[0].is_odd) and self.positive(function.args[1])
         return isinstance(function, cosh | UpperGamma)
 
     def _sum(self, combination: Combination) -> Interval:
@@ -316,11 +339,9 @@ class Facts:
         atoms = [atom for atom in _combination(total) if atom is not S.One]
         if all(atom.is_Symbol for atom in atoms):
             return Interval()
-        if sum(_combination(total).values()) == 0 and [type(term.as_coeff_Mul()[1]) for term in total.args] == [
-            Phi,
-            Phi,
-        ]:
-            return _interval_of(self.signs(total.xreplace({atom: atom.args[0] for atom in atoms})))  # Φ increases
+        kinds = [type(term.as_coeff_Mul()[1]) for term in total.args]
+        if sum(_combination(total).values()) == 0 and kinds in ([Phi, Phi], [log, log]):  # both increase
+            return _interval_of(self.signs(total.xreplace({atom: atom.args[0] for atom in atoms})))
         numbers = {symbol: self.value(symbol) for symbol in total.free_symbols}
         if (
             total.has(log)
@@ -333,8 +354,7 @@ class Facts:
             if isinstance(atom, Extremum):
                 ranges = [self.range(total.xreplace({atom: arg})) for arg in atom.args]
                 pick = max if isinstance(atom, Maximum) == (_combination(total)[atom] > 0) else min
-                low, high = pick((r.low, r.low_open) for r in ranges), pick((r.high, not r.high_open) for r in ranges)
-                return Interval(low[0], high[0], low[1], not high[1])
+                return _extreme(ranges, pick)
             if isinstance(atom, floor):
                 shift = Interval(-1, 0, True, False).times(Interval.point(_combination(total)[atom]))
                 known = self.range(total.xreplace({atom: atom.args[0]})).plus(shift)
@@ -354,6 +374,12 @@ class Facts:
         if not (curve.domain.is_ZZ or curve.domain.is_QQ) or curve.count_roots(low, high):
             return Interval()
         return _interval_of(self.signs(curve.eval(next((end for end in (low, high) if end is not None), 0))))
+
+
+def _extreme(ranges: list[Interval], pick: Callable[..., tuple[Bound, bool]]) -> Interval:
+    """The range of the greatest, or of the least, of several values."""
+    low, high = pick((r.low, r.low_open) for r in ranges), pick((r.high, not r.high_open) for r in ranges)
+    return Interval(low[0], high[0], low[1], not high[1])
 
 
 def _difference(left: Expr, right: Expr) -> Expr:

@@ -83,7 +83,10 @@ class Derivative(Node):
 
 
 class Optimum(Binder):
-    """(body, variable, sign), perhaps with the limits of an index: the greatest value if sign is 1, else the least."""
+    """(body, variable, sign), perhaps with the limits of an index: the greatest, median or least value for 1, 0 or −1."""
+
+
+OPTIMA = {"max": 1, "median": 0, "min": -1}
 
 
 class ArgOptimum(Optimum):

@@ -76,6 +76,10 @@ class Law:
     place: Place | None = None
     # Numbers that stay letters until the last step, where they would otherwise blur the working.
     letters: Mapping[Symbol, Expr] = field(default_factory=dict)
+    # Whether the formula is known only up to a factor, as a flat prior's is.
+    is_kernel: bool = False
+    # Whether a derivation produced it, so that its total is known to be 1.
+    is_derived: bool = False
 
     @property
     def is_table(self) -> bool:

@@ -165,6 +165,10 @@ class Absolute(Node):
         return abs(coefficient) * Node.__new__(cls, rest)
 
 
+class Sign(Node):
+    """−1, 0 or 1."""
+
+
 class Extremum(Node):
     pick: ClassVar[Any]
 

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from sympy import Basic, Expr, S, Symbol, sympify
 
-from derive.core.law import Law
+from derive.core.data import Observations, Sample
+from derive.core.law import Law, Span
 
 
 @dataclass(frozen=True, init=False)
@@ -42,6 +43,8 @@ class Row:
     reason: Prose
     # Whether the row is left out if it would only reorder the one before it.
     is_optional: bool = False
+    # How it is related to the row before: "=", "propto" or "approx".
+    sign: str = "="
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,32 @@ class Chain:
     case: Basic = S.true
     # The unknown that a chain of equations solves for.
     unknown: Symbol | None = None
+    # Whether it is about the user's own data, and not about any sample.
+    is_on_data: bool = False
+
+
+@dataclass(frozen=True)
+class Display:
+    """A formula on its own line, with the range that it holds on."""
+
+    formula: Basic
+    where: Basic = S.true
+
+
+@dataclass(frozen=True)
+class Search:
+    """Estimates with no closed form: where the slopes of the objective vanish, inside the spans."""
+
+    unknowns: tuple[Symbol, ...]
+    estimates: tuple[Symbol, ...]
+    spans: tuple[Span, ...]
+    objective: Expr
+    # Positive multiples of the objective's derivatives; for several unknowns, the derivatives themselves.
+    slopes: tuple[Expr, ...]
+    has_one_peak: bool = False
+    # Estimates that move with the data's origin, or with their unit, so that the data may be brought near 0 or 1 first.
+    location: Symbol | None = None
+    scale: Symbol | None = None
 
 
 @dataclass(frozen=True)
@@ -71,11 +100,21 @@ class Target:
     average: the mean of `statistic`.  central: the mean of (statistic − its mean)^`detail`.
     share: the mean of `statistic` where `detail` holds.  quantile: at the level `detail`.
     density: the law's density, at the variable `detail`.  mode: where that density is greatest.
+
+    The other kinds are about the sample, the `unknowns` and their `priors`. An optimum is an MLE or a MAP estimate.
     """
 
-    kind: Literal["average", "central", "share", "quantile", "density", "mode"]
+    kind: Literal[
+        "average", "central", "share", "quantile", "density", "mode",
+        "likelihood", "log-likelihood", "score", "information", "optimum", "posterior", "evidence", "predictive",
+    ]  # fmt: skip
     statistic: Expr = S.Zero
     detail: Basic = S.true
+    unknowns: tuple[Symbol, ...] = ()
+    priors: tuple[Law, ...] = ()
+
+
+Block = Law | Sample | Prose | Display | Chain
 
 
 @dataclass(frozen=True)
@@ -83,7 +122,7 @@ class Solution:
     title: str
     # The laws in play; the first is the one that expectations are taken under.
     laws: tuple[Law, ...]
-    blocks: tuple[Law | Prose | Chain, ...]
+    blocks: tuple[Block, ...]
     subject: Expr
     result: Expr
     target: Target
@@ -101,6 +140,30 @@ class Solution:
     # Equal to the result, for where the result's own terms would cancel in floating point.
     steadier_result: Expr | None = None
 
+    sample: Sample | None = None
+    # The names that the working introduces, such as x̄ and each estimate. Each may use those before it.
+    definitions: dict[Symbol, Expr] = field(default_factory=dict)
+    # The formula behind each named density, such as f(xᵢ | θ).
+    meanings: Mapping[Expr, Expr] = field(default_factory=dict)
+    # The defined names that are probabilities of the data, and so may be too small for a float.
+    masses: frozenset[Symbol] = frozenset()
+    search: Search | None = None
+    # The lines of the boxed answer, where that is more than subject = result.
+    answers: tuple[Basic, ...] = ()
+    # The law that the result is the density of, for another verb to go on from.
+    outcome: Law | None = None
+    # What was known of the sample and of the defined names, for that verb to assume.
+    consequences: tuple[Basic, ...] = ()
+    # What compiled code must test beyond the conditions, such as that the data lie in the support.
+    guards: tuple[Condition, ...] = ()
+    # For an estimate: what was maximised, and minus its Hessian there, which is worked out only if data come.
+    objective: Expr = S.Zero
+    information: Callable[[], dict[tuple[Symbol, Symbol], Expr]] | None = None
+    data: Observations | None = None
+    # What the data make of statistics and of defined names.
+    numbers: Mapping[Expr, Expr] = field(default_factory=dict)
+    standard_errors: Mapping[Symbol, Expr] = field(default_factory=dict)
+
     @property
     def computable(self) -> Expr:
         return self.result if self.steadier_result is None else self.steadier_result
@@ -113,7 +176,10 @@ class Solution:
     def parameters(self) -> set[Symbol]:
         """The symbols that need a value before the question has a numeric answer."""
         formulas = [self.result, self.target.statistic, self.target.detail, *self.values.values()]
-        formulas += [condition.relation for condition in self.conditions]
+        formulas += [*self.definitions.values(), *(condition.relation for condition in self.conditions)]
         symbols = {symbol for formula in formulas for symbol in formula.free_symbols}
         symbols |= {symbol for law in self.laws for symbol in law.parameters}
-        return symbols - {law.random for law in self.laws} - self.values.keys()
+        if self.sample is not None:
+            symbols |= {*self.sample.columns, *self.sample.law.parameters, *self.sample.size.free_symbols}
+        symbols -= {law.random for law in self.laws} - {self.argument}
+        return symbols - self.values.keys() - self.definitions.keys()

@@ -21,16 +21,19 @@ def decode(data: bytes, name: str) -> str:
     return text
 
 
-def read_text(path: Path) -> str:
-    if not path.is_file():
-        raise InputError(f"{path} is not a file" if path.exists() else f"there is no file {path}")
-    limit = NOTEBOOK_BYTES if path.suffix.lower() == ".ipynb" else DOCUMENT_BYTES
+def read_bytes(path: Path, limit: int) -> bytes:
     try:
+        if not path.is_file():
+            raise InputError(f"{path} is not a file" if path.exists() else f"there is no file {path}")
         if path.stat().st_size > limit:
             raise InputError(f"{path} is larger than {limit // 10**6} MB")
-        return decode(path.read_bytes(), str(path))
+        return path.read_bytes()
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}") from None
+
+
+def read_text(path: Path) -> str:
+    return decode(read_bytes(path, NOTEBOOK_BYTES if path.suffix.lower() == ".ipynb" else DOCUMENT_BYTES), str(path))
 
 
 def documents_in(paths: Iterable[Path]) -> Iterator[Path]:

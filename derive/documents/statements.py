@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import accumulate
 
 from derive.core.limits import NESTING
 from derive.documents.cleaning import BOXED, GAP, RELATION, WORDS, bracket_change
@@ -42,6 +43,11 @@ class _Clause:
             and before[0].text == "("
             and self.tokens[-1].text == ")"
         )
+
+    @property
+    def is_in_brackets(self) -> bool:
+        """Whether it opens with a round bracket that has not closed yet."""
+        return joined(self.tokens[:1]) == "(" and all(accumulate(bracket_change(token.text) for token in self.tokens))
 
     @property
     def is_complete(self) -> bool:
@@ -172,7 +178,6 @@ def _clauses(row: list[Token], depth: int) -> tuple[list[_Clause], int]:
         upcoming = following.get(index, upcoming)
         if text == "(" and not depth and upcoming.startswith(WORDS) and _is_aside(row, index):
             clauses.append(clause := _Clause(is_in_margin=True))
-        at_top = depth == 0 or (depth == 1 and len(clauses) > 1 and joined(clause.tokens[:1]) == "(")
         if text == "&" and not inside:
             is_doubled = bool(clause.relations) and joined(row[index + 1 : index + 3]).startswith("&")
             if (_ends_clause(clause, upcoming) or (is_doubled and clause.is_complete)) and not depth:
@@ -184,7 +189,7 @@ def _clauses(row: list[Token], depth: int) -> tuple[list[_Clause], int]:
                 clauses.append(_Clause())
             elif clause.tokens and clause.is_complete and upcoming:
                 clause.tokens.append(Token(" ", token.position))
-        elif text.startswith(RELATION) and at_top:
+        elif text.startswith(RELATION) and (depth == 0 or (depth == 1 and len(clauses) > 1 and clause.is_in_brackets)):
             _relation(token, clauses)
         elif text in _ARROWS and not depth and (clause.relations or not clause.tokens):
             clauses.append(_Clause(follows="=>"))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from sympy import Basic, Expr
 
-from derive.core.forms import Density, Negated, Raised
+from derive.core.forms import OPTIMA, Density, Negated, Raised
 from derive.core.logic import AllOf, Compare
 from derive.core.nodes import Binder, Decimal, Factors, Indicator, Terms
 from derive.notation.printing import Text
@@ -67,9 +67,6 @@ class AsRead(Text):
     def _Raised(self, node: Expr) -> str:
         return self.power(*node.args) if node.args[1] != 1 else self.raised(self.operand(node.args[0]), node.args[1])
 
-    def _Labelled(self, node: Expr) -> str:
-        return self(node.args[0])
-
     def _Element(self, node: Expr) -> str:
         return self.limits(self.operand(node.args[0]), ",".join(map(self, node.args[1:])))
 
@@ -119,7 +116,7 @@ class AsRead(Text):
         return f"{top}/∂{bottom} {self.fence(self(body), '[')}"
 
     def _Optimum(self, node: Binder) -> str:
-        word = "arg" * type(node).__name__.startswith("Arg") + ("max" if node.args[2] > 0 else "min")
+        word = "arg" * type(node).__name__.startswith("Arg") + next(w for w, s in OPTIMA.items() if s == node.args[2])
         return f"{self.limits(word, self(node.variable))} {self.factor(node.body)}"
 
     _ArgOptimum = _Optimum

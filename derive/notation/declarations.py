@@ -25,13 +25,17 @@ _OPERATORS = ("E", "Var", "Cov")
 
 
 def read_scope(given: Iterable[Syntax], subjects: Iterable[Syntax]) -> Scope:
-    """Definitions are read first, then ranges, then laws, so that the order of declarations does not matter."""
-    given, subjects = list(given), list(subjects)
-    scope = Scope(symbols={symbol for tree in (*given, *subjects) for symbol in _bare_symbols(tree)})
-    scope.uses_decimals = any(n.kind == "NUMBER" and "." in n.value for tree in given + subjects for n in tree.walk())
+    given = list(given)
     statements = [
         statement for tree in given for statement in statements_in(tree.items if tree.kind == "list" else (tree,))
     ]
+    return scope_of(statements, [*given, *subjects])
+
+
+def scope_of(statements: Sequence[Statement], texts: Sequence[Syntax]) -> Scope:
+    """Definitions are read first, then ranges, then laws, so that the order of declarations does not matter."""
+    scope = Scope(symbols={symbol for tree in texts for symbol in _bare_symbols(tree)})
+    scope.uses_decimals = any(n.kind == "NUMBER" and "." in n.value for tree in texts for n in tree.walk())
     laws = [statement for statement in statements if _declares_law(statement)]
     definitions = [s[0] for s in statements if s not in laws and len(s) == 1 and _defined_name(s[0])]
     _define_all(definitions, scope)
@@ -65,9 +69,9 @@ def statements_in(items: Statement) -> list[Statement]:
     """Split at the commas that start something new; the others continue a list or a support."""
     statements: list[list[Syntax]] = []
     for item in items:
-        starts = _opening(item).kind == "law" or heading_of(item) is not None
+        starts = opening(item).kind == "law" or heading_of(item) is not None
         last = statements[-1] if statements else None
-        typed = heading_of(_without_subject(last[0])) if last else None
+        typed = heading_of(without_subject(last[0])) if last else None
         if typed:
             starts |= _defined_name(item) not in (None, typed.variable.name)
         elif last:
@@ -79,14 +83,14 @@ def statements_in(items: Statement) -> list[Statement]:
     return list(statements)
 
 
-def _opening(item: Syntax) -> Syntax:
+def opening(item: Syntax) -> Syntax:
     return item.parts[0] if item.kind == "guarded" else item
 
 
-def _without_subject(item: Syntax) -> Syntax:
+def without_subject(item: Syntax) -> Syntax:
     """What follows `X ~`."""
     if item.kind == "guarded":
-        return replace(item, parts=(_without_subject(item.parts[0]), *item.parts[1:]))
+        return replace(item, parts=(without_subject(item.parts[0]), *item.parts[1:]))
     return item.parts[2] if item.kind == "law" else item
 
 
@@ -110,7 +114,7 @@ def _declares_law(statement: Statement) -> bool:
         return len(statement) > 1 or first.kind == "guarded"
     if _defined_name(first):
         return _is_family(first.parts[2]) or any(item.kind == "entry" for item in first.parts[2].items)
-    return _opening(first).kind == "law"
+    return opening(first).kind == "law"
 
 
 def _define_all(definitions: list[Syntax], scope: Scope) -> None:
@@ -159,7 +163,7 @@ def _declare_ranges(statement: Statement, scope: Scope) -> None:
 
 
 def _declare_law(statement: Statement, scope: Scope) -> Law:
-    first = _opening(statement[0])
+    first = opening(statement[0])
     if heading_of(statement[0]):
         law = read_law(statement, scope)
         key = law.random
@@ -171,7 +175,7 @@ def _declare_law(statement: Statement, scope: Scope) -> Law:
         if key in scope.laws or key in scope.definitions:
             raise first.error(f"{name} is declared twice")
         if first.kind == "law":
-            law = read_law([_without_subject(statement[0]), *statement[1:]], scope, random=key)
+            law = read_law([without_subject(statement[0]), *statement[1:]], scope, random=key)
         else:
             law = read_law([first.parts[2], *statement[1:]], scope, name=key)
     scope.laws[key] = law
@@ -223,7 +227,7 @@ def _typed_variables(scope: Scope) -> set[Symbol]:
 def is_law(tree: Syntax, scope: Scope) -> bool:
     """Whether a subject is a distribution, as opposed to a formula in declared variables."""
     first = tree.items[0] if tree.kind == "list" else tree
-    if point_masses(tree.items) or heading_of(first) or _opening(first).kind == "law":
+    if point_masses(tree.items) or heading_of(first) or opening(first).kind == "law":
         return True
     if first.is_group("{", "\\{"):
         return len(first.items) > 1 or first.items[0].kind == "entry"
@@ -250,7 +254,7 @@ def read_subject_law(tree: Syntax, scope: Scope, suffix: str = "") -> Law:
     if name and Symbol(name) in scope.laws:
         return scope.laws[Symbol(name)]
     items = tree.items if tree.kind == "list" else (tree,)
-    if _opening(items[0]).kind == "law":
+    if opening(items[0]).kind == "law":
         return _declare_law(items, scope)
     return read_law(items, scope, suffix=suffix)
 

@@ -10,6 +10,7 @@ from math import lcm
 from sympy import Add, Expr, Mul, Pow, Rational, S, Symbol, binomial, exp, factorial, floor, log
 
 from derive.core.algebra import base_and_exponent, is_natural
+from derive.core.data import DataProduct, DataSum, Statistic, is_by_row
 from derive.core.nodes import Binder, Expectation, Factors, Node, Terms, Variance, contains, depends, subexpressions
 from derive.notation.vocabulary import GREEK
 
@@ -94,7 +95,7 @@ def _ordered_terms(total: Expr, variables: Variables) -> list[Expr]:
 
     def key(term: Expr) -> tuple[object, ...]:
         moving = varies(term, variables)
-        pending = contains(term, Binder)
+        pending = contains(term, Binder, Statistic)
         nested = moving and contains(term, exp)
         place = (0, nested, -_degree(term, variables)) if moving else (1, False, 0)
         last = term.is_Rational and (is_polynomial or is_negative(term))
@@ -125,7 +126,7 @@ def _follows_one(others: list[Expr], variables: Variables) -> bool:
 @lru_cache(maxsize=512)
 def common_factor(total: Expr) -> tuple[Expr, Expr] | None:
     """Undo SymPy's habit of multiplying a number into a bracket: a/2 + b/2 is written (a + b)/2."""
-    if not total.is_Add:
+    if not total.is_Add or contains(total, Statistic) or is_by_row(total):
         return None
     parts = [term.as_coeff_Mul(rational=True) for term in total.args]
     sizes = {abs(coefficient) for coefficient, _ in parts}
@@ -163,7 +164,7 @@ def _rank(power: Power, variables: Variables, bare: set[Expr]) -> tuple[object, 
     if base.is_Add and core in bare and exponent.is_Integer:
         base = core  # n(n − 1)p², with n − 1 beside n
     moving = varies(base, variables) or varies(exponent, variables)
-    if isinstance(base, Binder | Terms | Factors | Expectation | Variance):
+    if isinstance(base, Binder | Terms | Factors | Expectation | Variance | Statistic):
         kind = 9
     elif isinstance(base, log | LogBase):
         kind = 8
@@ -225,9 +226,21 @@ def _arranged(product: Expr, variables: Variables, one_fraction: bool) -> Produc
         bulky = steady_below and any(_is_bulky(power, variables) for power in layout.above)
         has_log = any(isinstance(base, log) for base, _ in layout.below)
         movable = (power for power in layout.above if not (has_log and isinstance(power[0], log)))
-        layout.after = [power for power in movable if _stands_apart(power, bulky, len(layout.above) == 1, variables)]
+        # One sum over another stays a fraction.
+        is_average = not any(contains(base, Statistic) for base, _ in layout.below)
+        layout.after = [
+            power
+            for power in movable
+            if _stands_apart(power, bulky, len(layout.above) == 1, variables)
+            or (is_average and isinstance(power[0], DataSum) and _is_averaged(power[0], layout.below))
+        ]
         layout.above = [power for power in layout.above if power not in layout.after]
     return layout
+
+
+def _is_averaged(total: DataSum, below: list[Power]) -> bool:
+    """(1/n) Σ xᵢ and (1/σ²) Σ (xᵢ − μ)², but Σ xᵢ over λ."""
+    return not total.body.is_Symbol or below == [(total.size, S.One)]
 
 
 def _is_bulky(power: Power, variables: Variables) -> bool:
@@ -244,7 +257,7 @@ def _stands_apart(power: Power, bulky: bool, alone: bool, variables: Variables) 
     tall = isinstance(base, log | LogBase) and (
         varies(base, variables) or not alone or not (base.args[0].is_Symbol or base.args[0].is_Integer)
     )
-    if tall or isinstance(base, Binder | Terms | Factors | Expectation | Variance):
+    if tall or isinstance(base, Binder | Terms | Factors | Expectation | Variance | DataProduct):
         return True
     if (
         base.is_Add

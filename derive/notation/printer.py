@@ -8,14 +8,23 @@ from collections.abc import Callable, Collection, Hashable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from sympy import Basic, Expr, Integer, S, Symbol, exp, log
+from sympy import Basic, Expr, Integer, Mul, S, Symbol, exp, log
 
+from derive.core.data import ELLIPSIS, DataSum, Statistic
 from derive.core.exact import Unexpanded
+from derive.core.forms import Labelled
 from derive.core.logic import AllOf, Compare, IsInteger
-from derive.core.nodes import Applied, Binder, Factors, Integral, Quotient, Sum, Terms
+from derive.core.nodes import Applied, Binder, Decimal, Factors, Integral, Quotient, Sum, Terms
 from derive.notation import layout
 
-_FUNCTION_NAMES = {"asin": "arcsin", "acos": "arccos", "atan": "arctan", "Maximum": "max", "Minimum": "min"}
+_FUNCTION_NAMES = {
+    "asin": "arcsin",
+    "acos": "arccos",
+    "atan": "arctan",
+    "Maximum": "max",
+    "Minimum": "min",
+    "Sign": "sign",
+}
 _GREEK_FUNCTIONS = {
     "gamma": "Gamma",
     "UpperGamma": "Gamma",
@@ -104,6 +113,8 @@ class Printer(ABC):
         return f"{'-' * bool(number < 0)}{whole}.{part:06}".rstrip("0")
 
     def symbol(self, name: str) -> str:
+        if "^" in name:  # a variance that is the variable
+            return self.raised(self.symbol(name[:-2]), S(2))
         stem, *marks = name.split("_")
         if numbered := re.fullmatch(r"([A-Za-z]+)([0-9]+)", stem):
             stem, marks = numbered[1], [numbered[2], *marks]
@@ -145,10 +156,16 @@ class Printer(ABC):
             return self.is_atom(expression.args[0])
         if expression.is_Number:
             return bool((expression.is_Integer or self._as_decimal(expression)) and expression >= 0)
+        if expression.is_Symbol:
+            return "^" not in expression.name
+        if isinstance(expression, Labelled):
+            return self.is_atom(expression.args[0])
+        if isinstance(expression, Decimal):
+            return not set("-e") & set(expression.args[0].name)
         composite = expression.is_Add or expression.is_Mul or expression.is_Pow
         return (
             not composite
-            and not isinstance(expression, exp | log | Binder | Terms | Factors | Quotient | Unexpanded)
+            and not isinstance(expression, exp | log | Binder | Terms | Factors | Quotient | Unexpanded | Statistic)
             and type(expression).__name__ != "factorial"
         )
 
@@ -179,7 +196,12 @@ class Printer(ABC):
     def _side(self, powers: list[layout.Power]) -> list[str]:
         if len(powers) == 1 and powers[0][1] is S.One and self.fraction_is_clear():
             return [self(powers[0][0])]
-        return self._run(powers, False)
+        shown = self._run(powers, False)
+        last, exponent = powers[-1] if powers else (S.One, S.One)
+        is_open = isinstance(last, Statistic) and exponent is S.One and not self.fraction_is_clear()
+        if is_open and not (isinstance(last, DataSum) and last.body.is_Symbol):
+            shown[-1] = self.fence(shown[-1])
+        return shown
 
     def _run(self, powers: list[layout.Power], after_fraction: bool) -> list[str]:
         shown: list[str] = []
@@ -187,6 +209,8 @@ class Printer(ABC):
             factor = self.power(base, exponent)
             if isinstance(base, log) and exponent is S.One and index < len(powers) - 1:
                 factor = self._closed(base)
+            if isinstance(base, Statistic) and exponent is S.One and index < len(powers) - 1:
+                factor = self.fence(factor)
             held = isinstance(base, Factors) and not self._is_sum(base)
             if (
                 held
@@ -234,7 +258,8 @@ class Printer(ABC):
         outside, self._brackets_logs = self._brackets_logs, True
         shown = self.factor(factor, first)
         self._brackets_logs = outside
-        return shown
+        is_open = any(isinstance(part, Statistic) for part in Mul.make_args(factor))
+        return self.fence(shown) if is_open else shown
 
     def _Quotient(self, node: Expr) -> str:
         top, bottom = node.args
@@ -351,6 +376,51 @@ class Printer(ABC):
         sign = self.limits(self.mark("sum"), f"{self(node.variable)}={self(node.low)}", self(node.high))
         with self._binding(node.variable):
             return f"{sign} {self.factor(node.body)}"
+
+    @abstractmethod
+    def over_data(self, sign: str, size: Expr) -> str:
+        """A sum or product sign that runs over the sample."""
+
+    @abstractmethod
+    def matrix(self, rows: list[list[str]]) -> str: ...
+
+    def _DataSum(self, node: Statistic) -> str:
+        sign = self.mark("sum" if isinstance(node, DataSum) else "product")
+        return f"{self.over_data(sign, node.size)} {self.factor(node.body)}"
+
+    _DataProduct = _DataSum
+
+    def _Smallest(self, node: Statistic) -> str:
+        name = {"Smallest": "min", "Largest": "max", "Median": "median"}[type(node).__name__]
+        return f"{self.limits(self.function_name(name), 'i')} {self.operand(node.body)}"
+
+    _Largest = _Median = _Smallest
+
+    def _Slope(self, node: Expr) -> str:
+        function, *variables = node.args
+        sign, name = self.mark("partial"), self(function.args[0] if isinstance(function, Applied) else function)
+        top = sign if len(variables) == 1 else self.raised(sign.strip(), S(2)) + sign[len(sign.strip()) :]
+        is_twice = len(set(variables)) < len(variables)
+        below = [self.power(variables[0], S(2))] if is_twice else map(self, variables)
+        return self.fraction([top + name], [self.mark("thin").strip().join(sign + each for each in below)])
+
+    def _Conditional(self, node: Expr) -> str:
+        return f"{self(node.args[0])} {self.mark('given')} {', '.join(map(self, node.args[1:]))}"
+
+    def _Listing(self, node: Expr) -> str:
+        return ", ".join(self.mark("dots") if arg == ELLIPSIS else self(arg) for arg in node.args)
+
+    def _Raised(self, node: Expr) -> str:
+        return self.raised(self.operand(node.args[0]), node.args[1])
+
+    def _Labelled(self, node: Expr) -> str:
+        return self(node.args[0])
+
+    def _Grid(self, node: Expr) -> str:
+        return self.matrix([list(map(self, row.args)) for row in node.args])
+
+    def _Determinant(self, node: Expr) -> str:
+        return f"{self.function_name('det')} {self(node.args[0])}"
 
     def _Bracket(self, node: Binder) -> str:
         low, high = self.script(node.low), self.script(node.high)

@@ -27,6 +27,10 @@ _MARKS = {
     "E": (r"\mathbb{E}", "E"),
     "integral": (r"\int", "∫"),
     "sum": (r"\sum", "Σ"),
+    "product": (r"\prod", "Π"),
+    "partial": (r"\partial ", "∂"),
+    "propto": (r"\propto", "∝"),
+    "gets": (r"\leftarrow", "←"),
     "in": (r"\in", "∈"),
     "integers": (r"\mathbb{Z}", "ℤ"),
     "dots": (r"\ldots", "…"),
@@ -51,8 +55,8 @@ _FENCES = {
     "floor": ((r"\lfloor ", r"\rfloor "), "⌊⌋"),
     "ceil": ((r"\lceil ", r"\rceil "), "⌈⌉"),
 }
-_LATEX_FUNCTIONS = re.compile(r"log|exp|max|min|(arc)?(sin|cos|tan)|sinh|cosh|tanh|sec|csc|cot")
-_TALL = re.compile(r"\\(frac|int|sum|binom|left|begin|Big)")
+_LATEX_FUNCTIONS = re.compile(r"log|exp|max|min|det|(arc)?(sin|cos|tan)|sinh|cosh|tanh|sec|csc|cot")
+_TALL = re.compile(r"\\(frac|int|sum|prod|binom|left|begin|Big)")
 _LONGEST_EXPONENT = 34
 
 
@@ -106,6 +110,13 @@ class Latex(Printer):
     def limits(self, sign: str, below: str, above: str = "") -> str:
         return f"{sign}_{{{below}}}" + (f"^{{{above}}}" if above else "")
 
+    def over_data(self, sign: str, size: Expr) -> str:
+        return self.limits(sign, "i=1", self(size))
+
+    def matrix(self, rows: list[list[str]]) -> str:
+        body = r" \\[1ex] ".join(" & ".join(row) for row in rows)
+        return rf"\begin{{pmatrix}} {body} \end{{pmatrix}}"
+
     def choose(self, top: str, bottom: str) -> str:
         return rf"\binom{{{top}}}{{{bottom}}}"
 
@@ -126,9 +137,9 @@ def _is_long(exponent: Expr, printer: Printer) -> bool:
 
 
 _SUPERSCRIPTS = str.maketrans("0123456789−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
-_SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
+_SUBSCRIPTS = str.maketrans("0123456789inm", "₀₁₂₃₄₅₆₇₈₉ᵢₙₘ")
 _ACCENTS = {"": "", "hat": "\u0302", "bar": "\u0304", "tilde": "\u0303"}
-_SHORT = re.compile(r"[^\W\d_][₀-₉]*[⁰¹²³⁴-⁹]*")
+_SHORT = re.compile(r"[^\W\d_][₀-₉ᵢ]*[⁰¹²³⁴-⁹]*")
 
 
 class Text(Printer):
@@ -139,7 +150,7 @@ class Text(Printer):
         shown = GREEK.get(stem, stem) + _ACCENTS[accent]
         return (
             shown + index.translate(_SUBSCRIPTS)
-            if index.isdigit() or not index
+            if index.isdigit() or index in ("", "i", "n", "m")
             else f"{shown}_{GREEK.get(index, index)}"
         )
 
@@ -180,9 +191,17 @@ class Text(Printer):
         return name
 
     def limits(self, sign: str, below: str, above: str = "") -> str:
-        lower = below.translate(_SUBSCRIPTS) if below.isdigit() else f"_{_script(below)}"
+        lower = below.translate(_SUBSCRIPTS) if below.isdigit() or below == "i" else f"_{_script(below)}"
         upper = above.translate(_SUPERSCRIPTS) if above.isdigit() or not above else f"^{_script(above)}"
         return sign + lower + upper
+
+    def over_data(self, sign: str, size: Expr) -> str:
+        return sign
+
+    def matrix(self, rows: list[list[str]]) -> str:
+        if len(rows[0]) == 1:
+            return f"({', '.join(row[0] for row in rows)})"
+        return "[" + ", ".join(f"[{', '.join(row)}]" for row in rows) + "]"
 
     def choose(self, top: str, bottom: str) -> str:
         return f"C({top}, {bottom})"

@@ -31,7 +31,7 @@ FUNCTIONS = GENERAL_FUNCTIONS | _words(
 # Names that only written working uses: what acts on the rest of a term, and functions of matrices and of laws.
 OPERATORS = _words(
     "sum prod int iint iiint lim partial nabla argmax argmin arg top bullet det tr diag vec softmax relu softplus "
-    "bigcup bigcap logit Cov Corr SD KL"
+    "median bigcup bigcap logit Cov Corr SD KL"
 )
 KEYWORDS = _words("sd std scale precision rate shape mean variance lam lo hi len loc low")
 

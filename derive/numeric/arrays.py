@@ -39,6 +39,7 @@ _PLAIN: dict[str, Callable[..., Any]] = {
     "sec": lambda z: 1 / np.cos(z),
     "csc": lambda z: 1 / np.sin(z),
     "erf": special.erf,
+    "Sign": np.sign,
     "factorial2": lambda n: special.factorial2(np.rint(n).astype(int)),
     "zeta": special.zeta,
     "polygamma": special.polygamma,
@@ -94,12 +95,12 @@ def on_arrays(name: str) -> Callable[..., Any]:
     return _PLAIN[name]
 
 
-def _log_size(value: Scaled) -> Any:
+def log_size(value: Scaled) -> Any:
     return np.log(np.abs(value[0])) + value[1]
 
 
 def _product(*factors: Scaled) -> Scaled:
-    logs = [_log_size(factor) for factor in factors]
+    logs = [log_size(factor) for factor in factors]
     is_zero = reduce(np.logical_or, (size == -np.inf for size in logs))
     signs = reduce(np.multiply, (np.sign(factor[0]) for factor in factors))
     return np.where(is_zero, 1.0, signs), np.where(is_zero, -np.inf, sum(logs))
@@ -112,7 +113,7 @@ def _sum(*terms: Scaled) -> Scaled:
 
 def _power(base: Scaled, exponent: Scaled) -> Scaled:
     power = plain(exponent)
-    return np.where(base[0] < 0, (-1.0) ** power, 1.0), np.where(power == 0, 0.0, power * _log_size(base))
+    return np.where(base[0] < 0, (-1.0) ** power, 1.0), np.where(power == 0, 0.0, power * log_size(base))
 
 
 def _log(value: Scaled) -> Scaled:
@@ -127,6 +128,7 @@ _STRUCTURAL: dict[str, Callable[..., Scaled]] = {
     "Pow": _power,
     "Quotient": lambda top, bottom: _product(top, _power(bottom, (-1.0, 0.0))),
     "log": _log,
+    "Unexpanded": lambda value: value,
     "Absolute": lambda value: (np.abs(value[0]), value[1]),
 }
 
@@ -140,8 +142,11 @@ class ArrayFunction:
     def _number(self, expression: Expr) -> float:
         return float(plain(self.constant(expression)))
 
+    def _moves(self, expression: Basic) -> bool:
+        return self.x in expression.free_symbols
+
     def compile(self, expression: Basic) -> Function:
-        if self.x not in expression.free_symbols:
+        if not self._moves(expression):
             value = self.constant(expression)
             return lambda anchor, offset: value
         if (expression.is_Add or expression.is_Symbol) and (line := self._line(expression)):
@@ -172,7 +177,7 @@ class ArrayFunction:
         branches = [(self.compile(value), self.test(condition)) for value, condition in node.branches]
 
         def select(anchor: Any, offset: Any) -> Scaled:
-            tests = [np.broadcast_to(test(anchor, offset), np.shape(offset)) for _, test in branches]
+            tests = np.broadcast_arrays(*(test(anchor, offset) for _, test in branches), offset)[:-1]
             mantissas, exponents = zip(*(value(anchor, offset) for value, _ in branches), strict=True)
             return np.select(tests, mantissas, np.nan), np.select(tests, exponents, 0.0)
 
@@ -201,7 +206,7 @@ class ArrayFunction:
         def snapped(anchor: Any, offset: Any) -> Any:
             difference = gap(anchor, offset)
             return np.where(
-                _log_size(difference) < _log_size(size(anchor, offset)) + np.log(_ROUNDING), 0.0, np.sign(difference[0])
+                log_size(difference) <= log_size(size(anchor, offset)) + np.log(_ROUNDING), 0.0, np.sign(difference[0])
             )
 
         return snapped

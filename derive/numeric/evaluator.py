@@ -110,6 +110,11 @@ class Evaluator:
     def _at(self, variable: Symbol, value: Number) -> Self:
         return replace(self, point={**self.point, variable: value}, totals={}, used=set())
 
+    @property
+    def arguments(self) -> dict[Symbol, Any]:
+        """The point, as compiled code takes it."""
+        return {symbol: float(self.value(symbol)) for symbol in self.point}
+
     def carefully(self) -> Self:
         return replace(self, careful=True, totals={}, used=set())
 

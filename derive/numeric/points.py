@@ -27,8 +27,9 @@ def draw_points(
     seed: int = 0,
     fussy: bool = True,
     is_round: bool = False,
+    is_tame: bool = False,
 ) -> Iterator[dict[Symbol, Expr]]:
-    """Points that meet the conditions. If `fussy`, the first few are of moderate size."""
+    """Points that meet the conditions. If `fussy`, the first few are of moderate size; if `is_tame`, all are."""
     generator = random.Random(seed)
     facts = _facts(*(equation(*pair) for pair in values.items()), *conditions, *conditions)
     formulas = [*conditions, *values.values()]
@@ -36,11 +37,12 @@ def draw_points(
     found = 0
     for attempt in range(_ATTEMPTS if free else 1):
         spread = max(1.0, found - 2) if fussy and attempt < _ATTEMPTS / 3 else math.exp(generator.uniform(-3, 4))
+        spread = 1.0 if is_tame else spread
         point = {s: _draw(facts.range(s), facts.is_integer(s), spread, generator) for s in free}
         if is_round and attempt < _ATTEMPTS / 2:
             point = {s: _rounded(facts.range(s), facts.is_integer(s), generator, attempt) or point[s] for s in free}
         for condition in conditions:
-            point |= _forced(condition, generator)
+            point |= forced(condition, generator)
         point |= values
         try:
             if all(map(Evaluator(point).holds, conditions)):
@@ -55,12 +57,12 @@ def _facts(*conditions: Basic) -> Facts:
     return Facts().assume(*conditions)
 
 
-def _forced(condition: Basic, generator: random.Random) -> dict[Symbol, Expr]:
+def forced(condition: Basic, generator: random.Random) -> dict[Symbol, Expr]:
     """Chance would never meet an equation such as t = 0."""
     if isinstance(condition, AllOf):
-        return {symbol: value for part in condition.args for symbol, value in _forced(part, generator).items()}
+        return {symbol: value for part in condition.args for symbol, value in forced(part, generator).items()}
     if isinstance(condition, AnyOf):
-        return _forced(generator.choice(condition.args), generator)
+        return forced(generator.choice(condition.args), generator)
     if isinstance(condition, Compare) and condition.operators == ("=",) and condition.operands[0].is_Symbol:
         symbol, value = condition.operands
         return {} if symbol in value.free_symbols else {symbol: value}

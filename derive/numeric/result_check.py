@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any, Literal
 
 import numpy as np
-from sympy import Expr, Rational, Symbol
+from sympy import Expr, Rational
 
 from derive.core.law import Law
 from derive.core.logic import Compare
@@ -18,6 +18,7 @@ from derive.core.solution import Solution, Target
 from derive.numeric.arrays import plain
 from derive.numeric.evaluator import Evaluator, Point
 from derive.numeric.quadrature import Array, Unevaluable, add_up, integrate
+from derive.numeric.samples import Compiled
 from derive.numeric.sampling import draw_sample
 from derive.numeric.step_check import POINTS, admissible
 
@@ -30,15 +31,12 @@ _CANDIDATES = 12
 _AGREEMENT = 1e-6
 _WIDEST_ERROR = 1e-4
 
-# The compiled result, as a function of a point.
-Compiled = Callable[[dict[Symbol, Any]], Any]
-
 
 @dataclass(frozen=True)
 class ResultCheck:
     """`claimed` comes from the compiled result, and `estimate` ± `error` from the independent method."""
 
-    method: Literal["definition", "sampling"]
+    method: Literal["definition", "sampling", "optimiser", "quadrature"]
     ok: bool
     point: Point
     claimed: float
@@ -46,6 +44,14 @@ class ResultCheck:
     error: float = 0.0
     # What was compared, where that is not the result itself.
     quantity: str = ""
+
+
+def drawn_values(solution: Solution, point: Point) -> Point:
+    """The part of a point that a report shows."""
+    sample = solution.sample
+    hidden = {*solution.values, *solution.definitions, *(law.random for law in solution.laws[:1])}
+    hidden |= {sample.law.random, *(() if sample.is_single else sample.columns)} if sample else set()
+    return {symbol: value for symbol, value in point.items() if symbol not in hidden}
 
 
 def check_result(solution: Solution, compiled: Compiled, seed: int) -> tuple[list[ResultCheck], str]:
@@ -78,9 +84,8 @@ def _within_the_mass(solution: Solution, evaluator: Evaluator, generator: np.ran
         drawn = np.median(draw_sample(solution.laws[0], evaluator, generator, 3))
     except Unevaluable:
         return evaluator
-    moved = Evaluator(
-        {**evaluator.point, x: Rational(f"{drawn:.9g}" if drawn % 1 == 0 else f"{drawn:.6g}")}, solution.laws
-    )
+    at = Rational(f"{drawn:.9g}" if drawn % 1 == 0 else f"{drawn:.6g}")
+    moved = replace(evaluator, point={**evaluator.point, x: at}, totals={}, used=set())
     return moved if all(map(moved.holds, solution.assumptions)) else evaluator
 
 
@@ -95,10 +100,10 @@ def _definition(target: Target, law: Law) -> Expr:
 class _Judge:
     def __init__(self, solution: Solution, compiled: Compiled, evaluator: Evaluator) -> None:
         self.target, self.law, self.evaluator, self.compiled = solution.target, solution.laws[0], evaluator, compiled
-        self.point = {symbol: float(evaluator.value(symbol)) for symbol in evaluator.point}
+        self.point = evaluator.arguments
         self.is_numeric = contains(solution.result, Binder)
         self.claimed = float(compiled(self.point))
-        self.shown = {symbol: value for symbol, value in evaluator.point.items() if symbol not in solution.values}
+        self.shown = drawn_values(solution, evaluator.point)
 
     def _agreement(self, claimed: float, estimate: float, error: float, quantity: str = "") -> ResultCheck:
         if math.isfinite(estimate) and error > _WIDEST_ERROR * max(abs(estimate), 1e-2):

@@ -27,7 +27,7 @@ def draw_sample(law: Law, evaluator: Evaluator, generator: np.random.Generator, 
     if abs(masses.sum() - 1) > _NEGLECTED_MASS:
         raise Unevaluable("the tail is too heavy to tabulate")
     if law.discrete:
-        return generator.choice(values, size, p=masses / masses.sum())
+        return generator.choice(values, size, p=masses.clip(0) / masses.clip(0).sum())
     return np.asarray(np.interp(generator.random(size), np.cumsum(masses) - masses / 2, values))
 
 

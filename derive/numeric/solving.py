@@ -21,6 +21,7 @@ _POSITIVE = np.unique(np.concatenate([np.geomspace(1e-6, 1e7, 131), np.linspace(
 _LINE = np.concatenate([-_POSITIVE[:0:-1], _POSITIVE[1:], 1 - np.geomspace(1e-6, 1e-2, 9)]) * (1 + 1e-9)
 _LINE.sort()
 _MOST_ROOTS = 6
+FAR_OUT = 1e3
 _NEWTON_STEPS = 50
 _LENGTHS = 0.5 ** np.arange(12)
 _SOLVED = 1e-11
@@ -57,7 +58,10 @@ def roots(evaluator: AlgebraEvaluator, residual: Basic, unknown: Symbol, is_rang
         values = along(evaluator, residual, unknown, grid.ravel(), is_ranged).reshape(grid.shape)
         after = np.maximum(np.argmax(np.sign(values) != signs[:, None], axis=1), 1)
         low, high = grid[rows, after - 1], grid[rows, after]
-    return [float(root) for row, root in enumerate(high) if abs(values[row, after[row]]) < 1e-4 * start[row]]
+    # Far out, a residual that dies away changes sign by rounding alone.
+    is_noise = (np.abs(high) > FAR_OUT) & (start < 1e-7)
+    is_root = [abs(values[row, after[row]]) < 1e-4 * start[row] and not is_noise[row] for row in rows]
+    return list(map(float, high[is_root]))
 
 
 @np.errstate(all="ignore")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Literal
@@ -16,6 +16,7 @@ from derive.core.solution import Chain, Row, Solution
 from derive.numeric.evaluator import Evaluator, Number, Point
 from derive.numeric.points import draw_points
 from derive.numeric.quadrature import Unevaluable
+from derive.numeric.samples import in_case, simulated
 
 Verdict = Literal["holds", "fails", "assumed", "unchecked"]
 POINTS = 3
@@ -40,6 +41,9 @@ class RowCheck:
 def admissible(
     solution: Solution, seed: int, case: Basic = S.true, extra: Iterable[Symbol] = ()
 ) -> Iterator[Evaluator]:
+    if solution.sample is not None:
+        worlds = simulated(solution, seed, {*case.free_symbols, *extra})
+        return (moved for world in worlds if (moved := in_case(world, case)) is not None)
     conditions = [*solution.assumptions, case]
     symbols = {*solution.parameters, *case.free_symbols, *extra}
     return (Evaluator(point, solution.laws) for point in draw_points(symbols, conditions, solution.values, seed))
@@ -95,7 +99,7 @@ def check_steps(solution: Solution, chains: list[Chain], seed: int) -> list[RowC
             if is_label:
                 checks.append(RowCheck(row, "assumed"))
             else:
-                checks.append(_check(row, *_sides(chain, previous, row), evaluators[setting]))
+                checks.append(check_row(row, *_sides(chain, previous, row), evaluators[setting]))
             previous, is_label = row.expression, False
         if chain.case is S.true and isinstance(chain.subject, Applied | Divergence):
             labels[chain.subject] = previous
@@ -115,7 +119,7 @@ def _sides(chain: Chain, previous: Expr, row: Row) -> tuple[Expr, Expr]:
     return substitute(left, root), substitute(right, root)
 
 
-def _check(row: Row, first: Expr, second: Expr, evaluators: list[Evaluator]) -> RowCheck:
+def check_row(row: Row, first: Expr, second: Expr, evaluators: Sequence[Evaluator]) -> RowCheck:
     agreed = 0
     for evaluator in evaluators:
         try:

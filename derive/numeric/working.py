@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from statistics import median
 
 import numpy as np
 from sympy import Basic, Expr, S, Symbol
@@ -123,6 +124,10 @@ class WorkingEvaluator(ChanceEvaluator):
     def _Optimum(self, node: Binder) -> Value:
         if (length := self._length(node)) is not None:
             values = [each._value(node.body) for each in self.each(Sum(node.body, node.variable, 1, length))]
+            if node.args[2] == 0:
+                if any(isinstance(value, np.ndarray) for value in values):
+                    raise Unevaluable("the median of random values cannot be worked out")
+                return median(values)
             best = self._apply("Maximum" if node.args[2] > 0 else "Minimum", [*values, values[0]])
             return self.mp.mpf(values.index(best) + 1) if isinstance(node, forms.ArgOptimum) else best
         self.trace.rough += 1

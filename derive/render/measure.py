@@ -10,7 +10,7 @@ from derive.notation.vocabulary import GREEK
 
 _TOKEN = re.compile(r"\\(?:left|right|[Bb]igg?[lr]|begin|end)(?:\\[a-z]+ ?|\\.|\{\w+\}|.)|\\[A-Za-z]+|\\.|.", re.DOTALL)
 # In ems, from Computer Modern.
-_RELATIONS = {"=", "<", ">", r"\le", r"\ge", r"\ne", r"\sim", r"\approx", r"\in", r"\to", r"\Rightarrow"}
+_RELATIONS = {"=", "<", ">", r"\le", r"\ge", r"\ne", r"\sim", r"\approx", r"\in", r"\to", r"\Rightarrow", r"\propto"}
 _SPACED = {"+": 1.22, "-": 1.22, r"\times": 1.22, r"\cdot": 0.72, r"\mid": 0.84} | dict.fromkeys(_RELATIONS, 1.34)
 _WIDTHS = {
     **dict.fromkeys((" ", "&", r"\mathrm", r"\mathbb", r"\mathbf", r"\hat", r"\bar", r"\tilde", r"\textstyle"), 0.0),
@@ -27,6 +27,7 @@ _WIDTHS = {
     r"\sqrt": 1.0,
     r"\int": 0.9,
     r"\sum": 1.6,
+    r"\prod": 1.5,
     r"\ldots": 1.3,
     r"\operatorname": 0.2,
 }
@@ -52,7 +53,7 @@ def _run(tokens: Iterator[str], is_script: bool) -> float:
             size = _SCRIPT * _group(tokens, True) + 0.05
             width, script = width + max(0.0, size - script), size
             continue
-        script = 1.45 if token == r"\sum" else 0.0
+        script = 1.45 if token in (r"\sum", r"\prod") else 0.0
         if token == "\\\\":
             widest, width = max(widest, width), 0.0
         else:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 from sympy import Basic, Rational, S, Symbol, polygamma
 
+from derive.core.data import ELLIPSIS, Conditional, Listing, Sample, column_of
 from derive.core.facts import Facts
 from derive.core.law import Law, Origin
 from derive.core.logic import Compare, IsInteger, equation
@@ -22,19 +23,10 @@ from derive.core.nodes import (
     Word,
     subexpressions,
 )
-from derive.core.solution import Chain, Prose, Row, Solution
+from derive.core.solution import Chain, Display, Prose, Row, Solution
 from derive.notation.printer import Printer
 from derive.notation.printing import Text
 from derive.topics.cases import essential, joined
-
-
-@dataclass(frozen=True)
-class Display:
-    """A formula on its own line, with the range that it holds on."""
-
-    formula: Basic
-    where: Basic = S.true
-
 
 Block = Prose | Display | Chain
 
@@ -59,6 +51,7 @@ class Page:
 
 def printer_for(solution: Solution, dialect: type[Printer]) -> Printer:
     variables = {symbol for law in solution.laws for symbol in (law.random, law.variable)}
+    variables |= {solution.sample.datum} if solution.sample else set()
     return dialect(
         variables,
         gamma_is_taken=Symbol("gamma") in {*solution.parameters, *solution.values},
@@ -72,19 +65,20 @@ def words(prose: Prose, write: Callable[[Basic], str]) -> str:
 
 def arrange(solution: Solution) -> Page:
     show = printer_for(solution, Text)
-    ranges = [d for d in essential(list(solution.domain), Facts()) if d.free_symbols & solution.parameters]
-    waiting = [block for block in solution.blocks if isinstance(block, Law)]
+    parameters = {*solution.parameters, *solution.target.unknowns}
+    ranges = [d for d in essential(list(solution.domain), Facts()) if d.free_symbols & parameters]
+    waiting = [block for block in solution.blocks if isinstance(block, Law | Sample)]
     blocks: list[Block] = []
     for block in solution.blocks:
-        if isinstance(block, Law):
+        if isinstance(block, Law | Sample):
             waiting.remove(block)
-            later = {symbol for law in waiting for symbol in law.parameters} - block.parameters
+            later = {symbol for each in waiting for symbol in _law_of(each).parameters} - _law_of(block).parameters
             own = [d for d in ranges if not d.free_symbols & later]
             ranges = [d for d in ranges if d not in own]
             blocks += _introduction(block, own)
         elif isinstance(block, Chain):
             blocks.append(_without_idle_rows(block, show))
-        elif blocks and isinstance(last := blocks[-1], Prose):
+        elif isinstance(block, Prose) and blocks and isinstance(last := blocks[-1], Prose):
             blocks[-1] = Prose(re.sub(":$", ".", last.template), *last.formulas) + " " + block
         else:
             blocks.append(block)
@@ -93,6 +87,10 @@ def arrange(solution: Solution) -> Page:
     conditions = essential([condition.relation for condition in solution.conditions], Facts().assume(*solution.domain))
     merged = joined(conditions, Facts())
     return Page(solution, tuple(blocks), (merged,) if isinstance(merged, Compare) else tuple(conditions))
+
+
+def _law_of(block: Law | Sample) -> Law:
+    return block if isinstance(block, Law) else block.law
 
 
 def _look(expression: Basic, show: Printer) -> str:
@@ -114,29 +112,52 @@ def _without_idle_rows(chain: Chain, show: Printer) -> Chain:
         if look != previous or not (rows or row is not chain.rows[-1]):
             rows.append(row)
         elif rows:
-            rows[-1] = Row(row.expression, rows[-1].reason)
+            rows[-1] = replace(rows[-1], expression=row.expression)
         previous = look
     return replace(chain, rows=tuple(rows))
 
 
-def family_call(law: Law, origin: Origin) -> Basic:
+def family_call(subject: Basic, origin: Origin) -> Compare:
     """X ~ Gamma(2, scale = θ)"""
     values = [(role, value.operands[1] if isinstance(value, Compare) else value) for role, value in origin.arguments]
     spelled = [equation(Word.of(role), value) if role in origin.keywords else value for role, value in values]
-    return Compare(law.random, "~", Applied(Word.of(origin.name), *spelled))
+    return Compare(subject, "~", Applied(Word.of(origin.name), *spelled))
 
 
-def formula_of(law: Law) -> Display:
-    name = Applied(law.name, law.variable)
+def subject_of(block: Law | Sample) -> Basic:
+    """What stands before the ~: X, or x₁, …, xₙ | θ."""
+    if isinstance(block, Law):
+        return block.random
+    listed: Basic = block.law.random if block.is_single else block.datum
+    if not block.is_single and not block.covariates:
+        stem = column_of(block.datum)
+        listed = Listing(Symbol(f"{stem}_1"), ELLIPSIS, Symbol(f"{stem}_{block.size}"))
+    return Conditional(listed, *block.given) if block.given else listed
+
+
+def formula_of(block: Law | Sample) -> Display:
+    law, given = (block, ()) if isinstance(block, Law) else (block.law, block.given)
+    law = law.substituted({law.variable: block.datum}) if isinstance(block, Sample) and block.covariates else law
+    name = Applied(law.name, Conditional(law.variable, *given) if given else law.variable)
+    sign = "propto" if law.is_kernel else "="
     if len(law.pieces) > 1:
-        return Display(equation(name, Cases.of([(p.density, law.inside(p.span, law.variable)) for p in law.pieces])))
-    return Display(equation(name, law.pieces[0].density), law.support(law.variable))
+        cases = Cases.of([(p.density, law.inside(p.span, law.variable)) for p in law.pieces])
+        return Display(Compare(name, sign, cases))
+    return Display(Compare(name, sign, law.pieces[0].density), law.support(law.variable))
 
 
-def _introduction(law: Law, ranges: list[Basic]) -> Iterator[Block]:
+def _introduction(block: Law | Sample, ranges: list[Basic]) -> Iterator[Block]:
     """The law in words and as a formula. A range such as α > 0 stands in the place of its parameter."""
+    law, subject = _law_of(block), subject_of(block)
+    is_many = isinstance(block, Sample) and not block.is_single
+    is_prior = isinstance(block, Law) and law.random == law.variable
+    each = Prose(" independently" * is_many)
+    if isinstance(block, Sample) and block.covariates:
+        each += Prose(" for {}", Compare(Symbol("i"), "=", Listing(1, ELLIPSIS, block.size)))
     if law.origin is None:
-        opening = Prose(f"{{}} has the {'mass function' if law.discrete else 'density'}", law.random)
+        verb = "are independent with the" if is_many else "has the prior" if is_prior else "has the"
+        named = subject.args[0] if isinstance(subject, Conditional) else subject
+        opening = Prose(f"{{}} {verb} {'mass function' if law.discrete else 'density'}", named)
         yield Prose("For ") + Prose.listing(ranges) + ", " + opening if ranges else opening
     else:
         roles = []
@@ -146,8 +167,9 @@ def _introduction(law: Law, ranges: list[Basic]) -> Iterator[Block]:
             roles.append(Prose(f"{role} {{}}", own[0] if own else value))
         note = f", {law.origin.note}" if law.origin.note else ""
         where = Prose(", where ") + Prose.listing(ranges) if ranges else Prose("")
-        yield Prose("{} with ", family_call(law, law.origin)) + Prose.listing(roles) + note + where + ":"
-    yield formula_of(law)
+        opening = Prose("The prior is " * is_prior + "{}", family_call(subject, law.origin)) + each + "," * is_many
+        yield opening + " with " + Prose.listing(roles) + note + where + ":"
+    yield formula_of(block)
 
 
 def _glossary(blocks: list[Block]) -> list[Prose]:
@@ -166,7 +188,11 @@ def _glossary(blocks: list[Block]) -> list[Prose]:
     return [entry for kind, entry in entries.items() if any(isinstance(node, kind) for node in nodes)]
 
 
-def answer(solution: Solution, decimal: str | None) -> Basic:
+def answers(solution: Solution, decimal: str | None) -> tuple[Basic, ...]:
+    return solution.answers or (_answer(solution, decimal),)
+
+
+def _answer(solution: Solution, decimal: str | None) -> Basic:
     """subject = result, and its decimal where that adds something."""
     if decimal is None or (solution.result.is_Integer and len(str(solution.result)) < 16):
         return equation(solution.subject, solution.result)

@@ -6,13 +6,14 @@ from collections.abc import Callable
 
 from sympy import Basic, S
 
+from derive.core.data import Sample
 from derive.core.law import Law
 from derive.core.logic import Compare
-from derive.core.solution import Chain, Prose
+from derive.core.solution import Chain, Display, Prose
 from derive.notation.printer import Printer
 from derive.notation.printing import Latex
 from derive.render.measure import cut, width_of
-from derive.render.page import Display, Page, answer, family_call, formula_of, words
+from derive.render.page import Page, answers, family_call, formula_of, subject_of, words
 
 # In ems: the text width of a plain article, less a margin for the roughness of the measure.
 _LINE = 33.5
@@ -48,26 +49,28 @@ def _in_column(reason: Prose, show: Printer) -> str:
     return "&& " + "".join(text + formula for text, formula in zip(texts, [*formulas, ""], strict=True))
 
 
-def law_as_text(law: Law, show: Printer) -> str:
+def law_as_text(block: Law | Sample, show: Printer) -> str:
     """The law as a declaration that the reader reads back."""
+    law, subject = block if isinstance(block, Law) else block.law, subject_of(block)
     if law.origin is not None:
-        return show(family_call(law, law.origin))
+        return show(family_call(subject, law.origin))
     if law.is_table:
         entries = ", ".join(f"{show(piece.span.low)}: {show(piece.density)}" for piece in law.pieces)
-        return rf"{show(law.random)} \sim \{{{entries}\}}"
+        return rf"{show(subject)} \sim \{{{entries}\}}"
     display = formula_of(law)
-    return rf"{show(law.random)} \sim {show(display.formula)}" + f", {show(display.where)}" * (
-        display.where is not S.true
-    )
+    return rf"{show(subject)} \sim {show(display.formula)}" + f", {show(display.where)}" * (display.where is not S.true)
 
 
 def _declarations(page: Page) -> list[str]:
     show, solution = page.printer(Latex), page.solution
     values = (Compare(symbol, "=", value) for symbol, value in solution.values.items())
     statements = dict.fromkeys((*values, *solution.declared, *page.conditions))
+    samples = [block for block in solution.blocks if isinstance(block, Sample)]
+    laws = [law for law in solution.laws[len(samples) :] if not law.is_kernel]
     # A second law is known by the name of its density.
-    named = (Compare(law.name, "=", family_call(law, law.origin).args[2]) for law in solution.laws[1:] if law.origin)
-    return [*(law_as_text(law, show) for law in solution.laws), *map(show, (*named, *statements))]
+    seconds = [] if samples else solution.laws[1:]
+    named = (Compare(law.name, "=", family_call(law.random, law.origin).args[2]) for law in seconds if law.origin)
+    return [*(law_as_text(block, show) for block in (*samples, *laws)), *map(show, (*named, *statements))]
 
 
 def _parts(page: Page, decimal: str | None, aside: Aside) -> list[tuple[str, str]]:
@@ -84,7 +87,8 @@ def _parts(page: Page, decimal: str | None, aside: Aside) -> list[tuple[str, str
             )
     solution = page.solution
     unit = rf" \text{{ {page.unit}}}" if page.unit else ""
-    final = _answer(answer(solution, decimal), show) + unit
+    lines = [_answer(each, show, bool(solution.answers[1:])) for each in answers(solution, decimal)]
+    final = r" \\ ".join(lines) + unit
     boxed = (
         rf"\boxed{{\begin{{aligned}}{final}\end{{aligned}}}}"
         if "&" in final.split(r"\begin")[0]
@@ -96,13 +100,14 @@ def _parts(page: Page, decimal: str | None, aside: Aside) -> list[tuple[str, str
     return [*parts, ("display", boxed + (rf" \qquad \text{{for }} {where}" if where else ""))]
 
 
-def _answer(final: Compare, show: Printer) -> str:
-    if width_of(show(final)) + _GAP <= _LINE:
+def _answer(final: Compare, show: Printer, is_aligned: bool) -> str:
+    if width_of(show(final)) + _GAP <= _LINE and not is_aligned:
         return show(final)
     subject, result, *decimal = final.operands
     lines = _broken(result, show, _LINE - width_of(show(subject)) - 2 * _GAP)
-    rounded = "".join(rf" \\ &{show.mark(final.operators[1])} {show(digits)}" for digits in decimal)
-    return f"{show(subject)} &= " + r" \\ &\quad ".join(lines) + rounded
+    joint = r" \\ &" if width_of(show(final)) + _GAP > _LINE else " "
+    rounded = "".join(f"{joint}{show.mark(final.operators[1])} {show(digits)}" for digits in decimal)
+    return f"{show(subject)} &{show.mark(final.operators[0])} " + r" \\ &\quad ".join(lines) + rounded
 
 
 def _display(display: Display, show: Printer) -> str:
@@ -121,7 +126,7 @@ def _chain(chain: Chain, show: Printer, aside: Aside) -> str:
     room = _LINE - (0 if stands_alone else width_of(subject)) - 1.5
     written = [f"&{subject}"] * stands_alone
     for index, row in enumerate(chain.rows):
-        sign = "=" if subject else show.mark("implies") + r"\;" if index else r"\phantom{\Rightarrow\;}"
+        sign = show.mark(row.sign) if subject else show.mark("implies") + r"\;" if index else r"\phantom{\Rightarrow\;}"
         formula = " \\\\\n &\\quad ".join(_broken(row.expression, show, room))
         written.append(
             f"{subject if index == 0 and not stands_alone else ''} &{sign} {formula} {aside(row.reason, show)}"

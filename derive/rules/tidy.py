@@ -136,7 +136,7 @@ def _bridge(flat: Expr, best: Expr, facts: Facts) -> list[Row]:
                 ),
             )
         ]
-    fraction = _over_common_denominator(flat)
+    fraction = over_common_denominator(flat)
     if fraction is not None:
         top, bottom = fraction
         rows = [Row(Quotient(top, bottom), Prose("common denominator"))]
@@ -155,7 +155,7 @@ def _bridge(flat: Expr, best: Expr, facts: Facts) -> list[Row]:
         return [Row(spread, Prose("multiply out and collect terms")), Row(best, Prose("factor"))]
     if flat.is_Mul and (apart := _factored_apart(flat, facts)) is not None:
         return [Row(apart, Prose("factor")), Row(best, Prose("cancel"))]
-    if flat.is_Mul and any(_over_common_denominator(factor) for factor in flat.args):
+    if flat.is_Mul and any(over_common_denominator(factor) for factor in flat.args):
         return [Row(best, Prose("common denominator, then cancel"))]
     brackets = [sum(base_and_exponent(f)[0].is_Add for f in Mul.make_args(form)) for form in (flat, best)]
     is_factored = (best.is_Mul or best.is_Pow) and (flat.is_Add or brackets[1] > brackets[0])
@@ -178,10 +178,11 @@ def _top_and_bottom(term: Expr) -> tuple[Expr, Expr]:
     )
 
 
-def _over_common_denominator(total: Expr) -> tuple[Expr, Expr] | None:
+def over_common_denominator(total: Expr) -> tuple[Expr, Expr] | None:
     if not total.is_Add or len(total.args) > 4:
         return None
-    fractions = [_top_and_bottom(term) for term in ordered_terms(total, ())]
+    terms = ordered_terms(total, ())
+    fractions = [_top_and_bottom(term) for term in terms]
     if not any(bottom.free_symbols for _, bottom in fractions):
         return None
     number = S.One
@@ -192,5 +193,5 @@ def _over_common_denominator(total: Expr) -> tuple[Expr, Expr] | None:
         for base, power in map(base_and_exponent, Mul.make_args(rest)):
             powers[base] = max(power, powers.get(base, 0))
     common = Mul(number, *(base**power for base, power in powers.items()))
-    tops = [top * (common / bottom) for top, bottom in fractions]
+    tops = [term * common for term in terms]
     return Terms(*(Factors(top) if top.is_Add else top for top in tops)), common

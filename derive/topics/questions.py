@@ -13,10 +13,12 @@ from derive.core.law import Law
 from derive.core.limits import MOMENT_ORDER
 from derive.core.logic import Compare, IsInteger
 from derive.core.scope import Scope
+from derive.core.solution import Solution
 from derive.notation.declarations import is_law, read_event, read_formula, read_scope, read_subject_law
 from derive.notation.expressions import Reader, name_of
 from derive.notation.printing import text
 from derive.notation.syntax import Syntax, parse
+from derive.topics.estimation.carrying import carry_over, with_its_sample
 from derive.topics.moments import with_inner_values
 from derive.topics.probability import conditioned
 from derive.topics.validity import admit
@@ -32,12 +34,30 @@ class Question:
     work: Work
     # Whether the total mass of the subject's law has been derived along the way.
     is_mass_shown: bool = False
+    # The solution whose posterior or predictive law this question is about.
+    earlier: Solution | None = None
 
     @classmethod
-    def read(cls, subjects: Sequence[str], given: Sequence[str], options: dict[str, str]) -> Question:
+    def read(
+        cls,
+        subjects: Sequence[str],
+        given: Sequence[str],
+        options: dict[str, str],
+        earlier: Sequence[Solution] = (),
+        is_pointwise: bool = False,
+    ) -> Question:
+        """`is_pointwise` says that the answer is a function of the law's own variable."""
+        if earlier[1:]:
+            raise CannotDerive("a question about two posteriors at once is not supported")
         trees, settings = list(map(parse, subjects)), {name: parse(value) for name, value in options.items()}
         scope = read_scope(map(parse, given), [*trees, *settings.values()])
-        return cls(trees, settings, Work(scope))
+        work = Work(scope)
+        for solution in earlier:
+            carry_over(solution, work, is_pointwise)
+        return cls(trees, settings, work, earlier=earlier[0] if earlier else None)
+
+    def completed(self, solution: Solution) -> Solution:
+        return solution if self.earlier is None else with_its_sample(solution, self.earlier)
 
     @property
     def scope(self) -> Scope:

@@ -15,6 +15,7 @@ from derive.core.nodes import Binder, Cases, Integral, Terms, contains, divisors
 from derive.core.solution import Condition, Prose, Row
 from derive.notation.printing import text
 from derive.rules.convergence import NEVER, Tail, UnknownTail, doubtful_tails
+from derive.rules.data_sums import is_inside_a_sum
 from derive.rules.engine import pending_nodes, reduce_line
 from derive.rules.equations import zeros
 from derive.rules.rule import Context, Stuck
@@ -84,6 +85,9 @@ def _one_case(work: Work, subject: Expr, opening: Opening, converges: bool, case
     heading = Prose("For {}:", case)
     if case is not S.true:
         work.blocks.append(heading)
+    # No rule reads the tails of a sum over data, so quadrature has to show whether it converges.
+    nodes = pending_nodes(release(rows[-1].expression))
+    converges |= any(is_inside_a_sum(node.body, node.variable) for node in nodes)
     is_known = converges
     if not converges:
         tails = tails_of(work, subject, rows)

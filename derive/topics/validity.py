@@ -24,12 +24,16 @@ from derive.topics.probability import total_mass
 from derive.topics.work import Work
 
 
+class Diverges(InputError):
+    """The formula has no finite total, which only a prior may lack."""
+
+
 def admit(work: Work, law: Law) -> tuple[Law, bool]:
     """Introduce the law. Returns it with any unknown constant solved for, and whether its mass was shown."""
     work.values |= law.letters
     work.blocks.append(law)
     work.laws.append(law)
-    if law.origin is not None:
+    if law.origin is not None or law.is_derived:
         return law, False
     trial = replace(work, blocks=[], conditions=[], tails={})
     for piece in law.pieces:
@@ -40,7 +44,7 @@ def admit(work: Work, law: Law) -> tuple[Law, bool]:
         _refuse_if_negative(trial, law)
         raise
     if mass in (S.Infinity, S.NegativeInfinity, S.NaN):
-        raise InputError(f"this is not a density: its {'sum' if law.discrete else 'integral'} diverges", law.place)
+        raise Diverges(f"this is not a density: its {'sum' if law.discrete else 'integral'} diverges", law.place)
     unknown, value = (None, None) if _is_one(mass, trial) else _unknown_constant(law, mass, trial.facts)
     needs = essential([c.relation for c in trial.conditions if unknown not in c.relation.free_symbols], work.facts)
     if needs:

@@ -13,7 +13,7 @@ from derive.core.law import Law
 from derive.core.logic import Compare, equation
 from derive.core.nodes import Binder, Cases, Sum, contains, subexpressions
 from derive.core.scope import Scope
-from derive.core.solution import Chain, Condition, Prose, Row, Solution, Target
+from derive.core.solution import Block, Chain, Condition, Prose, Row, Solution, Target
 from derive.notation.printing import text
 from derive.rules.convergence import Tail
 from derive.rules.equations import solved
@@ -23,7 +23,7 @@ from derive.topics.cases import tidy_by_cases
 @dataclass
 class Work:
     scope: Scope
-    blocks: list[Law | Prose | Chain] = field(default_factory=list)
+    blocks: list[Block] = field(default_factory=list)
     laws: list[Law] = field(default_factory=list)
     conditions: list[Condition] = field(default_factory=list)
     lemmas: dict[Expr, Expr] = field(default_factory=dict)

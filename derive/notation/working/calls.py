@@ -10,6 +10,7 @@ from sympy import Expr, S, Symbol, exp, log, polygamma
 from sympy.core.symbol import Str
 
 from derive.core.forms import (
+    OPTIMA,
     At,
     Derivative,
     Determinant,
@@ -157,9 +158,9 @@ def _known(reader: WorkingReader, head: Scripts, items: Items) -> tuple[Expr, It
             raise items[0].error("this inverse is not known")
     if name == "diag" and len(arguments) > 1:
         arguments = [Grid(*map(GridRow, arguments))]
-    if name in ("max", "min") and len(arguments) == 1 and isinstance(arguments[0], Listed):
+    if name in OPTIMA and len(arguments) == 1 and isinstance(arguments[0], Listed):
         run = arguments[0]
-        return Optimum(*run.args[:2], 1 if name == "max" else -1, *run.args[2:]), rest
+        return Optimum(*run.args[:2], OPTIMA[name], *run.args[2:]), rest
     function = _builtin(name, len(arguments))
     if function is None:
         raise items[0].error(f"{name} does not take {len(arguments)} arguments")

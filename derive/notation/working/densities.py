@@ -16,7 +16,9 @@ from derive.core.forms import (
     Labelled,
     Listed,
     Pinned,
+    Raised,
     SumOver,
+    Unknown,
 )
 from derive.core.logic import AllOf
 from derive.core.nodes import (
@@ -134,6 +136,8 @@ def read_density(
         if measure != "p":
             raise head.error("only P takes an event")
         return Probability(AllOf(*map(events.as_event, pins)), *[AllOf(*conditions)] * bool(conditions))
+    if len(pins) == 1 and is_variance(pins[0].args[1]):
+        return Unknown(Str(f"{measure}|" if given else measure), pins[0].args[1])
     pins = [_whole_sample(reader, pin) for pin in pins]
 
     def at(point: Expr) -> Expr:
@@ -143,6 +147,11 @@ def read_density(
     order = sum(kind == "'" for kind, _ in name.rest)
     point = pins[0].args[1]
     return calls.derivative_at(at, [point], S(order), name.stem + "′" * order) if order else at(point)
+
+
+def is_variance(value: Basic) -> bool:
+    """A density of σ² is taken as a plain function, since only a name can have a law."""
+    return isinstance(value, Raised) and value.args[1] == 2 and str(value.args[0]).startswith(("sigma", "tau"))
 
 
 def _whole_sample(reader: WorkingReader, pin: Basic) -> Basic:

@@ -7,12 +7,13 @@ from typing import Literal
 
 from sympy import Basic, Expr, Integer, S, Symbol, factorial
 
+from derive.core.data import ELLIPSIS
 from derive.core.exact import map_args, substitute
 from derive.core.forms import Element, Listed, Negated, Product, Raised
 from derive.core.model import split
-from derive.core.nodes import Factors, Quotient, Sum, Terms, Word, subexpressions
+from derive.core.nodes import Factors, Quotient, Sum, Terms, subexpressions
 
-GAP = Word.of("…")
+GAP = ELLIPSIS
 _INDEX = Symbol("ı")
 _TOTALS = {"sum": Sum, "product": Product, "list": Listed}
 

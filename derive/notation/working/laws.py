@@ -28,7 +28,7 @@ from derive.notation.expressions import core_of
 from derive.notation.named_laws import LATER_FAMILIES, family_arguments, implied_by_positivity
 from derive.notation.syntax import Syntax
 from derive.notation.typed_laws import heading_of
-from derive.notation.working import declarations, ranges
+from derive.notation.working import declarations, densities, ranges
 from derive.notation.working.joints import joint_laws
 from derive.notation.working.reader import WorkingReader
 from derive.notation.working.runs import flatten, scripts_of
@@ -50,6 +50,10 @@ def declare_law(before: Sequence[Syntax], item: Syntax, after: Sequence[Syntax],
     left, right = without_guard(item).operands
     nodes = [*before, left]
     bar = next((index for index, node in enumerate(nodes) if node.kind == "given"), len(nodes))
+    first = nodes[0].parts[0] if bar == 0 else nodes[0]
+    if first.kind == "power" and densities.is_variance(WorkingReader(model).expression(first)):
+        law_in(right, after, model)  # for the ranges of its parameters
+        return
     subjects = declarations.subjects_in([*nodes[:bar], *(node.parts[0] for node in nodes[bar : bar + 1])], model)
     for subject in subjects:
         model.randoms.add(stem_of(key_of(subject)))

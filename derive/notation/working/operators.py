@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from sympy import Basic, S, Symbol
 
 from derive.core.forms import (
+    OPTIMA,
     ArgOptimum,
     Limit,
     Optimum,
@@ -57,7 +58,7 @@ def read(reader: WorkingReader, items: Items) -> Found:
         return _limit(reader, items)
     if name == "arg" and len(items) > 1 and is_operator(items[1], "max", "min"):
         return _optimum(reader, ArgOptimum, items[1:])
-    if name in ("argmax", "argmin") or (name in ("max", "min") and below):
+    if name in ("argmax", "argmin") or (name in OPTIMA and below):
         return _optimum(reader, ArgOptimum if name[0] == "a" else Optimum, items)
     return None
 
@@ -117,4 +118,4 @@ def _optimum(reader: WorkingReader, kind: type[Optimum], items: Items) -> Found:
     with reader.binding(*([variable_in(reader, named)] if named else [])):
         body = reader.terms(rest[:end])
     variable = variable_in(reader, named) if named else likely_variable(reader, body, ("theta", "w", "beta"))
-    return kind(body, variable, 1 if "max" in core_of(items[0]).value else -1), rest[end:]
+    return kind(body, variable, OPTIMA[core_of(items[0]).value.removeprefix("arg")]), rest[end:]

@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeAlias
 
 from sympy import Expr
 
+from derive.core.forms import OPTIMA
 from derive.notation.expressions import core_of
 from derive.notation.syntax import Syntax
 
@@ -79,7 +80,8 @@ def end_of_term(items: Items, start: int = 0) -> int:
 def uses(items: Items, name: str) -> bool:
     """Whether the name comes up before any sum or integral that takes it for its own."""
     for node in (node for item in items for node in item.walk()):
-        if node.kind in ("NAME", "subscript", "power") and is_operator(node, *TOTALS, "lim"):
+        is_extreme = node.kind == "subscript" and is_operator(node, *OPTIMA)
+        if is_extreme or (node.kind in ("NAME", "subscript", "power") and is_operator(node, *TOTALS, "lim")):
             below = scripts_of(node).first("_")
             if below is None or is_operator(node, "int") or next(leaves(below)).is_name(name):
                 return False

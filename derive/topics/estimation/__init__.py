@@ -1,0 +1,1 @@
+"""Questions about a sample: its likelihood, estimates, Fisher information and posteriors."""
