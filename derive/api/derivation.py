@@ -17,7 +17,7 @@ from derive.core.forms import Grid
 from derive.core.limits import DEADLINE_SECONDS, OutOfTime, within
 from derive.core.logic import equation
 from derive.core.nodes import depends
-from derive.core.solution import Chain, Row, Solution
+from derive.core.solution import ESTIMATION, Chain, Row, Solution
 from derive.notation.printer import Printer
 from derive.notation.printing import Latex, Text
 from derive.render.page import Page, arrange, words
@@ -228,7 +228,7 @@ class Derivation:
 
         def run() -> Verification:
             chains = [block for block in self._page.blocks if isinstance(block, Chain)]
-            if self.solution.sample is not None and self.solution.target.unknowns:
+            if self.solution.sample is not None and self.solution.target.kind in ESTIMATION:
                 steps, checks = check_estimation(self.solution, self.solution.sample, chains, compiled, seed)
                 return Verification(tuple(steps), tuple(checks), "" if checks else "no simulated sample could be used")
             results, remark = check_result(self.solution, compiled, seed)

@@ -47,7 +47,7 @@ def estimate(
     observations = _observations(reading, data, column)
 
     def solve() -> Solution:
-        setting = prepared(reading, is_bayesian)
+        setting = prepared(reading, is_bayesian, verb != "likelihood")
         works.append(setting.work)
         if is_bayesian:
             admit_priors(setting, reading.priors)
@@ -55,7 +55,8 @@ def estimate(
         if observations is None:
             return (_FREQUENTIST | _BAYESIAN)[verb](setting, **flags)
         from derive.codegen.estimator import measured
-        from derive.topics.estimation.fitting import fitted, require_possible
+        from derive.topics.estimation.degenerate import require_possible
+        from derive.topics.estimation.fitting import fitted
 
         require_possible(setting, observations)
         solution = (_FREQUENTIST | _BAYESIAN)[verb](setting, **flags)

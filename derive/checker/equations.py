@@ -278,6 +278,8 @@ class Inference:
                 return self._where_it_holds(evaluator, premises[0], symbol, roots)
             if roots:
                 return [evaluator.bound({symbol: root}) for root in roots]
+        if evaluator.size(evaluator.value(residuals[0])) < 1e-13:
+            raise Unevaluable("the equation says nothing at these values")
         found = solving.project(evaluator, residuals, symbols[:1])
         if tensors.size(found.value(symbols[0])) > solving.FAR_OUT:
             raise Unevaluable("the equation only comes close to holding, far out")

@@ -50,6 +50,8 @@ def _remember_value(chain: Chain) -> None:
     ends_in_condition = chain.findings[-1] is CONDITION
     head, value = chain.expression(0), chain.expression(-1 - ends_in_condition)
     is_equation = chain.findings[0] is CONDITION or (chain.equation is not None and not ends_in_condition)
+    if head is not None and head.is_Symbol and is_constant(value) and chain.findings[1:]:
+        chain.knowledge.claims[head] = value  # θ̂ = x̄ = 2.4
     if head is None or value is None or is_constant(head) or is_equation:
         return
     chain.knowledge.results[head] = value

@@ -12,6 +12,7 @@ from derive.checker.equations import Equation, solved_name
 from derive.checker.findings import Finding
 from derive.checker.following import as_next_equation
 from derive.checker.judge import Judge
+from derive.checker.observed import as_observed
 from derive.checker.sides import Side
 from derive.checker.stating import ORDERS
 from derive.checker.trial import Trial
@@ -35,6 +36,7 @@ _HOLDS = Finding("holds")
 def judge_link(chain: Chain, index: int) -> Finding:
     chain.findings.append(Finding("unchecked"))  # stays if time runs out
     finding = _opening(chain) if index == 0 else _step(chain, index)
+    finding = (finding.verdict in ("fails", "unchecked") and as_observed(chain, index)) or finding
     before, after = (chain.statement.units.get(at, "").removesuffix("s") for at in (index, index + 1))
     is_converted = finding.differs and before and after and before != after
     chain.findings[-1] = Finding("unchecked", "the two sides have different units") if is_converted else finding

@@ -181,7 +181,7 @@ def _define_means(nodes: list[Basic], model: Model) -> None:
             S(len(listed.body.args)) if listed and isinstance(listed.body, Grid) else None,
             model.lengths.get(stem) or model.lengths.get(stem.swapcase()),
             *(model.shapes.get(stem) or ())[:1] * (f"{stem}_*" not in model.shapes),
-            *(n.high if len(n.args) > 2 else _usual_length(model) for n in sums),
+            *(n.high if len(n.args) == 4 else _usual_length(model) for n in sums),
             _usual_length(model) if f"{stem}_*" in {*model.laws, *model.shapes} or stem in model.identical else None,
         ]
         if (length := next((each for each in lengths if each is not None), None)) is not None:

@@ -42,7 +42,7 @@ class Program:
         known = [Compare(size, ">=", 1), IsInteger(size)] * bool(size.is_Symbol)
         is_fixed = not (law.low.free_symbols | law.high.free_symbols)
         known += [Span(law.low, law.high, law.discrete, law.discrete).condition(sample.datum)] * is_fixed
-        return cls(solution, sample, Facts().assume(*solution.assumptions, *known))
+        return cls(solution, sample, Facts().assume(*solution.assumptions, *solution.consequences, *known))
 
     @property
     def printer(self) -> Python:
@@ -93,7 +93,7 @@ class Program:
         for name, formula in reversed(definitions.items()):
             needed |= formula.free_symbols if name in needed and not isinstance(formula, Root) else set()
         needed |= {name for name in _used_by(search) if "_hat" in name.name} if search else set()
-        mover = search and (search.location or search.scale)
+        mover = search and search.mover
         if search and mover:
             self._standardise(search)
         for name, formula in definitions.items():
@@ -147,7 +147,9 @@ class Program:
                 inner._define(name, formula)
         pairs = list(combinations_with_replacement(range(len(unknowns)), 2)) if unknowns[1:] else []
         curves = [resummed(differentiate(search.slopes[j], unknowns[k])) for j, k in pairs]
-        formulas = [inner.ready(formula, unknowns) for formula in (search.objective, *search.slopes, *curves)]
+        # The one root of a slope can be found without the objective, whose sums may cost as much again.
+        height = -Absolute(search.slopes[0]) if search.has_one_peak and not pairs else search.objective
+        formulas = [inner.ready(formula, unknowns) for formula in (height, *search.slopes, *curves)]
         sums = {
             total: Symbol(f"#sum_{next(self.numbers)}") for f in formulas for total in dict.fromkeys(statistics_in(f))
         }

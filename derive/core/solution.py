@@ -4,12 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from sympy import Basic, Expr, S, Symbol, sympify
 
 from derive.core.data import Observations, Sample
 from derive.core.law import Law, Span
+
+Estimation = Literal[
+    "likelihood", "log-likelihood", "score", "information", "optimum", "posterior", "evidence", "predictive"
+]
+ESTIMATION = get_args(Estimation)
+# At the start of a template, it keeps the words apart from those before.
+PARAGRAPH = "\n"
 
 
 @dataclass(frozen=True, init=False)
@@ -84,6 +91,10 @@ class Search:
     location: Symbol | None = None
     scale: Symbol | None = None
 
+    @property
+    def mover(self) -> Symbol | None:
+        return self.location or self.scale
+
 
 @dataclass(frozen=True)
 class Condition:
@@ -104,10 +115,7 @@ class Target:
     The other kinds are about the sample, the `unknowns` and their `priors`. An optimum is an MLE or a MAP estimate.
     """
 
-    kind: Literal[
-        "average", "central", "share", "quantile", "density", "mode",
-        "likelihood", "log-likelihood", "score", "information", "optimum", "posterior", "evidence", "predictive",
-    ]  # fmt: skip
+    kind: Literal["average", "central", "share", "quantile", "density", "mode"] | Estimation
     statistic: Expr = S.Zero
     detail: Basic = S.true
     unknowns: tuple[Symbol, ...] = ()

@@ -11,6 +11,7 @@ from sympy import Add, Expr, Mul, Pow, Rational, S, Symbol, binomial, exp, facto
 
 from derive.core.algebra import base_and_exponent, is_natural
 from derive.core.data import DataProduct, DataSum, Statistic, is_by_row
+from derive.core.forms import Labelled
 from derive.core.nodes import Binder, Expectation, Factors, Node, Terms, Variance, contains, depends, subexpressions
 from derive.notation.vocabulary import GREEK
 
@@ -252,7 +253,7 @@ def _is_bulky(power: Power, variables: Variables) -> bool:
 
 def _stands_apart(power: Power, bulky: bool, alone: bool, variables: Variables) -> bool:
     base, exponent = power
-    if isinstance(base, Factors) and all(arg.is_Rational and arg != 0 for arg in base.args):
+    if isinstance(base, Factors) and all(isinstance(a, Labelled) or (a.is_Rational and a != 0) for a in base.args):
         return False
     tall = isinstance(base, log | LogBase) and (
         varies(base, variables) or not alone or not (base.args[0].is_Symbol or base.args[0].is_Integer)

@@ -130,6 +130,8 @@ class Printer(ABC):
             negative = layout.is_negative(term)
             body = layout.without_sign(term) if negative else term
             shown = self(body)
+            if body.is_Mul and self._starts_negative(shown) and not body.has(Factors):  # as −x (−a/2 − 1/2) has
+                negative, shown = not negative, shown[1:]
             if (self._is_sum(body) and (negative or isinstance(body, Factors))) or (
                 (index or negative) and self._starts_negative(shown)
             ):
@@ -351,7 +353,7 @@ class Printer(ABC):
         return self.mark("indicator") + self.fence(self(node.args[0]), "{")
 
     def _Applied(self, node: Applied) -> str:
-        return self.call(self(node.args[0]), *node.args[1:])
+        return self.call(self(node.args[0]), *node.args[1:]) if node.args[1:] else self(node.args[0])
 
     def _Divergence(self, node: Expr) -> str:
         p, q, *base = map(self, node.args)

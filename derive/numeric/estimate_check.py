@@ -20,7 +20,7 @@ from derive.core.solution import Chain, Row, Solution
 from derive.numeric.arrays import log_size
 from derive.numeric.quadrature import Array, Unevaluable
 from derive.numeric.result_check import ResultCheck, drawn_values
-from derive.numeric.samples import ColumnFunction, Compiled, SampleEvaluator, in_case, on_data, simulated
+from derive.numeric.samples import Compiled, SampleEvaluator, in_case, on_data, simulated
 from derive.numeric.step_check import POINTS, RowCheck, check_row
 
 _AGREEMENT = 1e-6
@@ -34,7 +34,7 @@ def check_estimation(
     solution: Solution, sample: Sample, chains: list[Chain], compiled: Compiled, seed: int
 ) -> tuple[list[RowCheck], list[ResultCheck]]:
     worlds = list(islice(simulated(solution, seed, solution.target.unknowns, compiled), POINTS + 3))
-    worlds = [_with_new_observation(world, solution, sample) for world in worlds]
+    worlds = [_with_new_observation(world, solution, sample, 1 + k * k) for k, world in enumerate(worlds)]
     own = []
     if solution.data is not None and worlds:
         with suppress(Unevaluable):
@@ -54,11 +54,13 @@ def _parameters(world: SampleEvaluator, solution: Solution) -> dict[Symbol, Any]
     return {symbol: value for symbol, value in world.point.items() if symbol not in derived}
 
 
-def _with_new_observation(world: SampleEvaluator, solution: Solution, sample: Sample) -> SampleEvaluator:
-    """A predictive density is tried at a value that can occur."""
+def _with_new_observation(world: SampleEvaluator, solution: Solution, sample: Sample, reach: int) -> SampleEvaluator:
+    """A predictive density is tried at a value that can occur: beyond the data too, if the support is unknown."""
     if solution.target.kind != "predictive":
         return world
     point = _parameters(world, solution) | {Symbol(f"{column_of(s)}_new"): world.point[s] for s in sample.columns}
+    if sample.law.high.free_symbols & set(solution.target.unknowns):
+        point[Symbol(f"{column_of(sample.datum)}_new")] *= reach
     return on_data(solution, point, world.data or {sample.datum: np.array([point[sample.datum]])}, None)
 
 
@@ -81,7 +83,8 @@ def _steps(
                 checks = [check_row(row, *pair, settings) for pair in _pairs(solution, chain, row, previous, line)]
                 yield min(checks, key=lambda check: ("fails", "unchecked", "holds").index(check.verdict))
             previous, is_label = line, False
-        if chain.subject is not None and chain.subject not in solution.definitions and chain.subject not in labels:
+        is_partial = isinstance(chain.subject, Applied) and chain.case is not S.true
+        if chain.subject is not None and chain.subject not in {*solution.definitions, *labels} and not is_partial:
             labels[chain.subject] = previous
 
 
@@ -173,7 +176,7 @@ def _objective(solution: Solution, sample: Sample, world: SampleEvaluator) -> Ca
     """The log-likelihood, plus any log-priors, from the densities as declared; −∞ outside the parameters' range."""
     unknowns, columns = solution.target.unknowns, dict[Symbol, Any](world.data)
     columns |= dict.fromkeys(unknowns, 0.0)
-    function = ColumnFunction(Symbol("#"), world.arrays(Symbol("#")).constant, columns)
+    function = world.on_rows(columns)
     laws = [sample.law.density_at(sample.datum, True), *(p.density_at(p.variable) for p in solution.target.priors)]
     densities = list(map(function.compile, laws))
     is_allowed = function.test(all_of([each for each in solution.domain if each.free_symbols & set(unknowns)]))

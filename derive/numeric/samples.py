@@ -27,16 +27,28 @@ from derive.numeric.sampling import draw_sample
 # The compiled result, as a function of a point.
 Compiled = Callable[[dict[Symbol, Any]], Any]
 _MOST_EXACT_ROWS = 60
-_MOST_BREAKS = 200
 _SIZES = (9, 12, 7)
 
 
 class ColumnFunction(ArrayFunction):
-    """The symbols in `columns` take their values from there, whenever the function is called."""
+    """The symbols in `columns` take their values from there whenever the function is called.
 
-    def __init__(self, x: Symbol, constant: Callable[[Basic], Scaled], columns: Mapping[Symbol, Any]) -> None:
+    Inside a statistic, so do those in `data`.
+    """
+
+    def __init__(
+        self,
+        x: Symbol,
+        constant: Callable[[Basic], Scaled],
+        columns: Mapping[Symbol, Any],
+        data: Mapping[Symbol, Array],
+    ) -> None:
         super().__init__(x, constant)
-        self.columns = columns
+        self.columns, self.data = columns, data
+
+    @property
+    def _by_row(self) -> ColumnFunction:
+        return ColumnFunction(self.x, self.constant, {**self.columns, **self.data}, {})
 
     def _moves(self, expression: Basic) -> bool:
         if isinstance(expression, Statistic):
@@ -51,16 +63,17 @@ class ColumnFunction(ArrayFunction):
             return lambda anchor, offset: (_against(self.columns[expression], offset), 0.0)
         if not isinstance(expression, Statistic) or not self._moves(expression):
             return super().compile(expression)
-        body = self.compile(expression.body)
+        body = self._by_row.compile(expression.body)
         if isinstance(expression, DataSum):
             return lambda anchor, offset: (np.sum(plain(body(anchor, offset)), axis=0), 0.0)
         return lambda anchor, offset: (1.0, np.sum(log_size(body(anchor, offset)), axis=0))
 
     def _roots(self, expression: Expr, low: float, high: float) -> list[float]:
-        if not is_by_row(expression):
+        if not is_by_row(expression) or not self.data:
             return super()._roots(expression, low, high)
         line = linear(expression, self.x)
-        return [] if line is None else list(np.unique(self.on_columns(-line[1] / line[0]))[:_MOST_BREAKS])
+        roots = [] if line is None else list(np.unique(self._by_row.on_columns(-line[1] / line[0])))
+        return roots if len(roots) <= _MOST_EXACT_ROWS else [roots[0], roots[-1]]
 
     def on_columns(self, expression: Basic) -> Any:
         return plain(self.compile(expression)(0.0, np.zeros(())))
@@ -79,13 +92,17 @@ class SampleEvaluator(Evaluator):
         return super().arguments | dict(self.data)
 
     def arrays(self, x: Symbol) -> ColumnFunction:
-        return ColumnFunction(x, self._scaled, self.data)
+        return ColumnFunction(x, self._scaled, {}, self.data)
+
+    def on_rows(self, columns: Mapping[Symbol, Any] | None = None) -> ColumnFunction:
+        """For formulas that have a value at each observation."""
+        return ColumnFunction(Symbol("#"), self._scaled, self.data if columns is None else columns, {})
 
     @np.errstate(all="ignore")
     def _each(self, node: Statistic) -> Any:
         """The body at each observation: exactly for a small sample, and in floats for a large one."""
         if len(next(iter(self.data.values()))) > _MOST_EXACT_ROWS:
-            return self.arrays(Symbol("#")).on_columns(node.body)
+            return self.on_rows().on_columns(node.body)
         rows = (dict(zip(self.data, map(float, row), strict=True)) for row in zip(*self.data.values(), strict=True))
         return [replace(self, point={**self.point, **row}, totals={}, used=set())._value(node.body) for row in rows]
 

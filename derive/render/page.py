@@ -23,7 +23,7 @@ from derive.core.nodes import (
     Word,
     subexpressions,
 )
-from derive.core.solution import Chain, Display, Prose, Row, Solution
+from derive.core.solution import PARAGRAPH, Chain, Display, Prose, Row, Solution
 from derive.notation.printer import Printer
 from derive.notation.printing import Text
 from derive.topics.cases import essential, joined
@@ -78,6 +78,8 @@ def arrange(solution: Solution) -> Page:
             blocks += _introduction(block, own)
         elif isinstance(block, Chain):
             blocks.append(_without_idle_rows(block, show))
+        elif isinstance(block, Prose) and block.template.startswith(PARAGRAPH):
+            blocks.append(block if isinstance(blocks[-1], Prose) else Prose(block.template.lstrip(), *block.formulas))
         elif isinstance(block, Prose) and blocks and isinstance(last := blocks[-1], Prose):
             blocks[-1] = Prose(re.sub(":$", ".", last.template), *last.formulas) + " " + block
         else:

@@ -10,7 +10,7 @@ from sympy import Basic, S
 from derive.core.forms import Grid
 from derive.core.logic import Compare
 from derive.core.nodes import Cases
-from derive.core.solution import Chain, Display, Prose
+from derive.core.solution import PARAGRAPH, Chain, Display, Prose
 from derive.notation.printer import Printer
 from derive.notation.printing import Text
 from derive.render.page import Page, answers, words
@@ -26,9 +26,10 @@ def as_text(page: Page, decimal: str | None, width: int = WIDTH) -> str:
     for block in page.blocks:
         if isinstance(block, Prose):
             sentence = words(block, lambda formula: show(formula).replace(" ", "\u00a0"))
+            lines += [""] * sentence.startswith(PARAGRAPH)
             lines += [
                 line.replace("\u00a0", " ")
-                for line in textwrap.wrap(sentence, width, break_long_words=False, break_on_hyphens=False)
+                for line in textwrap.wrap(sentence.strip(), width, break_long_words=False, break_on_hyphens=False)
             ]
         elif isinstance(block, Display):
             where = "" if block.where is S.true else f",  {show(block.where)}"

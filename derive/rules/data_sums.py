@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection
 from itertools import permutations
 
-from sympy import Add, Dummy, Expr, Mul, S, Symbol, exp
+from sympy import Add, Dummy, Expr, Mul, S, Symbol, exp, log
 
 from derive.core.algebra import base_and_exponent, expand, multiplied_out
 from derive.core.data import DataProduct, DataSum, Sample, is_by_row, is_datum, statistics_in
@@ -25,6 +25,9 @@ def summed(term: Expr, size: Expr) -> Expr:
         return size * term
     moving = Mul(*filter(is_by_row, Mul.make_args(term)))
     fixed = Mul(*(factor for factor in Mul.make_args(term) if not is_by_row(factor)))
+    logs = (f for f in moving.args if f.is_Add and all(isinstance(t.as_coeff_Mul()[1], log) for t in f.args))
+    if moving.is_Mul and (bracket := next(logs, None)) is not None:  # yᵢ (log λ + log tᵢ)
+        return Add(*(summed(term / bracket * part, size) for part in bracket.args))
     return signed(fixed, summed(moving, size) if moving.is_Add else DataSum(moving, size))
 
 
@@ -119,7 +122,13 @@ def _by_rows(total: Expr, facts: Facts) -> int:
         return 0
     sums = {own[0]: own[0].size * own[0].body for own in holders if own}
     size = next(iter(sums)).size
-    return _plain_direction(Add(*(substitute(term, sums) / size for term in terms)), facts)
+    # A prior adds terms that do not grow with the sample.
+    growing = [term for term in terms if contains(term, DataSum) or (size.is_Symbol and depends(term, size))]
+    for part in (terms, growing):
+        way = _plain_direction(Add(*(substitute(term, sums) / size for term in part)), facts)
+        if way and (part == terms or _plain_direction(Add(*terms) - Add(*part), facts) == way):
+            return way
+    return 0
 
 
 def _by_cauchy_schwarz(total: Expr, facts: Facts) -> int:

@@ -85,9 +85,7 @@ def _one_case(work: Work, subject: Expr, opening: Opening, converges: bool, case
     heading = Prose("For {}:", case)
     if case is not S.true:
         work.blocks.append(heading)
-    # No rule reads the tails of a sum over data, so quadrature has to show whether it converges.
-    nodes = pending_nodes(release(rows[-1].expression))
-    converges |= any(is_inside_a_sum(node.body, node.variable) for node in nodes)
+    converges |= _is_beyond_the_rules(rows[-1].expression)
     is_known = converges
     if not converges:
         tails = tails_of(work, subject, rows)
@@ -118,11 +116,16 @@ def _one_case(work: Work, subject: Expr, opening: Opening, converges: bool, case
     return branches
 
 
+def _is_beyond_the_rules(line: Expr) -> bool:
+    """No rule reads a variable inside a sum over data. Quadrature has to show even whether the total converges."""
+    return any(is_inside_a_sum(node.body, node.variable) for node in pending_nodes(line))
+
+
 def tails_of(work: Work, subject: Expr, rows: list[Row]) -> list[Tail] | None:
     """None if the behaviour at an end is unknown; the rules must then vouch for convergence themselves."""
     line = release(rows[-1].expression)
-    tails = []
-    for node in pending_nodes(line):
+    tails: list[Tail] = []
+    for node in () if _is_beyond_the_rules(line) else pending_nodes(line):
         try:
             if node not in work.tails:
                 work.tails[node] = doubtful_tails(node, work.facts)
@@ -204,6 +207,8 @@ def _worked(work: Work, subject: Expr, rows: list[Row], is_known_finite: bool) -
     line = rows[-1].expression
     context = Context(work.facts, work.taken)
     try:
+        if _is_beyond_the_rules(line):
+            raise Stuck
         rows = rows + reduce_line(line, context)
     except Stuck:
         if not is_known_finite:

@@ -60,7 +60,7 @@ class Work:
     def need(self, relation: Basic, otherwise: Expr = S.NaN) -> Basic:
         """Assume something that the result will carry as a condition. Returns it as it will be stated."""
         stated = self.stated(relation)
-        if self.facts.holds(relation) is False or not relation.free_symbols - self.values.keys():
+        if self.facts.holds(relation) is False or not substitute(relation, self.values).free_symbols:
             raise CannotDerive(f"cannot tell whether {text(stated)}")
         self.conditions.append(Condition(stated, otherwise))
         self.facts = self.facts.assume(*dict.fromkeys((relation, stated)))

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from sympy import Add, Basic, Expr, Mul, S, Symbol, exp
 
-from derive.core.algebra import base_and_exponent, collect, multiplied_out, separate
+from derive.core.algebra import base_and_exponent, collect, expand, multiplied_out, separate
 from derive.core.data import Conditional, column_of
 from derive.core.errors import CannotDerive, InputError
 from derive.core.exact import Unexpanded, release, substitute
@@ -16,6 +17,7 @@ from derive.core.logic import Compare, equation
 from derive.core.nodes import (
     Applied,
     Binder,
+    Cases,
     Factors,
     Indicator,
     Terms,
@@ -33,7 +35,7 @@ from derive.rules.powers import grouped, merged, power_table, product_of, size
 from derive.topics.estimation.edges import bounds_from_data
 from derive.topics.estimation.kernels import Match, family_of
 from derive.topics.estimation.likelihood import write_likelihood
-from derive.topics.estimation.priors import prior_density
+from derive.topics.estimation.priors import density_name, prior_density
 from derive.topics.estimation.setting import Setting, without
 from derive.topics.estimation.stationary import with_means
 from derive.topics.totals import evaluate
@@ -60,7 +62,7 @@ class Joint:
         return Symbol(column_of(sample.datum))
 
     def given_data(self, variable: Symbol) -> Expr:
-        return Applied(self.prior.name, Conditional(variable, self.data))
+        return Applied(density_name(self.setting), Conditional(variable, self.data))
 
 
 def joint_of(setting: Setting) -> Joint:
@@ -73,6 +75,8 @@ def joint_of(setting: Setting) -> Joint:
     name, likelihood = write_likelihood(setting, is_collected=True)
     bounds = bounds_from_data(setting, unknown) if setting.ends_with(unknown) and not prior.is_table else []
     span = setting.span_of(unknown, *bounds)
+    if bounds and not span.low.is_infinite and not span.high.is_infinite:
+        setting.guards.append(Compare(span.low, "<", span.high))
     return Joint(
         setting, unknown, prior, Factors(name, Applied(prior.name, unknown)), likelihood, prior_density(prior), span
     )
@@ -83,6 +87,9 @@ def split_off(product: Expr, variable: Symbol, facts: Facts) -> tuple[Expr, Expr
     held = [f for f in Mul.make_args(product) if f.is_Pow and isinstance(f.base, Factors) and not depends(f, variable)]
     table = power_table(release(product / Mul(*held)), facts)
     constant, moving = table.pop(S.Exp1, S.Zero).as_independent(variable, as_Add=True)
+    for base in [base for base, power in table.items() if not depends(base, variable) and depends(power, variable)]:
+        steady, table[base] = expand(table[base]).as_independent(variable, as_Add=True)
+        held.append(base**steady)
     free, kernel = separate(product_of(table), variable)
     is_linear = not any(
         node.is_Pow and node.base.is_Add and depends(node.base, variable) for node in subexpressions(moving)
@@ -112,7 +119,7 @@ def named_law(
     return Law(variable, variable, (piece,), family.discrete, name, origin), named
 
 
-def require_proper(setting: Setting, match: Match, law: Law, unknown: Symbol) -> None:
+def require_proper(setting: Setting, match: Match, law: Law, unknown: Symbol, is_known: bool = False) -> None:
     """The kernel has a finite integral only where its parameters are those of a real distribution."""
     assert law.origin is not None
     for parameter, value in zip(match.family.parameters, law.origin.sampler_arguments, strict=True):
@@ -122,7 +129,7 @@ def require_proper(setting: Setting, match: Match, law: Law, unknown: Symbol) ->
         verdict = setting.facts.holds(spelled)
         if verdict is False:
             raise improper(unknown, f"it would be a {match.family.name} whose {parameter.role} is {text(formula)}")
-        if verdict is None and not _is_surely_positive(formula, setting.facts):
+        if verdict is None and not is_known and not _is_surely_positive(formula, setting.facts):
             setting.work.conditions.append(Condition(spelled))
             setting.work.say("The posterior is proper only if {}.", spelled)
         setting.assume(need)
@@ -220,14 +227,13 @@ def total_of(setting: Setting, subject: Expr, rows: list[Row], unknown: Symbol) 
     if not is_inside_a_sum(line, unknown):
         outside = without(work.facts, unknown)
         trial = replace(work, blocks=[], conditions=[], facts=outside, tails={})
-        try:
+        with suppress(CannotDerive):
             value = evaluate(trial, subject, lambda _: rows)
-        except CannotDerive:
-            pass
-        else:
-            work.blocks += trial.blocks
-            work.conditions += [Condition(condition.relation) for condition in trial.conditions]
-            return value
+            # A closed form that holds only for some samples is worse than none.
+            if all(condition.otherwise.is_infinite for condition in trial.conditions):
+                work.blocks += trial.blocks
+                work.conditions += [Condition(condition.relation) for condition in trial.conditions]
+                return value
     work.write(subject, rows)
     work.say("No rule gives this a closed form, so it stays and is evaluated numerically.")
     return line
@@ -291,10 +297,11 @@ def finish_law(setting: Setting, title: str, subject: Expr, law: Law, data: Symb
     """The result is the law's density, and another verb can go on from the law."""
     setting.work.argument = law.variable
     density = substitute(law.density_at(law.variable), setting.work.values)
-    guards = tuple(setting.support_guards(S.NaN, is_whole=False))
-    return setting.finish(
-        title, subject, density, kind, outcome=law, answers=stated_law(setting, law, data), guards=guards
-    )
+    guards, answers = tuple(setting.support_guards(S.NaN, is_whole=False)), stated_law(setting, law, data)
+    if not answers and kind == "predictive" and len(law.pieces) == 1 and isinstance(density, Cases):
+        setting.work.say("This holds for {}; other values cannot occur.", density.branches[0][1])
+        answers = (equation(subject, density.branches[0][0]),)
+    return setting.finish(title, subject, density, kind, outcome=law, answers=answers, guards=guards)
 
 
 def posterior(setting: Setting) -> Solution:

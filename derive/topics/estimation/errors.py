@@ -9,6 +9,7 @@ from derive.core.data import DataSum
 from derive.core.exact import substitute
 from derive.core.nodes import Sign, subexpressions
 from derive.rules.data_sums import centred, is_inside_a_sum, over
+from derive.rules.powers import size
 from derive.topics.estimation.curvature import second_slopes, where_slopes_vanish
 from derive.topics.estimation.likelihood import slope_of
 from derive.topics.estimation.maximum import Maximiser
@@ -22,7 +23,8 @@ def observed_information(maximiser: Maximiser) -> dict[tuple[Symbol, Symbol], Ex
         return {}
     if maximiser.search is None:
         hessian = second_slopes(objective.formula, smooth, setting)
-        hessian = where_slopes_vanish(hessian, list(maximiser.slopes.values()), setting)
+        at_peak = where_slopes_vanish(hessian, list(maximiser.slopes.values()), setting)
+        hessian = {pair: min(at_peak[pair], entry, key=size) for pair, entry in hessian.items()}
         if any(len(maximiser.found[unknown].free_symbols & set(smooth)) for unknown in smooth):
             hessian = {pair: expand(centred(entry, setting.mean_of)) for pair, entry in hessian.items()}
     else:

@@ -12,11 +12,13 @@ from derive.core.data import DataSum, Sample, Slope, accented
 from derive.core.errors import CannotDerive
 from derive.core.exact import map_args, substitute
 from derive.core.logic import Compare
-from derive.core.nodes import Absolute, Applied, Expectation, Factors, Sign, Variance, subexpressions
+from derive.core.nodes import Absolute, Applied, Expectation, Factors, Sign, Terms, Variance, depends, subexpressions
+from derive.core.rational import factored
 from derive.core.solution import Prose, Row, Solution
 from derive.notation.printing import text
 from derive.rules.data_sums import summed
 from derive.rules.equations import neat
+from derive.rules.powers import size
 from derive.topics.estimation.curvature import Hessian, as_grid
 from derive.topics.estimation.likelihood import density_of_one, log_term, require_real, slope_of
 from derive.topics.estimation.setting import Setting
@@ -54,6 +56,7 @@ def fisher(setting: Setting) -> Solution:
         work.write(subject, rows)
     elif not is_lone:
         work.say("So the information in one observation is")
+        entries = {pair: min(entry, factored(entry), key=size) for pair, entry in entries.items()}
         work.write(subject, [Row(as_grid(entries, unknowns), Prose("collect the entries"))])
     result = as_grid(entries, unknowns)
     _state_bound(setting, {pair: work.with_numbers(entry) for pair, entry in entries.items()})
@@ -69,17 +72,19 @@ def _entries(setting: Setting, name: Expr, slopes: dict[Symbol, Expr], subject: 
         if slopes[a].has(Sign) or slopes[b].has(Sign):
             work.say("The slope jumps, so use the product of the scores:")
             statistic = _without_signs(slopes[a] * slopes[b])
-            rows = [Row(Expectation(Factors(Slope(name, a), Slope(name, b))), Prose("definition"))]
+            reason = Prose("the mean of {}", Factors(Slope(name, a), Slope(name, b)))
         else:
             curve = slope_of(slopes[a], b, setting.facts)
             work.write(Slope(name, a, b), [Row(curve, Prose("differentiate again"))])
-            statistic, rows = -curve, [Row(-Expectation(Slope(name, a, b)), Prose("minus the mean second derivative"))]
-        rows.append(Row(Expectation(statistic), Prose("put in the derivative" + "s" * statistic.has(Absolute))))
+            statistic, reason = -curve, Prose("the mean of {}", Terms(-Slope(name, a, b)))
+        rows = [Row(Expectation(statistic), reason)]
         place = f"{row}{column}" if unknowns[1:] else "1"
         label = work.fresh(f"I_{place} J_{place}") if subject is None else subject
         if subject is not None:
             work.say("The information in one observation is")
-        if linear(statistic, law.random):
+        if not depends(statistic, law.random):
+            entries[a, b] = entries[b, a] = work.conclude(label, [Row(statistic, reason + ", a constant")])
+        elif linear(statistic, law.random):
             rows.append(
                 Row(substitute(statistic, {law.random: Expectation(law.random)}), Prose("linearity of expectation"))
             )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 from sympy import Expr, S, Symbol, log
@@ -30,6 +30,8 @@ class Match:
     # The family's parameters as placeholders, each with its value. A value may use the placeholders before it.
     slots: tuple[Symbol, ...]
     values: dict[Symbol, Expr]
+    # The logarithm of the factor that the kernel has beyond its functions of the variable.
+    offset: Expr = S.Zero
 
     @property
     def density(self) -> Expr:
@@ -43,7 +45,7 @@ def weights_of(kernel: Expr, variable: Symbol, facts: Facts) -> dict[Expr, Expr]
     sums = {node: summed(expanded_log(node.args[0].body, facts), node.args[0].size) for node in products}
     logarithm = opened(substitute(logarithm, sums), [variable])
     weights = collect(multiplied_out(logarithm, variable), variable)
-    return {substitute(part, {variable: _POINT}): weight for part, weight in weights.items() if part != 1}
+    return {substitute(part, {variable: _POINT}): weight for part, weight in weights.items()}
 
 
 @cache
@@ -55,16 +57,19 @@ def _pattern(name: str) -> tuple[tuple[Symbol, ...], dict[Expr, Expr], Facts]:
     inside = facts.interior().assume(
         Span(span.low, span.high).condition(x), IsInteger(x) if family.discrete else S.true
     )
-    return slots, weights_of(separate(family.density(*slots), x)[1], x, inside), facts
+    weights = weights_of(separate(family.density(*slots), x)[1], x, inside)
+    return slots, {part: weight for part, weight in weights.items() if part != 1}, facts
 
 
 def family_of(kernel: Expr, variable: Symbol, span: Span, discrete: bool, facts: Facts) -> Match | None:
     """The family whose density is a multiple of the kernel on the span, with the fewest terms to spare."""
     weights = weights_of(kernel, variable, facts)
+    offset = weights.pop(S.One, S.Zero)
     candidates = [family for family in FAMILIES if family.discrete == discrete and _may_span(family, span)]
     candidates = [family for family in candidates if weights.keys() <= _pattern(family.name)[1].keys()]
     candidates.sort(key=lambda family: (len(_pattern(family.name)[1]), -len(family.parameters)))
-    return next(filter(None, (_match(family, weights, span, facts) for family in candidates)), None)
+    matches = filter(None, (_match(family, weights, span, facts) for family in candidates))
+    return next((replace(match, offset=offset) for match in matches), None)
 
 
 def _may_span(family: Family, span: Span) -> bool:

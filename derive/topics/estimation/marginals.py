@@ -32,11 +32,13 @@ def _integrated(setting: Setting, subject: Expr, first: Row, factors: Expr, over
         return bayes.total_of(setting, subject, rows, unknown)
     law, named = bayes.named_law(setting, match, unknown, over.name, mark)
     assert law.origin is not None
-    bayes.require_proper(setting, match, law, unknown)
+    bayes.require_proper(setting, match, law, unknown, is_known=True)
     scale, own = separate(merged(law.pieces[0].density, setting.facts), unknown)
     reason = Prose("take out constants, merge powers")
     if (vertex := bayes.vertex_of(law, setting.facts)) is not None:
         constant, reason = constant * substitute(kernel / own, {unknown: vertex}), Prose("complete the square")
+    else:
+        constant *= exp(match.offset)
     constant = merged(constant, setting.facts)
     if named:
         work.say(f"In {{}}, the integrand below is a multiple of a {law.origin.name} density with", unknown)

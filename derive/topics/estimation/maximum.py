@@ -17,7 +17,7 @@ from derive.core.exact import release, substitute
 from derive.core.facts import Undecided
 from derive.core.law import Span
 from derive.core.logic import Compare, all_of, equation
-from derive.core.nodes import Absolute, Extremum, Sign, depends, subexpressions
+from derive.core.nodes import Extremum, Sign, depends, subexpressions
 from derive.core.rational import factored
 from derive.core.solution import Condition, Prose, Row, Search, Solution
 from derive.notation.printing import text
@@ -43,8 +43,6 @@ class Maximiser:
     # The slope in each unknown whose estimate is a stationary point.
     slopes: dict[Symbol, Expr] = field(default_factory=dict)
     at_a_kink: list[Symbol] = field(default_factory=list)
-    # What the data ask of an estimate that ends the support.
-    guards: list[Basic] = field(default_factory=list)
     is_stationary: bool = True
     search: Search | None = None
 
@@ -101,7 +99,7 @@ class Maximiser:
                 self.found[unknown] = estimate
                 self.work.say("So {}.", equation(self.hats[unknown], estimate))
             self.spans[unknown] = setting.span_of(unknown, *bounds[unknown])
-            self.guards += [substitute(bound, self.hats) for bound in bounds[unknown]]
+            setting.guards += [substitute(bound, self.hats) for bound in bounds[unknown]]
 
     def _known(self) -> dict[Symbol, Expr]:
         """What to put for each solved unknown: its estimate's name, or its formula while that holds an open one."""
@@ -276,8 +274,8 @@ class Maximiser:
     def _leave_to_newton(self) -> None:
         setting, unknowns, smooth = self.setting, self.open, list(self.slopes)
         self._refuse_proportional_scores(unknowns)
-        if self.objective.formula.has(Absolute) and len(unknowns) > 1:
-            raise CannotDerive("a kink in several unknowns at once has no rule")
+        if any(self.slopes[unknown].has(Sign) for unknown in unknowns):
+            raise CannotDerive("the maximum may lie at a kink, and no rule finds it here")
         slopes = [self._reduced(self.slopes[unknown]) for unknown in unknowns]
         falls = False
         if len(unknowns) == 1:
@@ -304,11 +302,7 @@ class Maximiser:
             hessian = curvature.write_hessian(setting, self.objective, smooth)
             if len(unknowns) > 1:
                 newton.write_joint_update(setting, self.objective, smooth)
-            reason_for_it = (
-                None
-                if self.objective.formula.has(Absolute)
-                else curvature.why_concave(setting, self.objective, hessian, smooth)
-            )
+            reason_for_it = curvature.why_concave(setting, self.objective, hessian, smooth)
             is_concave = reason_for_it is not None
             self.work.blocks.append(
                 reason_for_it + self._so_concave()
@@ -373,7 +367,7 @@ class Maximiser:
         answers[:0] = [equation(substitute(substitute(crux, self.hats), values), 0) for crux in cruxes]
         guards = (
             *setting.support_guards(S.NaN, is_whole=False),
-            *map(Condition, (*self.guards, *self._ranges_of_estimates())),
+            *map(Condition, self._ranges_of_estimates()),
         )
         estimates = Listing(*self.hats.values())
         return setting.finish(

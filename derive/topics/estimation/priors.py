@@ -42,15 +42,18 @@ def admit_priors(setting: Setting, declared: dict[Symbol, Law]) -> None:
         setting.work.facts = scope.facts.interior().assume(*setting.facts.statements[len(scope.facts.statements) :])
 
 
+def density_name(setting: Setting) -> Symbol:
+    """p, as for any density, unless a parameter has that letter."""
+    return Symbol("f" if Symbol("p") in setting.work.scope.symbols else "p")
+
+
 def prior_density(prior: Law) -> Expr:
     return prior.pieces[0].density if len(prior.pieces) == 1 else prior.density_at(prior.variable)
 
 
 def _admitted(setting: Setting, prior: Law) -> Law:
     work, unknown = setting.work, prior.random
-    prior = replace(
-        prior, name=Symbol("p") if Symbol("p") not in work.taken - {setting.sample.law.name} else Symbol("f")
-    )
+    prior = replace(prior, name=work.fresh("g h") if "^" in unknown.name else density_name(setting))
     if prior.is_kernel:
         if prior.pieces[0].span == Span():  # as far as the model allows
             prior = replace(prior, pieces=(Piece(prior.pieces[0].density, setting.span_of(unknown)),))

@@ -33,6 +33,8 @@ class Setting:
     definitions: dict[Symbol, Expr] = field(default_factory=dict)
     meanings: dict[Expr, Expr] = field(default_factory=dict)
     masses: set[Symbol] = field(default_factory=set)
+    # What the data must meet for some value of the unknowns to be possible.
+    guards: list[Basic] = field(default_factory=list)
 
     @property
     def facts(self) -> Facts:
@@ -86,7 +88,8 @@ class Setting:
     def support_guards(self, otherwise: Expr, is_whole: bool = True) -> list[Condition]:
         """That each observation is possible. Without `is_whole`, only as far as no unknown has a say in it."""
         parts = [part for part in parts_of(self.sample.support) if is_whole or not part.free_symbols & {*self.unknowns}]
-        return [Condition(whole, otherwise) for part in parts for whole in for_every_row(part, self.sample.size)]
+        wholes = (whole for part in parts for whole in for_every_row(part, self.sample.size))
+        return [Condition(relation, otherwise) for relation in (*wholes, *self.guards)]
 
     def finish(self, title: str, subject: Expr, result: Expr, kind: Any, **fields: Any) -> Solution:
         target = Target(kind, unknowns=self.unknowns, priors=tuple(self.priors.values()))
@@ -135,7 +138,7 @@ def links_of(condition: Basic) -> list[Compare]:
     return [part for part in parts_of(condition) if isinstance(part, Compare)]
 
 
-def prepared(reading: Reading, is_bayesian: bool) -> Setting:
+def prepared(reading: Reading, is_bayesian: bool, needs_unknowns: bool) -> Setting:
     """Introduce the model and its priors."""
     scope, sample = reading.scope, reading.sample
     named = list(dict.fromkeys(reading.named))
@@ -147,6 +150,8 @@ def prepared(reading: Reading, is_bayesian: bool) -> Setting:
     work.begin()
     law = _admitted(work, sample, tuple(named) if is_bayesian else ())
     unknowns = tuple(named) or _default_unknowns(law, reading, work)
+    if needs_unknowns and not unknowns:
+        raise InputError("this distribution has no unknown parameter", law.place)
     for unknown in unknowns:
         _require_parameter(unknown, law, work)
     priors = {unknown: reading.priors[unknown] for unknown in unknowns if is_bayesian and unknown in reading.priors}
@@ -230,8 +235,6 @@ def _default_unknowns(law: Law, reading: Reading, work: Work) -> tuple[Symbol, .
     free = [s for s in law.parameters - work.values.keys() if not is_datum(s)]
     place = {name: index for index, name in reversed(list(enumerate(reading.mentioned)))}
     free.sort(key=lambda symbol: (place.get(symbol.name.partition("^")[0], len(place)), symbol.name))
-    if not free:
-        raise InputError("this distribution has no unknown parameter", law.place)
     return tuple([symbol for symbol in free if not work.facts.is_integer(symbol)] or free)
 
 

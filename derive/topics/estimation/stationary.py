@@ -12,7 +12,7 @@ from derive.core.exact import release, substitute
 from derive.core.facts import ZERO, Facts
 from derive.core.law import Span
 from derive.core.logic import Compare, equation
-from derive.core.nodes import Factors, Indicator, Quotient, Terms, contains, depends
+from derive.core.nodes import Factors, Indicator, Quotient, Terms, depends
 from derive.core.rational import factored
 from derive.core.solution import Prose, Row
 from derive.rules.data_sums import centred, direction, is_inside_a_sum, opened
@@ -68,13 +68,7 @@ def peak_of(slope: Expr, unknown: Symbol, span: Span, setting: Setting) -> Peak 
     way, parts = direction(product / crux[0], facts), collect(multiplied_out(crux[0], unknown), unknown)
     rows += _cleared(slope)
     weight, needs = parts.get(unknown, S.Zero), []
-    if (
-        setting.priors
-        and way
-        and parts.keys() <= {1, unknown}
-        and not direction(weight, facts)
-        and not contains(weight, DataSum)
-    ):
+    if setting.priors and way and parts.keys() <= {1, unknown} and not direction(weight, facts):
         needs.append(Compare(-way * weight, ">", 0))
         facts = facts.assume(*needs)
     try:
@@ -90,7 +84,10 @@ def peak_of(slope: Expr, unknown: Symbol, span: Span, setting: Setting) -> Peak 
 
 def with_total_count(formula: Expr, setting: Setting) -> Expr:
     counts = [name for name, value in setting.definitions.items() if value.has(Indicator)]
-    return substitute(formula, {Add(*counts): setting.sample.size}) if counts[1:] else formula
+    if len(counts) < 2:
+        return formula
+    spelled = neat(substitute(formula, {setting.sample.size: Add(*counts)}), setting.facts)
+    return min(formula, substitute(spelled, {Add(*counts): setting.sample.size}), key=size)
 
 
 def _about_the_means(slope: Expr, setting: Setting, rows: list[Row]) -> Expr:
