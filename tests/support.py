@@ -32,7 +32,9 @@ def facts_of(*given):
 
 
 def at(derivation, **point):
-    return derivation.numpy()(**{name + "_" * keyword.iskeyword(name): value for name, value in point.items()})
+    """The compiled result; a dict of them comes as a list."""
+    value = derivation.numpy()(**{name + "_" * keyword.iskeyword(name): value for name, value in point.items()})
+    return list(value.values()) if isinstance(value, dict) else value
 
 
 def assert_close(got, wanted, rtol=1e-8, atol=1e-12):

@@ -27,7 +27,7 @@ def examples_under(heading):
     return [span.replace(r"\|", "|") for cell in cells for span in re.findall("`(.+?)`", cell) if span != "cases"]
 
 
-@pytest.mark.parametrize("name", ["README.md", "docs/verbs.md", "docs/checking.md"])
+@pytest.mark.parametrize("name", ["README.md", "docs/verbs.md", "docs/checking.md", "docs/estimation.md"])
 def test_python_examples(name):
     outcome = doctest.testfile(str(ROOT / name), module_relative=False, encoding="utf-8")
     assert outcome.attempted and not outcome.failed

@@ -30,6 +30,17 @@ CHAPTERS = {
         "Binary cross-entropy": "cross-entropy 'Bernoulli(p)' 'Bernoulli(q)'",
         "KL between two Gaussians": "kl 'Normal(mu_1, sigma_1^2)' 'Normal(mu_2, sigma_2^2)'",
     },
+    "Estimation": {
+        "The Poisson rate, from data": "mle 'Poisson(lambda)' --data '2 5 2 0 4 2'",
+        "Both Gaussian parameters": "mle 'Normal(mu, sigma^2)'",
+        "An end of the support": "mle 'Uniform(0, theta)'",
+        "A kink": "mle 'Laplace(mu, b)'",
+        "No closed form": "mle 'Gamma(alpha, beta)'",
+        "A straight line": "mle 'y_i ~ Normal(a + b x_i, sigma^2)'",
+        "Fisher information": "fisher 'Bernoulli(p)'",
+        "A coin's posterior": "posterior p --given 'x_1, ..., x_n ~ Bernoulli(p)' --given 'p ~ Beta(a, b)'",
+        "A Gaussian mean": "posterior mu --given 'x_1, ..., x_n ~ N(mu, sigma^2)' --given 'mu ~ N(m, s^2)'",
+    },
 }
 
 

@@ -90,8 +90,8 @@ def _as_array(values: Any, place: Any, doubts_points: bool) -> Array:
         values = [values]
     if isinstance(values, set | frozenset | bytes | str) or not isinstance(values, Iterable):
         raise InputError(f"the data must be a list, an array, a data frame or a file, and not {type(values).__name__}")
-    if np.ma.isMaskedArray(values):
-        values = values.astype(float).filled(np.nan)
+    if isinstance(values, np.ma.MaskedArray):
+        values = np.ma.filled(values.astype(float), np.nan)
     if hasattr(values, "__array__"):
         values = np.asarray(values)
         if values.size != max(values.shape, default=1) and values.size:

@@ -31,8 +31,8 @@ def as_observed(chain: Chain, index: int) -> Finding | None:
     if not stems or not is_posterior:
         return None
     # With every statistic in it stated earlier, it is arithmetic, and can be wrong.
-    sides = chain.sides[index : index + 2]
-    filled = (each.left for each in attempts(*sides, model, chain.knowledge, []) if each.note == USING)
+    first, second = chain.sides[index : index + 2]
+    filled = (each.left for each in attempts(first, second, model, chain.knowledge, []) if each.note == USING)
     if not moments and any(not names_in(each, model) for each in filled):
         return Finding("holds", USING) if chain.judge_between(index, index + 1, sign).holds() else None
     if not (unadorned(left) or moments or _varies_with_the_sample(chain, left)):

@@ -39,7 +39,7 @@ class Generated:
 
 def generate(solution: Solution, name: str) -> Generated:
     parameters = parameters_of(solution)
-    program = solution.sample and Program.of(solution, solution.sample)
+    program = Program.of(solution, solution.sample) if solution.sample else None
     formulas = [solution.computable, *(c.relation for c in (*solution.conditions, *solution.guards))]
     needed = {symbol for part in formulas for symbol in part.free_symbols}
     if program:

@@ -17,7 +17,7 @@ from derive.core.exact import map_args, release, substitute
 from derive.core.facts import Facts
 from derive.core.law import Span
 from derive.core.logic import Compare, IsInteger
-from derive.core.nodes import Absolute, Binder, Integral, Sum, contains, subexpressions
+from derive.core.nodes import Absolute, Applied, Binder, Integral, Sum, contains, subexpressions
 from derive.core.solution import Search, Solution
 from derive.rules.data_sums import resummed
 from derive.rules.logarithms import expanded_log
@@ -140,7 +140,9 @@ class Program:
 
     def _search(self, search: Search) -> None:
         unknowns, data = search.unknowns, self.sample.columns
-        inner = replace(self, lines=[], hoisted={})
+        moving = [s for s in statistics_in(search.slopes[0]) if s.free_symbols & set(unknowns)]
+        is_summarised = search.has_one_peak and not unknowns[1:] and not moving
+        inner = replace(self, lines=[], hoisted=dict(self.hoisted) if is_summarised else {})
         inner._count(data)
         for name, formula in self.solution.definitions.items():
             if name in _used_by(search) and "_hat" not in name.name:
@@ -170,17 +172,21 @@ class Program:
             + ")"
             for s in search.spans
         ]
-        self.lines.append(
-            f"{', '.join(map(identifier, search.estimates))}{',' * (not pairs)} = search.maximise(problem_, "
-            f"[{', '.join(map(identifier, data))}], [{', '.join(ranges)}], has_one_peak={search.has_one_peak})"
-        )
+        columns, found = (", ".join(map(identifier, names)) for names in (data, search.estimates))
+        if is_summarised:
+            self.lines.append(f"{found}, = search.solve(problem_({columns}), {ranges[0]})")
+        else:
+            arguments = f"problem_, [{columns}], [{', '.join(ranges)}], has_one_peak={search.has_one_peak}"
+            self.lines.append(f"{found}{',' * (not pairs)} = search.maximise({arguments})")
 
     def _one_pass(self, sums: dict[Statistic, Symbol], unknowns: Sequence[Symbol]) -> list[str]:
         """All the sums that change with the unknowns together, with their shared parts worked out once."""
         if not sums:
             return []
         data = [datum for datum in self.sample.columns if is_datum(datum)]
-        shared, terms = cse([total.body for total in sums], (Symbol(f"#part_{k}") for k in count(1)), order="none")
+        shared, terms = cse(
+            [_quicker(total.body) for total in sums], (Symbol(f"#part_{k}") for k in count(1)), order="none"
+        )
         steps = [f"{identifier(name)} = {self.printer(part)}" for name, part in shared]
         arguments = ", ".join(["terms_", f"[{', '.join(map(identifier, data))}]", *map(identifier, unknowns)])
         return [
@@ -189,7 +195,16 @@ class Program:
         ]
 
 
-_KINDS = {"DataSum": "sum", "Smallest": "min", "Largest": "max", "Median": "median"}
+_KINDS = {"DataSum": "sum", "LogRatios": "sum", "Smallest": "min", "Largest": "max", "Median": "median"}
+
+
+def _quicker(term: Expr) -> Expr:
+    """logaddexp is not vectorised, and takes five times as long as its parts."""
+    term = map_args(term, _quicker)
+    if not (isinstance(term, Applied) and term.args[0].name == "np.logaddexp"):
+        return term
+    a, b = term.args[1:]
+    return call("np.maximum", a, b) + call("np.log1p", call("np.exp", -call("np.abs", a - b)))
 
 
 def _used_by(search: Search) -> set[Symbol]:

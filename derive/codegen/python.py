@@ -116,6 +116,8 @@ class Python:
         # Python's own numbers raise on overflow, and turn complex under a root.
         if base.is_number and exponent.is_number and exponent != 1:
             return f"np.float_power({self(base)}, {self(exponent)})"
+        if exponent in (3, 4) and base.is_Symbol and base.name[0] == "#":  # NumPy is slow on a negative base
+            return f"({self(base)}**2 * {self._power(base, exponent - 2)})"
         return self._factor(base) if exponent == 1 else f"{self._factor(base)}**{self._factor(exponent)}"
 
     def _product(self, product: Expr) -> str:
@@ -163,6 +165,8 @@ class Python:
         body, kind = node.body, type(node).__name__
         if kind == "Median":
             return f"samples.median({self(body)})"
+        if kind == "LogRatios":
+            return f"samples.log_ratios({self(body)}, {self(node.args[2])})"
         whole, by_blocks = _STATISTICS[kind]
         if body.is_Symbol:
             return f"np.{whole}({self(body)})"

@@ -1,9 +1,10 @@
-"""What generated code calls to go over a sample. It works in blocks that fit the cache, so no copy of the data is made."""
+"""What generated code calls to go over a sample. It works in blocks that fit the cache, and copies no data."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -56,11 +57,8 @@ def largest(term: Term, data: Sequence[Array], *parameters: Any) -> Any:
 def squares(terms: Term, data: Sequence[Array], *parameters: Any) -> Any:
     """The sum of the squared residuals, each the total of its terms; and exactly 0 for a perfect fit."""
 
-    def squared(*block: Array) -> Any:
-        first, *others = terms(*block)
-        return np.square(sum(others, first))
-
-    found = total(squared, data, *parameters)
+    residuals = (reduce(np.add, terms(*block)) for block in _blocks(data, parameters))
+    found = np.sum([np.einsum("i,i", residual, residual) for residual in residuals])
     size = max(np.max(np.abs(term)) for term in terms(*next(_blocks(data, parameters))))
     return np.where(found <= len(data[0]) * (_ROUNDING * size) ** 2, 0.0, found)[()]
 
@@ -71,6 +69,15 @@ def median(values: Array) -> Any:
     parted = np.partition(values, half)
     middle = parted[half] if len(values) % 2 else (parted[:half].max() + parted[half]) / 2
     return np.nan if np.isnan(parted[half:].max()) else middle
+
+
+def log_ratios(values: Array, mean: Any) -> Any:
+    """The sum of log(x/mean), which cancels if the values hardly vary."""
+    plain = total(np.log, [values]) - len(values) * np.log(mean)
+    if -plain > 1e-3 * len(values) * max(1, abs(np.log(mean))):
+        return plain
+    # The ratios average 1, so taking off ratio − 1 changes nothing but the rounding.
+    return total(lambda x: np.log(x / mean) - (x / mean - 1), [values])
 
 
 def log_minus_digamma(z: Any) -> Any:

@@ -71,6 +71,11 @@ def maximise(problem: Callable[..., Local], data: Sequence[Array], ranges: Seque
     return [np.float64(np.nan)] * len(ranges) if best is None else _values(ranges, best)
 
 
+def solve(local: Local, span: Range) -> Any:
+    """The one root of a slope that needs no pass over the data."""
+    return _values([span], _root(local, [span], np.zeros(1)))
+
+
 def _values(ranges: Sequence[Range], point: Any) -> list[Any]:
     return [each.value(u) for each, u in zip(ranges, point, strict=True)]
 

@@ -21,7 +21,7 @@ from sympy import (
 )
 
 from derive.core.algebra import base_and_exponent, expand
-from derive.core.data import DataSum, accented, is_datum, statistics_in
+from derive.core.data import DataSum, Statistic, accented, is_datum, statistics_in
 from derive.core.exact import Unexpanded, map_args
 from derive.core.facts import Facts
 from derive.core.logic import Compare
@@ -49,6 +49,10 @@ _LARGEST_FLOAT = 10**300
 
 class Scaled(Node):
     """(factor, log_weight), for factor · exp(log_weight): the form in which a series or an integral takes its terms."""
+
+
+class LogRatios(Statistic):
+    """(datum, sample size, mean): the sum of log(xᵢ/x̄)."""
 
 
 def call(name: str, *arguments: Expr) -> Expr:
@@ -157,8 +161,7 @@ def _with_cancelling_pairs(total: Expr, facts: Facts) -> Expr | None:
         for logs in (s for s in statistics_in(total) if isinstance(s, DataSum) and isinstance(s.body, log)):
             datum, other = logs.body.args[0], -weight * logs / logs.size
             if is_datum(datum) and z == accented(datum, "bar") and other in total.args:
-                # The ratios average 1, so taking off ratio − 1 changes nothing but the rounding.
-                gap = DataSum(call("np.log", datum / z) - Factors(datum / z - 1), logs.size)
+                gap = LogRatios(datum, logs.size, z)
                 return -weight * gap / logs.size + stable(total - term - other, facts)
     return None
 

@@ -1,6 +1,6 @@
 """Samples, and the nodes of estimation.
 
-A datum is a plain symbol whose name ends in _i. It stands for one observation, and inside a `Statistic` for each in turn.
+A datum is a plain symbol whose name ends in _i. It stands for one observation, and in a `Statistic` for each in turn.
 """
 
 from __future__ import annotations

@@ -83,7 +83,7 @@ class Derivative(Node):
 
 
 class Optimum(Binder):
-    """(body, variable, sign), perhaps with the limits of an index: the greatest, median or least value for 1, 0 or −1."""
+    """(body, variable, sign), perhaps with an index's limits: the greatest, median or least value for 1, 0 or −1."""
 
 
 OPTIMA = {"max": 1, "median": 0, "min": -1}

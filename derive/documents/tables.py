@@ -22,6 +22,7 @@ Line = tuple[int, Sequence[Any]]
 _DELIMITERS = "\t;,|"
 # How many lines are looked at to find the separator and the header.
 _OPENING_LINES = 100
+_FENCE = re.compile(r"^```\w*(?=\r?$)", re.MULTILINE)
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average)\s*:?", re.IGNORECASE)
 
 
@@ -92,7 +93,7 @@ def _sheets(content: bytes) -> Iterator[Iterator[Line]]:
 
 
 def _lines(content: bytes, path: Path, names: Sequence[str]) -> Iterator[Line]:
-    text = decode(content, str(path))
+    text = _FENCE.sub("", decode(content, str(path)))
 
     def split(delimiter: str) -> Iterator[Line]:
         reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
@@ -160,7 +161,7 @@ def _table(lines: Iterator[Line], names: Sequence[str], may_guess: bool) -> Tabl
                     rows.append(number)
                     for column, place in zip(columns, places, strict=True):
                         column.append(cells[place] if place is not None and place < len(cells) else None)
-            elif width == 1 and rows:  # in a lone column, an empty row is an empty cell
+            elif width == 1 and (rows or header):  # in a lone column, an empty row is an empty cell
                 rows.append(number)
                 columns[0].append(None)
     while width == 1 and rows and is_blank(columns[0][-1]):

@@ -205,9 +205,9 @@ class ArrayFunction:
 
         def snapped(anchor: Any, offset: Any) -> Any:
             difference = gap(anchor, offset)
-            return np.where(
-                log_size(difference) <= log_size(size(anchor, offset)) + np.log(_ROUNDING), 0.0, np.sign(difference[0])
-            )
+            apart = log_size(difference)
+            is_level = (apart == -np.inf) | (apart < log_size(size(anchor, offset)) + np.log(_ROUNDING))
+            return np.where(is_level, 0.0, np.sign(difference[0]))
 
         return snapped
 

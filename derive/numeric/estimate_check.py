@@ -1,8 +1,9 @@
-"""Checking a derivation about a sample: its steps on simulated data, and its result by an optimiser or by quadrature."""
+"""Checking a derivation about a sample: its steps on simulated data, and its result by an optimiser or quadrature."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+import math
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import islice, product
 from typing import Any
@@ -26,6 +27,8 @@ from derive.numeric.step_check import POINTS, RowCheck, check_row
 _AGREEMENT = 1e-6
 # How far the optimiser may beat an estimate, as a share of the objective.
 _SHORTFALL = 1e-10
+# On data more crowded than this, the optimiser would only chase the objective's rounding.
+_CROWDED = 1e3
 # The optimiser's budget, in observations times evaluations.
 _BUDGET = 2 * 10**7
 
@@ -41,11 +44,18 @@ def check_estimation(
             own = [on_data(solution, _parameters(worlds[0], solution), solution.data.columns, compiled)]
     results: list[ResultCheck] = []
     is_optimum = solution.target.kind == "optimum"
-    for world in [*own * is_optimum, *worlds]:
+    is_resolved = not own or _crowding(solution) < _CROWDED
+    for world in [*own * (is_optimum and is_resolved), *worlds]:
         with suppress(Unevaluable), np.errstate(all="ignore"):
             if len(results) < POINTS:
                 results.append((_by_optimiser if is_optimum else _by_definition)(solution, sample, world, compiled))
     return list(_steps(solution, chains, worlds, own)), results
+
+
+def _crowding(solution: Solution) -> float:
+    """How many times their own spread the user's data lie from 0. Their rounding counts that many times over."""
+    columns = solution.data.columns.values() if solution.data else ()
+    return max((float(np.abs(column).max() / np.ptp(column)) for column in columns if np.ptp(column)), default=1.0)
 
 
 def _parameters(world: SampleEvaluator, solution: Solution) -> dict[Symbol, Any]:
@@ -67,7 +77,7 @@ def _with_new_observation(world: SampleEvaluator, solution: Solution, sample: Sa
 def _steps(
     solution: Solution, chains: list[Chain], worlds: list[SampleEvaluator], own: list[SampleEvaluator]
 ) -> Iterator[RowCheck]:
-    labels = dict(solution.meanings)
+    labels, rounding = dict(solution.meanings), min(1e-14 * _crowding(solution), 1e-5)
     for chain in chains:
         settings = own if chain.is_on_data else worlds
         settings = [moved for world in settings if (moved := _moved(world, chain.case)) is not None]
@@ -81,7 +91,9 @@ def _steps(
                 yield RowCheck(row, "assumed")
             else:
                 checks = [check_row(row, *pair, settings) for pair in _pairs(solution, chain, row, previous, line)]
-                yield min(checks, key=lambda check: ("fails", "unchecked", "holds").index(check.verdict))
+                worst = min(checks, key=lambda check: ("fails", "unchecked", "holds").index(check.verdict))
+                is_rounding = chain.is_on_data and worst.values and math.isclose(*worst.values, rel_tol=rounding)
+                yield RowCheck(row, "holds") if is_rounding else worst
             previous, is_label = line, False
         is_partial = isinstance(chain.subject, Applied) and chain.case is not S.true
         if chain.subject is not None and chain.subject not in {*solution.definitions, *labels} and not is_partial:
@@ -114,6 +126,8 @@ def _pairs(solution: Solution, chain: Chain, row: Row, previous: Any, line: Any)
     else:
         pairs = [(previous, line)]
     # An estimate is known to about 15 digits, so what is 0 there comes out merely small.
+    if chain.is_on_data and chain.rows[-1].expression == 0:
+        return [(Terms(1, first), Terms(1, second)) for first, second in pairs]
     return [(Terms(1, first), S.One) if second == 0 else (first, second) for first, second in pairs]
 
 
@@ -172,7 +186,7 @@ def _by_definition(solution: Solution, sample: Sample, world: SampleEvaluator, c
     return min(checks, key=lambda check: check.ok)
 
 
-def _objective(solution: Solution, sample: Sample, world: SampleEvaluator) -> Callable[[Sequence[float]], float]:
+def _objective(solution: Solution, sample: Sample, world: SampleEvaluator) -> Callable[[Array], float]:
     """The log-likelihood, plus any log-priors, from the densities as declared; −∞ outside the parameters' range."""
     unknowns, columns = solution.target.unknowns, dict[Symbol, Any](world.data)
     columns |= dict.fromkeys(unknowns, 0.0)
@@ -181,7 +195,7 @@ def _objective(solution: Solution, sample: Sample, world: SampleEvaluator) -> Ca
     densities = list(map(function.compile, laws))
     is_allowed = function.test(all_of([each for each in solution.domain if each.free_symbols & set(unknowns)]))
 
-    def objective(point: Sequence[float]) -> float:
+    def objective(point: Array) -> float:
         columns.update(zip(unknowns, map(np.float64, point), strict=True))
         if not np.all(is_allowed(0.0, np.zeros(()))):
             return -np.inf
@@ -218,7 +232,7 @@ def _by_optimiser(solution: Solution, sample: Sample, world: SampleEvaluator, co
 
 
 def _rivals(
-    solution: Solution, objective: Callable[[Sequence[float]], float], claimed: Array, truth: Array, size: int
+    solution: Solution, objective: Callable[[Array], float], claimed: Array, truth: Array, size: int
 ) -> Iterator[Array]:
     from scipy.optimize import minimize
 

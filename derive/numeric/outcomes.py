@@ -38,6 +38,8 @@ _GAUSS_NODES = (4, 6)
 _HERMITE_NODES = (4, 6, 10, 14, 16)
 _GAUSSIAN_STEPS = (81, 111, 141, 171, 201)
 _COUNTS = (60, 80, 120, 160, 200)
+# A Gauss node with less weight than this was spent on a tail whose moments diverge, and so misses the bulk.
+_HEAVY_TAIL = 1e-20
 _CENTRES = ("mean", "location")
 
 
@@ -134,6 +136,8 @@ class Outcomes:
         if self._is_full or weights.size > count or (weights > 1e-12).sum() <= 2 * _GAUSS_NODES[-1]:
             return nodes, weights
         few = gauss_rule(nodes.ravel(), weights.ravel(), _GAUSS_NODES[owner.fineness])
+        if few[1].min() < _HEAVY_TAIL:
+            return nodes, weights
         owner.trace.axes[axis] = len(few[0])
         return tensors.spread(few[0], axis), tensors.spread(few[1], axis)
 

@@ -11,7 +11,7 @@ from sympy import Basic, Rational, S, Symbol, polygamma
 from derive.core.data import ELLIPSIS, Conditional, Listing, Sample, column_of
 from derive.core.facts import Facts
 from derive.core.law import Law, Origin
-from derive.core.logic import Compare, IsInteger, equation
+from derive.core.logic import MIRRORED, Compare, IsInteger, equation
 from derive.core.nodes import (
     Applied,
     Cases,
@@ -166,12 +166,18 @@ def _introduction(block: Law | Sample, ranges: list[Basic]) -> Iterator[Block]:
         for role, value in law.origin.arguments:
             own = [d for d in ranges if isinstance(d, Compare) and d.free_symbols == {value} and value in d.operands]
             ranges = [d for d in ranges if d not in (*own[:1], IsInteger(value))]
-            roles.append(Prose(f"{role} {{}}", own[0] if own else value))
+            roles.append(Prose(f"{role} {{}}", _led_by(value, own[0]) if own else value))
         note = f", {law.origin.note}" if law.origin.note else ""
         where = Prose(", where ") + Prose.listing(ranges) if ranges else Prose("")
         opening = Prose("The prior is " * is_prior + "{}", family_call(subject, law.origin)) + each + "," * is_many
         yield opening + " with " + Prose.listing(roles) + note + where + ":"
     yield formula_of(block)
+
+
+def _led_by(parameter: Basic, relation: Compare) -> Compare:
+    """θ > 0, and not 0 < θ."""
+    (left, sign, right), *others = relation.links
+    return Compare(right, MIRRORED[sign], left) if right == parameter and not others else relation
 
 
 def _glossary(blocks: list[Block]) -> list[Prose]:

@@ -66,12 +66,13 @@ def _formula(lead: str, formula: Basic, show: Printer, tail: str = "") -> list[s
 def _matrix(lead: str, matrix: Grid, show: Printer, tail: str) -> list[str]:
     cells = [list(map(show, row.args)) for row in matrix.args]
     widths = [max(map(_length, column)) for column in zip(*cells, strict=True)]
-    brackets = ["⎡⎤", *["⎢⎥"] * (len(cells) - 2), "⎣⎦"]
+    brackets = [("⎡", "⎤"), *[("⎢", "⎥")] * (len(cells) - 2), ("⎣", "⎦")] if cells[1:] else [("[", "]")]
     lines = [
         f"{' ' * _length(lead)}{left} {'   '.join(map(_padded, row, widths))} {right}"
         for row, (left, right) in zip(cells, brackets, strict=True)
     ]
-    return [lead + lines[0].lstrip(), *lines[1:-1], lines[-1] + tail]
+    lines[0] = lead + lines[0].lstrip()
+    return [*lines[:-1], lines[-1] + tail]
 
 
 def _length(text: str) -> int:

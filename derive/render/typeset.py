@@ -70,7 +70,8 @@ def _declarations(page: Page) -> list[str]:
     # A second law is known by the name of its density.
     seconds = [] if samples else solution.laws[1:]
     named = (Compare(law.name, "=", family_call(law.random, law.origin).args[2]) for law in seconds if law.origin)
-    return [*(law_as_text(block, show) for block in (*samples, *laws)), *map(show, (*named, *statements))]
+    stated: list[Law | Sample] = [*samples, *laws]
+    return [*(law_as_text(block, show) for block in stated), *map(show, (*named, *statements))]
 
 
 def _parts(page: Page, decimal: str | None, aside: Aside) -> list[tuple[str, str]]:

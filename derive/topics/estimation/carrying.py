@@ -16,7 +16,8 @@ from derive.topics.work import Work
 
 def _letters(earlier: Solution) -> dict[Symbol, Expr]:
     """The names whose values are exact and short, as numbers or in terms of the data. They go in at the last step."""
-    spelled = dict(earlier.values)
+    size = earlier.sample.size if earlier.sample else None
+    spelled = {**earlier.values, **{name: value for name, value in earlier.numbers.items() if name == size}}
     for name, formula in earlier.definitions.items():
         value = earlier.numbers.get(name, formula)
         if not value.has(Float) and (name not in earlier.masses or value.is_Rational):
@@ -33,7 +34,9 @@ def carry_over(earlier: Solution, work: Work, is_pointwise: bool) -> None:
     if is_pointwise:
         law = replace(law, random=fresh_symbol(f"{name.name[0].upper()}{name.name[1:]} T", scope.symbols))
     else:
-        law = law.substituted({name: fresh_symbol("k j" if law.discrete and not law.is_table else "t u", scope.symbols)})
+        law = law.substituted(
+            {name: fresh_symbol("k j" if law.discrete and not law.is_table else "t u", scope.symbols)}
+        )
     scope.laws[name] = replace(law, letters={s: value for s, value in letters.items() if s in law.parameters})
     if "^" in name.name:
         scope.definitions[Symbol(name.name[:-2])] = sqrt(name)
@@ -54,7 +57,11 @@ def _recall(earlier: Solution, names: list[Symbol], letters: dict[Symbol, Expr],
     for name in names:
         value = letters.get(name, earlier.numbers.get(name, earlier.definitions[name]))
         is_rounded = bool(value.is_Float)
-        stated = Compare(name, "approx", Decimal.of(f"{value:.10g}".replace("e+", "e"))) if is_rounded else equation(name, value)
+        stated = (
+            Compare(name, "approx", Decimal.of(f"{value:.10g}".replace("e+", "e")))
+            if is_rounded
+            else equation(name, value)
+        )
         work.blocks.append(Display(stated))
         if is_rounded:
             work.scope.facts = work.scope.facts.assume(Compare(name, ">" if value > 0 else "<", 0))
@@ -67,9 +74,19 @@ def with_its_sample(solution: Solution, earlier: Solution) -> Solution:
     assert earlier.sample is not None
     of_data = {*earlier.sample.columns, *earlier.definitions}
     hidden = of_data | earlier.sample.size.free_symbols
-    solution = replace(solution, domain=tuple(each for each in solution.domain if each in earlier.domain or not each.free_symbols & hidden))
+    solution = replace(
+        solution,
+        domain=tuple(each for each in solution.domain if each in earlier.domain or not each.free_symbols & hidden),
+    )
     if not of_data & solution.parameters:
-        return replace(solution, domain=tuple(each for each in solution.domain if each not in earlier.domain or each.free_symbols <= solution.parameters))
+        return replace(
+            solution,
+            domain=tuple(
+                each
+                for each in solution.domain
+                if each not in earlier.domain or each.free_symbols <= solution.parameters
+            ),
+        )
     return replace(
         solution,
         values={**earlier.values, **solution.values},

@@ -62,7 +62,8 @@ def is_at_an_end(fit: Fit, unknown: Symbol, hat: Symbol) -> bool:
                 "keeps rising without end, as for equal observations or perfectly separated classes"
             )
         raise CannotDerive(
-            "no maximum was found for these data; the likelihood may keep rising as a parameter runs to an end of its range"
+            "no maximum was found for these data; the likelihood may keep rising as a parameter runs to an end of "
+            "its range"
         )
     if value.has(S.NaN):
         raise InputError(f"these data do not identify {text(unknown)}: many values fit them equally well")

@@ -54,7 +54,8 @@ def at_the_support(setting: Setting, objective: Objective, unknown: Symbol) -> E
         work.conditions.append(Condition(Compare(span.low, "<=", span.high)))
     if slope == 0 and not span.low.is_infinite and not span.high.is_infinite:
         work.say(
-            "The likelihood is the same for every {} from {} to {}, so each of them is a maximum. The middle one is given.",
+            "The likelihood is the same for every {} from {} to {}, so each of them is a maximum. "
+            "The middle one is given.",
             unknown,
             span.low,
             span.high,
@@ -69,7 +70,8 @@ def at_the_support(setting: Setting, objective: Objective, unknown: Symbol) -> E
         raise never_peaks(unknown, end)
     trend, side = ("positive, so it rises", "largest") if way > 0 else ("negative, so it falls", "smallest")
     work.say(
-        f"The slope is never 0. It is {trend.replace(' it ', ' {} ')} with {{}}, and the {side} {{}} that the data allow is best.",
+        f"The slope is never 0. It is {trend.replace(' it ', ' {} ')} with {{}}, "
+        f"and the {side} {{}} that the data allow is best.",
         objective.name.args[0],
         unknown,
         unknown,
@@ -113,9 +115,9 @@ def at_the_median(setting: Setting, objective: Objective, unknown: Symbol) -> Ex
     setting.work.say("{} has a kink wherever {}. Between the kinks:", objective.name.args[0], equation(unknown, centre))
     write_slope(setting, objective, unknown)
     setting.work.say(
-        "The sum counts the values above {} less those below it. So the slope is positive up to the median and negative "
-        "after it, and the median is the maximum. With an even number of values, any point between the middle two is as "
-        "good; their midpoint is given.",
+        "The sum counts the values above {} less those below it. So the slope is positive up to the median and "
+        "negative after it, and the median is the maximum. With an even number of values, any point between the "
+        "middle two is as good; their midpoint is given.",
         unknown,
     )
     return Median(centre, total.size)

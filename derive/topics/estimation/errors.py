@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from sympy import Expr, S, Symbol
+from sympy import Add, Expr, S, Symbol, log
 
 from derive.core.algebra import expand
 from derive.core.data import DataSum
 from derive.core.exact import substitute
 from derive.core.nodes import Sign, subexpressions
+from derive.core.rational import factored
 from derive.rules.data_sums import centred, is_inside_a_sum, over
 from derive.rules.powers import size
 from derive.topics.estimation.curvature import second_slopes, where_slopes_vanish
@@ -33,7 +34,7 @@ def observed_information(maximiser: Maximiser) -> dict[tuple[Symbol, Symbol], Ex
         for pair, entry in second_slopes(objective.term, smooth, setting).items():
             split = over(sample, entry)
             is_whole = any(is_inside_a_sum(split, unknown) for unknown in smooth)
-            hessian[pair] = (DataSum(entry, sample.size) if is_whole else split) + priors[pair]
+            hessian[pair] = (DataSum(_with_logs_together(entry), sample.size) if is_whole else split) + priors[pair]
     information = {(a, b): -entry for (a, b), entry in hessian.items()}
     for unknown in maximiser.at_a_kink:
         # The second derivative is 0 between the kinks; the sum of the squared scores has the same mean.
@@ -44,3 +45,13 @@ def observed_information(maximiser: Maximiser) -> dict[tuple[Symbol, Symbol], Ex
         }
         information[unknown, unknown] = over(sample, squared)
     return {(hats[a], hats[b]): substitute(entry, hats) for (a, b), entry in information.items()}
+
+
+def _with_logs_together(entry: Expr) -> Expr:
+    """(log x − log λ)², multiplied out, cancels all its digits when x is near λ."""
+    parts: dict[Expr, Expr] = {}
+    for term in Add.make_args(entry):
+        weight, logs = term.as_independent(log, as_Add=False)
+        number, weight = weight.as_coeff_Mul()
+        parts[weight] = parts.get(weight, S.Zero) + number * logs
+    return Add(*(weight * factored(logs) for weight, logs in parts.items()))

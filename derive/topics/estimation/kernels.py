@@ -1,4 +1,4 @@
-"""Recognising a family from its kernel, by comparing logarithms term by term. No pair of families is known in advance."""
+"""Recognising a family from its kernel, by comparing logarithms term by term. No conjugate pair is stored."""
 
 from __future__ import annotations
 

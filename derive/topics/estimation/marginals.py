@@ -22,7 +22,7 @@ from derive.topics.expectation import as_table
 
 
 def _integrated(setting: Setting, subject: Expr, first: Row, factors: Expr, over: Law, mark: str) -> Expr:
-    """The total of the factors over the law's range. If they are a multiple of a family's density, it is that multiple."""
+    """The total of the factors over the law's range. If they are c times a family's density, it is c."""
     work, facts, unknown, span = setting.work, setting.facts, over.variable, over.pieces[0].span
     rows = [first, Row(over.total(factors, span), Prose("put in both"))]
     constant, kernel = bayes.split_off(Mul(*factors.args), unknown, facts)
@@ -91,9 +91,12 @@ def predictive(setting: Setting) -> Solution:
     )
     subject = Applied(work.fresh("q g h"), new)
     work.say("The predictive law {} of a new observation is its density averaged over the posterior.", subject)
-    where = Span(S.NegativeInfinity if depends(law.low, unknown) else law.low, S.Infinity if depends(law.high, unknown) else law.high,
-                 law.pieces[0].span.low_closed and not depends(law.low, unknown),
-                 law.pieces[-1].span.high_closed and not depends(law.high, unknown))  # fmt: skip
+    where = Span(
+        S.NegativeInfinity if depends(law.low, unknown) else law.low,
+        S.Infinity if depends(law.high, unknown) else law.high,
+        law.pieces[0].span.low_closed and not depends(law.low, unknown),
+        law.pieces[-1].span.high_closed and not depends(law.high, unknown),
+    )
     table = as_table(law)
     if table.is_table:
         pieces = [

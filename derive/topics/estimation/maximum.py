@@ -1,11 +1,11 @@
 """Maximising a log-likelihood or a log-posterior, one unknown at a time.
 
-Each closed form is the one peak in its own unknown, with those before it at their best, so together they are the maximum.
+Each closed form is the one peak in its unknown, with those before it at their best; together they are the maximum.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import combinations
 
 from sympy import Basic, Expr, S, Symbol
@@ -56,8 +56,9 @@ class Maximiser:
         self.setting.assume(
             *(part for part in inside if self.setting.sample.covariates and not self.setting.facts.holds(part))
         )
-        self.setting.assume(*(replace(span, low_closed=False, high_closed=False).condition(self.hats[unknown])
-                              for unknown, span in self.spans.items() if not self.setting.facts.is_integer(unknown)))  # fmt: skip
+        for unknown, span in self.spans.items():
+            if not self.setting.facts.is_integer(unknown):
+                self.setting.assume(Span(span.low, span.high).condition(self.hats[unknown]))
 
     @property
     def open(self) -> list[Symbol]:
@@ -187,7 +188,7 @@ class Maximiser:
         return False
 
     def _ends(self, unknown: Symbol, slope: Expr, root: Expr) -> tuple[list[Expr | None], list[Basic]]:
-        """The ends of the range that the root may lie beyond, and the conditions that keep a pole from being the peak."""
+        """The ends of the range that the root may lie beyond, and the conditions that keep the peak off a pole."""
         facts, span = self.setting.facts, self.spans[unknown]
         stops: list[Expr | None] = []
         needs: list[Basic] = []
@@ -292,7 +293,8 @@ class Maximiser:
             falls, slopes = newton.write_single_update(setting, crux, unknowns[0]), [crux]
         if falls:
             self.work.say(
-                "That derivative is negative, so there is one root at most, and the slope turns from positive to negative there: it is the maximum."
+                "That derivative is negative, so there is one root at most, and the slope turns from positive to "
+                "negative there: it is the maximum."
             )
             is_concave = True
         else:
@@ -308,7 +310,8 @@ class Maximiser:
                 reason_for_it + self._so_concave()
                 if reason_for_it
                 else Prose(
-                    "There may be several stationary points, so the search starts from several places and keeps the highest peak."
+                    "There may be several stationary points, so the search starts from several places and keeps "
+                    "the highest peak."
                 )
             )
         for unknown in unknowns:

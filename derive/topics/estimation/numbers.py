@@ -10,13 +10,13 @@ from typing import Any
 from mpmath import nstr
 from sympy import Basic, Expr, Float, Rational, S, exp, log
 
-from derive.core.data import DataProduct, Observations, Root, statistics_in
+from derive.core.data import DataProduct, DataSum, Observations, Root, statistics_in
 from derive.core.errors import InputError
 from derive.core.exact import Unexpanded, release, show_substituted, substitute
 from derive.core.facts import Facts
 from derive.core.forms import Grid, GridRow, Labelled
 from derive.core.logic import Compare
-from derive.core.nodes import Binder, Cases, Decimal, contains, subexpressions
+from derive.core.nodes import Absolute, Binder, Cases, Decimal, contains, subexpressions
 from derive.core.solution import PARAGRAPH, Block, Chain, Prose, Row, Solution
 from derive.notation.printing import text
 from derive.rules.powers import resolved
@@ -29,6 +29,8 @@ DIGITS = 6
 _EXACT_DIGITS = 10
 # Statistics are taken as exact from here on, so that the algebra between them cancels nothing away.
 _WORKING_DIGITS = 50
+# A sum this small beside its terms is only their rounding, as the sum of centred data is.
+_ROUNDING = 1e-15
 _LONGEST_FRACTION = 7
 _LISTED_ROWS = 10
 
@@ -89,9 +91,15 @@ class Fit:
         numeric = [n for n, f in definitions.items() if n in settled and contains(f, Root, Binder, Cases, DataProduct)]
         # The search finds these on shifted or scaled data, where no sum overflows.
         numeric += [solution.search.mover] if solution.search and solution.search.mover else []
-        found = measure([*leaves, *(log(name) if name in solution.masses else name for name in numeric)])
-        self.numbers |= dict(zip(leaves, map(_number, found), strict=False))
-        for name, value in zip(numeric, found[len(leaves) :], strict=True):
+        sizes = {leaf: DataSum(Absolute(leaf.body), leaf.size) for leaf in leaves if isinstance(leaf, DataSum)}
+        named = {name: log(name) if name in solution.masses else name for name in numeric}
+        asked = [*leaves, *sizes.values(), *named.values()]
+        found = dict(zip(asked, measure(asked), strict=True))
+        for leaf in leaves:
+            is_rounding = leaf in sizes and abs(found[leaf]) < _ROUNDING * found[sizes[leaf]]
+            self.numbers[leaf] = S.Zero if is_rounding else _number(found[leaf])
+        for name in numeric:
+            value = found[named[name]]
             number = (
                 _number(value)
                 if isinstance(definitions[name], Cases) or value % 1 == 0

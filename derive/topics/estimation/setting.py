@@ -231,7 +231,7 @@ def absorb_conditions(work: Work) -> None:
 
 
 def _default_unknowns(law: Law, reading: Reading, work: Work) -> tuple[Symbol, ...]:
-    """Every parameter, in the order typed. A count, such as the number of trials, is known unless it ends the support."""
+    """Every parameter, in the order typed. A count, such as that of trials, is known unless it ends the support."""
     free = [s for s in law.parameters - work.values.keys() if not is_datum(s)]
     place = {name: index for index, name in reversed(list(enumerate(reading.mentioned)))}
     free.sort(key=lambda symbol: (place.get(symbol.name.partition("^")[0], len(place)), symbol.name))
