@@ -1,4 +1,4 @@
-"""Step-by-step, verified derivations for the probability and statistics of machine learning."""
+"""Step-by-step, verified derivations for the probability, statistics and optimisation of machine learning."""
 
 from __future__ import annotations
 
@@ -6,6 +6,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from derive.api.verbs import (
+    convexity,
+    descend,
+    grad,
+    hessian,
+    jacobian,
+    minimize,
+    stabilize,
     cdf,
     check,
     cross_entropy,
@@ -42,6 +49,13 @@ __all__ = [
     "Report",
     "Step",
     "Verification",
+    "convexity",
+    "descend",
+    "grad",
+    "hessian",
+    "jacobian",
+    "minimize",
+    "stabilize",
     "cdf",
     "check",
     "cross_entropy",

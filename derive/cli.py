@@ -27,7 +27,16 @@ _ARGUMENTS: dict[str, dict[str, Any]] = {
     "q": {"help": "the distribution that it is compared with"},
     "model": {"help": 'a family, a typed density, a table, or a sample such as "y_i ~ Normal(a + b x_i, sigma^2)"'},
     "parameter": {"help": "the parameter's name; the model and the prior go in --given"},
-    "wrt": {"help": "an unknown parameter, such as mu or sigma^2; repeatable (default: all)", "action": "append"},
+    "wrt": {"help": "a variable or an unknown parameter, such as w or sigma^2; repeatable", "action": "append"},
+    "expression": {"help": 'a formula, or a named loss such as "mse + L2"'},
+    "layout": {"help": "row gives the transpose of the gradient (default: %(default)s)", "choices": ["column", "row"]},
+    "subject_to": {"help": 'an equation such as "x + y = 1"; repeatable', "action": "append"},
+    "start": {"help": "the first point, such as 2 or (1, -1) (default: 0)"},
+    "rate": {"help": "the learning rate (default: a symbol, or 1 for Newton's method)"},
+    "method": {"help": "plain, normalised, mini-batch, momentum or newton (default: %(default)s)"},
+    "steps": {"help": "take exactly this many steps (default: until it settles)", "type": int},
+    "momentum": {"help": "the share of the last step that is kept (default: %(default)s)"},
+    "batch": {"help": "the number of examples in a mini-batch (default: 1)", "type": int},
     "log": {"help": "take the logarithm", "action": argparse.BooleanOptionalAction},
     "data": {"help": 'a CSV, TSV or xlsx file, or numbers such as "3 5 6"', "metavar": "FILE"},
     "column": {
@@ -78,7 +87,7 @@ def _parser() -> argparse.ArgumentParser:
             if parameter.default is parameter.empty:
                 command.add_argument(name, **_ARGUMENTS[name])
             else:
-                command.add_argument(f"--{name}", default=parameter.default, **_ARGUMENTS[name])
+                command.add_argument(f"--{name.replace('_', '-')}", default=parameter.default, **_ARGUMENTS[name])
         command.add_argument("--format", choices=[*_REMARKS, "json"], default="text", help="(default: %(default)s)")
         command.add_argument("--no-verify", action="store_true", help="skip the numeric check of the steps and result")
     _add_check(

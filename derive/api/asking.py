@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from fractions import Fraction
 from numbers import Real
 from typing import Any, TypeVar
@@ -66,7 +66,7 @@ class Inputs:
     def declarations(self, given: Any) -> list[str]:
         """One for each line of `given`, and those that the arguments so far have brought with them."""
         items = []
-        for item in given if isinstance(given, list | tuple) else [] if given is None else [given]:
+        for item in listed(given):
             written = self.text(item)
             items += [] if isinstance(item, Derivation) and item.solution.outcome else [written]
         lines = [
@@ -96,6 +96,10 @@ class Inputs:
             fact for symbol in sorted(expression.free_symbols - bound, key=str) for fact in assumptions_of(symbol)
         ]
         return written
+
+
+def listed(value: Any) -> Sequence[Any]:
+    return [] if value is None else value if isinstance(value, list | tuple) else [value]
 
 
 def declarations_in(given: Any) -> list[str]:

@@ -185,6 +185,14 @@ class Derivation:
             "conditions": [forms(condition) for condition in self._page.conditions],
             "steps": [{"text": step.text, "latex": step.latex, "reason": step.reason} for step in self.steps],
         }
+        record |= self._details(forms)
+        if verification is not None:
+            record["verification"] = {"ok": verification.ok, "summary": str(verification)}
+        return json.dumps(record, indent=2, ensure_ascii=False)
+
+    def _details(self, forms: Callable[[Basic], dict[str, str]]) -> dict[str, object]:
+        """What the JSON record has for this kind of question alone."""
+        record: dict[str, object] = {}
         if self.solution.target.kind == "optimum":
             hats = zip(self.result.items(), self.solution.result.args, strict=True)
             record["result"] = {
@@ -198,9 +206,7 @@ class Derivation:
             }
         if (data := self.solution.data) is not None:
             record["data"] = {"count": data.count, "missing_rows": list(data.missing)}
-        if verification is not None:
-            record["verification"] = {"ok": verification.ok, "summary": str(verification)}
-        return json.dumps(record, indent=2, ensure_ascii=False)
+        return record
 
     def numpy(self) -> Callable[..., Any]:
         """The result as a vectorised function, with one keyword for each symbol."""

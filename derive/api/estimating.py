@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from derive.api.asking import Inputs, derived
+from derive.api.asking import Inputs, derived, listed
 from derive.api.derivation import Derivation
 from derive.core.data import Observations
 from derive.core.errors import InputError
@@ -30,16 +31,22 @@ _BAYESIAN: dict[str, Callable[..., Solution]] = {
     "evidence": marginals.evidence,
     "predictive": marginals.predictive,
 }
+# A transpose, or a declared shape.
+_HAS_VECTORS = re.compile(r"\^\{?(T\b|\\top|\\intercal|\\mathsf)|ᵀ|(R\}?|ℝ)\^[^+]|\\langle|~.*\bI\b|\\sim.*\bI\b")
 
 
 def estimate(
     verb: str, subject: Any, wrt: Any, given: Any, data: Any, column: Any, deadline: float, **flags: bool
 ) -> Derivation:
     inputs, is_bayesian = Inputs(), verb in _BAYESIAN
-    text = ", ".join(map(inputs.text, _listed(subject)))
-    names, lines = [inputs.text(name) for name in _listed(wrt)], inputs.declarations(given)
+    text = ", ".join(map(inputs.text, listed(subject)))
+    names, lines = [inputs.text(name) for name in listed(wrt)], inputs.declarations(given)
     if data is None and column is not None:
         raise InputError("a column is named, but there are no data")
+    if _HAS_VECTORS.search(" ".join([text, *lines])):
+        from derive.api.regressing import regress
+
+        return regress(verb, text, names, lines, data, column, deadline, inputs.symbols)
     works: list[Work] = []
     reading = derived(lambda: read_model(text, names, lines, is_bayesian), works, deadline)
     if is_bayesian and not reading.named:
@@ -63,10 +70,6 @@ def estimate(
         return fitted(setting, solution, observations, partial(measured, solution, setting.sample, observations))
 
     return Derivation(verb, derived(solve, works, deadline), inputs.symbols)
-
-
-def _listed(value: Any) -> Sequence[Any]:
-    return [] if value is None else value if isinstance(value, list | tuple) else [value]
 
 
 def _observations(reading: Reading, data: Any, column: Any) -> Observations | None:

@@ -243,6 +243,95 @@ def predictive(
     return _estimate("predictive", parameter, None, given, data, column, deadline)
 
 
+def _calculate(verb: str, *arguments: Any, **options: Any) -> Derivation:
+    from derive.api.optimising import calculate
+
+    return calculate(verb, *arguments, **options)
+
+
+@_verb(
+    '"||Xw - y||^2" --wrt w --given "X in R^{n x d}" --given "w in R^d" --given "y in R^n"',
+    '"hinge + L2" --format python',
+    '"(h - y)^2" --wrt w --given "z = w x + b" --given "h = sigma(z)"',
+)
+def grad(
+    expression: Formula,
+    wrt: Names | None = None,
+    *,
+    layout: str = "column",
+    given: Given = None,
+    deadline: float = DEADLINE_SECONDS,
+) -> Derivation:
+    """The derivative by a number, or the gradient by a vector or a matrix."""
+    return _calculate("grad", expression, wrt, given, deadline, layout=layout)
+
+
+@_verb('"softmax(z)" --wrt z', '"(r cos(t), r sin(t))" --wrt r --wrt t')
+def jacobian(
+    expression: Formula | Sequence[Formula],
+    wrt: Names | None = None,
+    *,
+    given: Given = None,
+    deadline: float = DEADLINE_SECONDS,
+) -> Derivation:
+    """The matrix of first derivatives, outputs by inputs."""
+    return _calculate("jacobian", expression, wrt, given, deadline)
+
+
+@_verb('"logistic loss"', '"x^2 y + y^3" --wrt x --wrt y')
+def hessian(
+    expression: Formula, wrt: Names | None = None, *, given: Given = None, deadline: float = DEADLINE_SECONDS
+) -> Derivation:
+    """The matrix of second derivatives."""
+    return _calculate("hessian", expression, wrt, given, deadline)
+
+
+@_verb('"log(1 + e^z)"', '"a x^2 + b x + c" --wrt x')
+def convexity(
+    expression: Formula, wrt: Names | None = None, *, given: Given = None, deadline: float = DEADLINE_SECONDS
+) -> Derivation:
+    """Whether a function is convex, concave, affine or neither, with a proof or a counterexample."""
+    return _calculate("convexity", expression, wrt, given, deadline)
+
+
+@_verb('"||Xw - y||^2 + c ||w||^2" --wrt w --given "c > 0"', '"x^2 + y^2" --wrt "x, y" --subject-to "x + 2y = 5"')
+def minimize(
+    expression: Formula,
+    wrt: Names | None = None,
+    subject_to: Given = None,
+    *,
+    given: Given = None,
+    deadline: float = DEADLINE_SECONDS,
+) -> Derivation:
+    """Where a function is least, under any equality constraints."""
+    return _calculate("minimize", expression, wrt, given, deadline, subject_to)
+
+
+@_verb('"(x - 3)^2" --start 0 --rate 0.1', '"x^2 + 10 y^2" --wrt "x, y" --start "(10, 1)" --rate 0.05 --method momentum')
+def descend(
+    expression: Formula,
+    wrt: Names | None = None,
+    start: Any = None,
+    rate: Formula | None = None,
+    *,
+    method: str = "plain",
+    steps: int | None = None,
+    momentum: Formula = 0.9,
+    batch: int | None = None,
+    given: Given = None,
+    deadline: float = DEADLINE_SECONDS,
+) -> Derivation:
+    """Gradient descent: the update rule, and then the run."""
+    settings = {"start": start, "rate": rate, "method": method, "steps": steps, "momentum": momentum, "batch": batch}
+    return _calculate("descend", expression, wrt, given, deadline, **settings)
+
+
+@_verb('"log(1 + e^z)"', '"log(e^a + e^b)"')
+def stabilize(expression: Formula, *, given: Given = None, deadline: float = DEADLINE_SECONDS) -> Derivation:
+    """An equal formula that is safe in floating point."""
+    return _calculate("stabilize", expression, None, given, deadline)
+
+
 def check(source: str | PathLike[str], *, given: Given = None, root: str | PathLike[str] | None = None) -> Report:
     """Mark every row of hand-written working, and say where it first goes wrong and why."""
     from derive.api import checking

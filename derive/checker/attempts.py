@@ -12,7 +12,7 @@ from derive.checker.attempt import Attempt
 from derive.checker.constants import has_added_constant
 from derive.checker.knowledge import Knowledge
 from derive.checker.rounding import decimals_in
-from derive.checker.shapes import RANDOM_MATRICES
+from derive.notation.working.shapes import RANDOM_MATRICES
 from derive.checker.shorthand import in_shorthand
 from derive.checker.sides import Reading, Side
 from derive.checker.tacit import with_counted_uniforms, with_data_fixed, with_normaliser, with_standard_normal

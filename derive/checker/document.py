@@ -21,7 +21,7 @@ from derive.checker.stating import declares, not_understood, state
 from derive.core.errors import InputError, Place
 from derive.core.limits import ROW_SECONDS, OutOfTime, within
 from derive.documents.passages import SPELLED, Given, Heading, Passage, Position, Problem, Statement
-from derive.notation.working.declarations import declare, foresee
+from derive.notation.working.declarations import declare, in_order
 from derive.notation.working.laws import UnknownLaw
 
 T = TypeVar("T")
@@ -38,21 +38,12 @@ class Marking:
 
 def check_passages(passages: Sequence[Passage], given: Sequence[str]) -> Marking:
     knowledge = Knowledge()
-    for text in _in_order(given, knowledge):
+    for text in in_order(given, knowledge.model):
         try:
             _give(text, knowledge)
         except UNREADABLE as error:
             raise error if isinstance(error, InputError) else InputError(reason_for(error), Place.whole(text)) from None
     return _Walk(knowledge).run(passages)
-
-
-def _in_order(texts: Iterable[str], knowledge: Knowledge) -> list[str]:
-    """Equations come last, and every name is known beforehand, so that the order of declarations does not matter."""
-    texts = list(texts)
-    for text in texts:
-        with suppress(*UNREADABLE):  # it is reported when it is declared
-            foresee(text, knowledge.model)
-    return sorted(texts, key=lambda text: re.match(r"(?:(?!~|\\sim).)*(?<![<>!])=", text) is not None)
 
 
 def _give(text: str, knowledge: Knowledge) -> None:
@@ -115,7 +106,7 @@ class _Walk:
 
     def _declare(self, comments: list[Given]) -> None:
         positions = {comment.text: comment.position for comment in comments}
-        for text in _in_order(positions, self.knowledge):
+        for text in in_order(positions, self.knowledge.model):
             if problem := _guarded(partial(_give, text, self.knowledge)):
                 self._add(positions[text], problem)
 

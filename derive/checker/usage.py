@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from sympy import Basic, Expr, S, Symbol, binomial, factorial, factorial2
 from sympy.core.symbol import Str
 
-from derive.checker.shapes import infer_shapes
+from derive.notation.working.shapes import infer_shapes
 from derive.core import forms
 from derive.core.forms import Density, Derivative, Distributed, Element, Grid, Identity, Listed, Negated, Pinned, Raised
 from derive.core.logic import AllOf, Compare

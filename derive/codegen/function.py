@@ -24,6 +24,8 @@ _IMPORTS = {
     "math": "import math",
     "np": "import numpy as np",
     "special": "from scipy import special",
+    "arrays": "from derive.codegen import arrays",
+    "optimisers": "from derive.codegen import optimisers",
     "runtime": "from derive.codegen import runtime",
     "samples": "from derive.codegen import samples",
     "search": "from derive.codegen import search",
@@ -75,10 +77,15 @@ def assembled(
     is_ordered = sorted(parameters, key=lambda symbol: symbol not in needed) == list(parameters) and solution.sample
     signature = signature if needed >= set(parameters) or is_ordered else ["*", *signature]
     code = f'@np.errstate(all="ignore")\ndef {name}({", ".join(signature)}):\n    """{_summary(solution)}"""\n{body}'
+    return Generated(*compiled(code, name), parameters)
+
+
+def compiled(code: str, name: str) -> tuple[str, Callable[..., Any]]:
+    """The source of a function with the imports that it needs, and the function."""
     source = "\n".join(line for module, line in _IMPORTS.items() if f"{module}." in code) + f"\n\n\n{code}"
     namespace: dict[str, Any] = {}
     exec(compile(source, f"<derive {name}>", "exec"), namespace)
-    return Generated(source, namespace[name], parameters)
+    return source, namespace[name]
 
 
 def _summary(solution: Solution) -> str:

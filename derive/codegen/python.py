@@ -19,7 +19,7 @@ from derive.notation import layout
 
 # The generated function's own variable, which no symbol of the user's can be.
 VALUE = Symbol("#value")
-_RESERVED = ("np", "special", "math", "runtime", "samples", "search", "value", "float", "len", "dict")
+_RESERVED = ("np", "special", "math", "runtime", "samples", "search", "arrays", "optimisers", "value", "float", "len", "dict")
 _CONSTANTS = {
     S.Pi: "np.pi",
     S.Exp1: "np.e",
@@ -29,7 +29,7 @@ _CONSTANTS = {
     S.NaN: "np.nan",
     S.true: "True",
 }
-_TEMPLATES = {
+TEMPLATES = {
     **{name: f"np.{name}({{}})" for name in ("exp", "log", "sin", "cos", "tan", "sinh", "cosh", "tanh", "floor")},
     **{f"a{name}": f"np.arc{name}({{}})" for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
     **{name: f"special.{name}({{}})" for name in ("gamma", "beta", "erf", "zeta", "polygamma", "factorial")},
@@ -202,6 +202,6 @@ class Python:
             return f"({', '.join(arguments)})"
         if kind in ("Maximum", "Minimum"):
             return reduce(f"np.{kind.lower()}({{}}, {{}})".format, arguments)
-        if kind not in _TEMPLATES:
+        if kind not in TEMPLATES:
             raise CannotDerive(f"there is no NumPy form for {kind}")
-        return str(_TEMPLATES[kind].format(", ".join(arguments)))
+        return str(TEMPLATES[kind].format(", ".join(arguments)))

@@ -28,7 +28,7 @@ from sympy import (
 )
 
 from derive.core.errors import CannotDerive
-from derive.core.forms import Labelled, Negated, Pinned, Raised
+from derive.core.forms import Enclosed, Labelled, Negated, Pinned, Raised
 from derive.core.limits import EXACT_DIGITS
 from derive.core.nodes import Binder, Decimal, Factors, Node, Quotient, Terms, subexpressions
 
@@ -137,8 +137,8 @@ def release(expression: Basic) -> Any:
         return -release(expression.args[0])
     if isinstance(expression, Raised):
         return build(Pow, *map(release, expression.args))
-    if isinstance(expression, Labelled):
-        return release(expression.args[1])
+    if isinstance(expression, Labelled | Enclosed):
+        return release(expression.args[-1])
     if isinstance(expression, _FACTORIAL_LIKE):
         return build(expression.func, *map(release, expression.args))
     return map_args(expression, release)

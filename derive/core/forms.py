@@ -25,6 +25,38 @@ class Dotted(Factors):
     """A product written with a dot, which between two vectors is the inner product."""
 
 
+class Juxtaposed(Factors):
+    """A product that is written with no dots."""
+
+
+class Gradient(Node):
+    """A `Derivative` that is written with ∇."""
+
+
+class Nabla(Node):
+    """(name, order): the label of a gradient or a Hessian by all of a function's variables."""
+
+
+class Change(Node):
+    """(formula) or (formula, name): its differential, as the one name varies or all that are declared to."""
+
+
+class Enclosed(Node):
+    """In brackets, as the index of x^(i) is."""
+
+
+class Reals(Node):
+    """(*sizes): the set ℝ^(n×d)."""
+
+
+class Said(Node):
+    """Formulas and phrases, one after another."""
+
+
+class Described(Node):
+    """(name, word), as in "A symmetric"."""
+
+
 class Labelled(Node):
     """(label, meaning): printed as the one and evaluated as the other."""
 

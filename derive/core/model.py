@@ -122,6 +122,8 @@ class Model:
     laws: dict[str, Law] = field(default_factory=dict)
     measures: dict[str, Law | None] = field(default_factory=dict)
     randoms: set[str] = field(default_factory=set)
+    # The names that have a differential.
+    varying: set[str] = field(default_factory=set)
     # Stems whose members share one law.
     identical: set[str] = field(default_factory=set)
     independences: list[Independence] = field(default_factory=list)

@@ -64,6 +64,10 @@ class Word(Spelled):
     """An upright name, such as that of a family."""
 
 
+class Phrase(Spelled):
+    """Words among mathematics."""
+
+
 class Binder(Node):
     """(body, variable, low, high), with the variable bound in the body."""
 

@@ -8,6 +8,7 @@ from typing import Any, Literal, get_args
 
 from sympy import Basic, Expr, S, Symbol, sympify
 
+from derive.core.calculation import Calculation
 from derive.core.data import Observations, Sample
 from derive.core.law import Law, Span
 
@@ -122,7 +123,13 @@ class Target:
     priors: tuple[Law, ...] = ()
 
 
-Block = Law | Sample | Prose | Display | Chain
+@dataclass(frozen=True)
+class Table:
+    heads: tuple[Basic, ...]
+    rows: tuple[tuple[Basic, ...], ...]
+
+
+Block = Law | Sample | Prose | Display | Chain | Table
 
 
 @dataclass(frozen=True)
@@ -171,6 +178,9 @@ class Solution:
     # What the data make of statistics and of defined names.
     numbers: Mapping[Expr, Expr] = field(default_factory=dict)
     standard_errors: Mapping[Symbol, Expr] = field(default_factory=dict)
+
+    # For a question about a function, whose rows are kept as they are written.
+    calculation: Calculation | None = None
 
     @property
     def computable(self) -> Expr:

@@ -9,7 +9,6 @@ from derive.core.logic import AllOf, Compare
 from derive.core.nodes import Binder, Decimal, Factors, Indicator, Terms
 from derive.notation.printing import Text
 
-_WORDS = {"Trace": "tr", "Determinant": "det", "Diagonal": "diag", "Stacked": "vec", "Softmax": "softmax"}
 _MARKS = {"star": "*", "prime": "′", "plus": "⁺", "minus": "⁻"}
 
 
@@ -21,26 +20,8 @@ class AsRead(Text):
         plain = super().symbol("_".join([stem, *(part for part in parts if part not in marks and part not in indices)]))
         return plain + "".join(map(_MARKS.__getitem__, marks)) + self.limits("", ",".join(indices)) * bool(indices)
 
-    def is_atom(self, expression: Expr) -> bool:
-        is_loose = isinstance(expression, Negated | Raised) or type(expression).__name__ in (
-            "Derivative",
-            "Hadamard",
-            "Kronecker",
-        )
-        return not is_loose and super().is_atom(expression)
-
     def terms(self, total: Expr) -> list[str]:
-        if not isinstance(total, Terms):
-            return super().terms(total)
-        signed = [(" − ", term.args[0]) if isinstance(term, Negated) else (" + ", term) for term in total.args]
-        written = [sign + self._closed_term(term) for sign, term in signed]
-        return [written[0][3:] if signed[0][0] == " + " else "−" + written[0][3:], *written[1:]]
-
-    def _closed_term(self, term: Expr) -> str:
-        return self.fence(self(term)) if isinstance(term, Terms | Negated) else self(term)
-
-    def _Negated(self, node: Expr) -> str:
-        return "−" + self._closed_term(node.args[0])
+        return self.terms_as_written(total) if isinstance(total, Terms) else super().terms(total)
 
     def _Factors(self, node: Expr) -> str:
         def shown(factor: Expr, is_last: bool) -> str:
@@ -115,39 +96,11 @@ class AsRead(Text):
         )
         return f"{top}/∂{bottom} {self.fence(self(body), '[')}"
 
-    def _Optimum(self, node: Binder) -> str:
-        word = "arg" * type(node).__name__.startswith("Arg") + next(w for w, s in OPTIMA.items() if s == node.args[2])
-        return f"{self.limits(word, self(node.variable))} {self.factor(node.body)}"
-
-    _ArgOptimum = _Optimum
-
-    def _Transpose(self, node: Expr) -> str:
-        return self.operand(node.args[0]) + "ᵀ"
-
-    def _Norm(self, node: Expr) -> str:
-        bars = f"‖{self(node.args[0])}‖"
-        return bars if node.args[1] == 2 else self.limits(bars, self(node.args[1]))
-
-    def _Hadamard(self, node: Expr) -> str:
-        return (" ⊙ " if type(node).__name__ == "Hadamard" else " ⊗ ").join(map(self.factor, node.args))
-
-    _Kronecker = _Hadamard
-
-    def _Identity(self, node: Expr) -> str:
-        letter = "I" if type(node).__name__ == "Identity" else "𝟏"
-        return self.limits(letter, self(node.args[0])) if node.args else letter
-
-    _Ones = _Identity
-
     def _Grid(self, node: Expr) -> str:
         return self.fence("; ".join(", ".join(map(self, row.args)) for row in node.args), "[")
 
     def _factorial2(self, node: Expr) -> str:
         return self.operand(node.args[0]) + "!!"
-
-    def _function(self, call: Expr) -> str:
-        word = _WORDS.get(type(call).__name__)
-        return self.call(word, *call.args) if word else super()._function(call)
 
     def _given(self, parts: tuple[Basic, ...], condition: tuple[Basic, ...]) -> str:
         known = [part for each in condition for part in (each.args if isinstance(each, AllOf) else (each,))]

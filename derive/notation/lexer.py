@@ -21,7 +21,7 @@ _TWO_WORD_FAMILIES = "|".join(
     if len(words := re.findall("[A-Z][a-z]*", name)) == 2 and name != name.upper()
 )
 _PATTERN = re.compile(
-    rf"""(?P<space>\s+|\\\s|[\ufeff\u200b]|\.\s*$(?<!\.\.))
+    rf"""(?P<space>\s+|(?<=\\\\)\[[\d.]+(?:e[mx]|pt)\]|\\\s|[\ufeff\u200b]|\.\s*$(?<!\.\.))
     |(?P<kind>(?P<in_text>\\text\{{\s*)?
         (?:positive[-\ ]?(?:semi-?)?definite|one-?hot|p[md]fs?(?![\w(])|i\.i\.d\.?)(?(in_text)\s*\}}))
     |(?P<mark>\^(?:\{{\s*(?:\*|\\star|\\ast|(?:\\prime\s*)+)\s*\}}|\*|\\star|\\ast|\\prime)|[ᵀ\u0302\u0304])
@@ -34,7 +34,7 @@ _PATTERN = re.compile(
     |(?P<plus>[_^](?:\+(?![\w({{\\])|-(?=\s*[)}}])|\{{[+-]\}}))
     |(?P<raised>[⁺⁻]?[⁰¹²³⁴⁵⁶⁷⁸⁹]+)
     |(?P<lowered>[₀-₉]+)
-    |(?P<word>[A-Za-z]+[0-9]*)(?:(?<=lambda)_(?![\w{{\\]))?
+    |(?P<word>log1p|[A-Za-z]+[0-9]*)(?:(?<=lambda)_(?![\w{{\\]))?
     |(?P<sign>\\(?:begin|end)\{{\w+\}}|\\[A-Za-z]+|\\.|\.\.\.?|\*\*|[<>=!:]=|->|.)""",
     re.VERBOSE | re.DOTALL,
 )
@@ -44,7 +44,7 @@ _LOOKS_LIKE_A_WORD = re.compile("[a-z][aeiou][a-z]|is|odd|mod")
 # Short names such as tr count only as a whole word.
 _INSIDE_WORDS = [name for name in _NAMES if name.isascii() and SYNONYMS.get(name, name) not in OPERATORS]
 _PARTS = re.compile("|".join([*sorted(_INSIDE_WORDS, key=len, reverse=True), "."]))
-_KINDS = {"event": "events", "disjoint": "disjoint", "uncorrelated": "uncorrelated", "constant": "constant"}
+_KINDS = {"event": "events", **{word: word for word in ("disjoint", "uncorrelated", "constant")}}
 _MARKS = {"ᵀ": "top", "\u0302": "hat", "\u0304": "bar"}
 _UNDEFINED_MACROS = {rf"\{name}": name for name in "RZNEPV"} | {r"\dd": "d", r"\diff": "d", r"\T": "top"}
 _ENDS_OPERAND = ("NUMBER", "NAME", "CLOSE", "POSTFIX")

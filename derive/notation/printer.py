@@ -12,7 +12,7 @@ from sympy import Basic, Expr, Integer, Mul, S, Symbol, exp, log
 
 from derive.core.data import ELLIPSIS, DataSum, Statistic
 from derive.core.exact import Unexpanded
-from derive.core.forms import Labelled
+from derive.core.forms import Labelled, Raised
 from derive.core.logic import AllOf, Compare, IsInteger
 from derive.core.nodes import Applied, Binder, Decimal, Factors, Integral, Quotient, Sum, Terms
 from derive.notation import layout
@@ -80,6 +80,9 @@ class Printer(ABC):
     @abstractmethod
     def cases(self, rows: list[tuple[str, str]]) -> str: ...
 
+    @abstractmethod
+    def starred(self, name: str) -> str: ...
+
     def fraction_is_clear(self) -> bool:
         """Whether a fraction needs no brackets beside another factor."""
         return True
@@ -115,6 +118,8 @@ class Printer(ABC):
     def symbol(self, name: str) -> str:
         if "^" in name:  # a variance that is the variable
             return self.raised(self.symbol(name[:-2]), S(2))
+        if name.endswith("_star"):
+            return self.starred(self.symbol(name.removesuffix("_star")))
         stem, *marks = name.split("_")
         if numbered := re.fullmatch(r"([A-Za-z]+)([0-9]+)", stem):
             stem, marks = numbered[1], [numbered[2], *marks]
@@ -159,7 +164,7 @@ class Printer(ABC):
         if expression.is_Number:
             return bool((expression.is_Integer or self._as_decimal(expression)) and expression >= 0)
         if expression.is_Symbol:
-            return "^" not in expression.name
+            return "^" not in expression.name and not expression.name.endswith("_star")
         if isinstance(expression, Labelled):
             return self.is_atom(expression.args[0])
         if isinstance(expression, Decimal):
@@ -269,7 +274,7 @@ class Printer(ABC):
             return self.fraction([self(top)], [self(bottom)])
         return self.fraction(
             [self.fence(self(top)) if self._is_fraction(top) else self.factor(top, first=True)],
-            [self(bottom) if bottom.is_Pow else self.operand(bottom)],
+            [self(bottom) if bottom.is_Pow or isinstance(bottom, Raised) else self.operand(bottom)],
         )
 
     def _Decimal(self, node: Expr) -> str:
@@ -412,17 +417,11 @@ class Printer(ABC):
     def _Listing(self, node: Expr) -> str:
         return ", ".join(self.mark("dots") if arg == ELLIPSIS else self(arg) for arg in node.args)
 
-    def _Raised(self, node: Expr) -> str:
-        return self.raised(self.operand(node.args[0]), node.args[1])
-
     def _Labelled(self, node: Expr) -> str:
         return self(node.args[0])
 
     def _Grid(self, node: Expr) -> str:
         return self.matrix([list(map(self, row.args)) for row in node.args])
-
-    def _Determinant(self, node: Expr) -> str:
-        return f"{self.function_name('det')} {self(node.args[0])}"
 
     def _Bracket(self, node: Binder) -> str:
         low, high = self.script(node.low), self.script(node.high)

@@ -8,6 +8,7 @@ from itertools import pairwise
 from sympy import Basic, Expr
 
 from derive.notation.printer import Printer
+from derive.notation.matrix_printer import MatrixPrinter
 from derive.notation.vocabulary import GREEK
 
 # name → (LaTeX, text)
@@ -29,6 +30,15 @@ _MARKS = {
     "sum": (r"\sum", "Σ"),
     "product": (r"\prod", "Π"),
     "partial": (r"\partial ", "∂"),
+    "nabla": (r"\nabla", "∇"),
+    "space": (r"\ ", " "),
+    "gap": (" ", ""),
+    "d": (r"\mathrm{d}", "d"),
+    "odot": (r"\odot", "⊙"),
+    "otimes": (r"\otimes", "⊗"),
+    "ones": (r"\mathbf{1}", "𝟏"),
+    "reals": (r"\mathbb{R}", "ℝ"),
+    "by": (r" \times ", "×"),
     "propto": (r"\propto", "∝"),
     "gets": (r"\leftarrow", "←"),
     "in": (r"\in", "∈"),
@@ -52,6 +62,7 @@ _FENCES = {
     "bar": (("[", "]"), "[]"),
     "{": ((r"\{", r"\}"), "{}"),
     "|": (("|", "|"), "||"),
+    "norm": ((r"\|", r"\|"), "‖‖"),
     "floor": ((r"\lfloor ", r"\rfloor "), "⌊⌋"),
     "ceil": ((r"\lceil ", r"\rceil "), "⌈⌉"),
 }
@@ -60,7 +71,7 @@ _TALL = re.compile(r"\\(frac|int|sum|prod|binom|left|begin|Big)")
 _LONGEST_EXPONENT = 34
 
 
-class Latex(Printer):
+class Latex(MatrixPrinter):
     def mark(self, name: str) -> str:
         return _MARKS[name][0]
 
@@ -110,6 +121,15 @@ class Latex(Printer):
     def limits(self, sign: str, below: str, above: str = "") -> str:
         return f"{sign}_{{{below}}}" + (f"^{{{above}}}" if above else "")
 
+    def starred(self, name: str) -> str:
+        return f"{name}^{{*}}"
+
+    def turned(self, base: str) -> str:
+        return rf"{base}^{{\top}}"
+
+    def plain_words(self, words: str) -> str:
+        return rf"\text{{ {words}}}"
+
     def over_data(self, sign: str, size: Expr) -> str:
         return self.limits(sign, "i=1", self(size))
 
@@ -137,12 +157,13 @@ def _is_long(exponent: Expr, printer: Printer) -> bool:
 
 
 _SUPERSCRIPTS = str.maketrans("0123456789−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
-_SUBSCRIPTS = str.maketrans("0123456789inm", "₀₁₂₃₄₅₆₇₈₉ᵢₙₘ")
+_SUBSCRIPTS = str.maketrans("0123456789inmjkl", "₀₁₂₃₄₅₆₇₈₉ᵢₙₘⱼₖₗ")
+_RAISED_SIZES = dict(zip("dkmnpDKMN", "ᵈᵏᵐⁿᵖᴰᴷᴹᴺ", strict=True))
 _ACCENTS = {"": "", "hat": "\u0302", "bar": "\u0304", "tilde": "\u0303"}
-_SHORT = re.compile(r"[^\W\d_][₀-₉ᵢ]*[⁰¹²³⁴-⁹]*")
+_SHORT = re.compile(r"[^\W\d_][₀-₉ᵢⱼₖₗₘ]*[⁻⁰¹²³⁴-⁹]*ᵀ?")
 
 
-class Text(Printer):
+class Text(MatrixPrinter):
     def mark(self, name: str) -> str:
         return _MARKS[name][1]
 
@@ -161,8 +182,8 @@ class Text(Printer):
     def juxtapose(self, factors: list[str]) -> str:
         joined = factors[0]
         for before, factor in pairwise(factors):
-            simple = before.isdigit() or _SHORT.fullmatch(before) or (before[0] == "(" and before[-1] == ")")
-            if factor[0].isdigit() and before != "·":
+            simple = before.isdigit() or _SHORT.fullmatch(before) or (before[0] == "(" and before[-1] in ")ᵀ")
+            if factor[0] in "0123456789" and before != "·":
                 joined += " · "
             elif not (simple and (_SHORT.fullmatch(factor) or factor[0] in "(√")) or "·" in (before, factor):
                 joined += " "
@@ -180,6 +201,8 @@ class Text(Printer):
 
     def raised(self, base: str, exponent: Expr) -> str:
         shown = self.script(exponent)
+        if base == "ℝ" and all(part in _RAISED_SIZES or part.isdigit() for part in shown.split("×")):
+            return base + "ˣ".join(_RAISED_SIZES.get(part, part.translate(_SUPERSCRIPTS)) for part in shown.split("×"))
         if re.fullmatch("−?[0-9]+", shown):
             return base + shown.translate(_SUPERSCRIPTS)
         return f"{base}^{_script(shown)}"
@@ -191,9 +214,20 @@ class Text(Printer):
         return name
 
     def limits(self, sign: str, below: str, above: str = "") -> str:
-        lower = below.translate(_SUBSCRIPTS) if below.isdigit() or below == "i" else f"_{_script(below)}"
+        lower = below.translate(_SUBSCRIPTS) if re.fullmatch("[0-9]+|[ijklmn]+", below) else f"_{_script(below)}"
+        if re.fullmatch("[ijklm]=1", below) and above in _RAISED_SIZES:
+            return sign + below.translate(_SUBSCRIPTS).replace("=", "₌") + _RAISED_SIZES[above]
         upper = above.translate(_SUPERSCRIPTS) if above.isdigit() or not above else f"^{_script(above)}"
         return sign + lower + upper
+
+    def starred(self, name: str) -> str:
+        return f"{name}*"
+
+    def turned(self, base: str) -> str:
+        return base + "ᵀ"
+
+    def plain_words(self, words: str) -> str:
+        return words
 
     def over_data(self, sign: str, size: Expr) -> str:
         return sign
@@ -211,7 +245,8 @@ class Text(Printer):
 
 
 def _script(shown: str) -> str:
-    return shown if len(shown) == 1 else f"({re.sub(' ([+−]) ', lambda sign: sign[1], shown)})"
+    is_closed = len(shown) == 1 or re.fullmatch(r"\(\w+\)", shown)
+    return shown if is_closed else f"({re.sub(' ([+−]) ', lambda sign: sign[1], shown)})"
 
 
 def text(expression: Basic) -> str:

@@ -31,7 +31,7 @@ FUNCTIONS = GENERAL_FUNCTIONS | _words(
 # Names that only written working uses: what acts on the rest of a term, and functions of matrices and of laws.
 OPERATORS = _words(
     "sum prod int iint iiint lim partial nabla argmax argmin arg top bullet det tr diag vec softmax relu softplus "
-    "median bigcup bigcap logit Cov Corr SD KL"
+    "median bigcup bigcap logit Cov Corr SD KL log1p expm1 xlogy lgamma hypot logdet logsumexp"
 )
 KEYWORDS = _words("sd std scale precision rate shape mean variance lam lo hi len loc low")
 
@@ -48,6 +48,9 @@ SYNONYMS = {letter: name for name, letter in GREEK.items()} | _spellings(
         "Cov": "cov COV",
         "Corr": "corr cor Cor",
         "tr": "Tr trace Trace",
+        "logsumexp": "LSE lse LogSumExp",
+        "sigmoid": "expit",
+        "lgamma": "gammaln",
         "diag": "Diag",
         "relu": "ReLU Relu RELU",
         "sum": "∑",
@@ -111,7 +114,7 @@ SIGNS: dict[str, tuple[str, str]] = {
         "OR": {"or": "or lor vee cup ∨ ∪"},
         "FOR": {"for": "for if when on", "&": "&"},
         "OTHERWISE": {"otherwise": "otherwise else elsewhere"},
-        "KIND": {"integer": "integer", "positive": "positive", "real": "real"}
+        "KIND": {"integer": "integer", "positive": "positive", "real": "real", "varies": "varies"}
         | {
             word: word for word in ("random", "independent", "iid", "symmetric", "diagonal", "orthogonal", "invertible")
         },

@@ -55,6 +55,9 @@ class AlgebraEvaluator(NamedEvaluator):
     def _Labelled(self, node: Expr) -> Value:
         return self._value(node.args[1])
 
+    def _Enclosed(self, node: Expr) -> Value:
+        return self._value(node.args[0])
+
     def _At(self, node: Binder) -> Value:
         return self.bound({node.variable: self._value(node.args[2])})._value(node.body)
 
@@ -80,7 +83,7 @@ class AlgebraEvaluator(NamedEvaluator):
     def _Factors(self, product: Expr) -> Value:
         return self.multiplied([*self._beside_one_another(product.args, True)], isinstance(product, Dotted))
 
-    _Dotted = _Factors
+    _Dotted = _Juxtaposed = _Factors
 
     def multiplied(self, factors: list[Value], is_dotted: bool = False) -> Value:
         is_plain = not any(isinstance(factor, np.ndarray) for factor in factors)

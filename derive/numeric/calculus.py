@@ -200,6 +200,18 @@ class CalculusEvaluator(AlgebraEvaluator):
             return self._value(Derivative(Derivative(body, by, order - 1), by, 1))
         return self._along_axes(moved, units, order, (len(units), 1) if place else start.shape[-2:])
 
+    _Gradient = _Derivative
+
+    def _Change(self, node: Expr) -> Value:
+        """The derivative along one arbitrary direction, which is the same throughout a world."""
+        starts = {name: lift(self._symbol(name)) for name in node.args[1:] or map(Symbol, self.model.varying)}
+        ways = {s: self.world.features(f"d{s}", v.size).reshape(v.shape) / 3 for s, v in starts.items()}
+
+        def moved(change: Value, at: CalculusEvaluator = self) -> Value:
+            return at.bound({s: start + float(change) * ways[s] for s, start in starts.items()})._value(node.args[0])
+
+        return self._along_line(moved, 1, self.mp.one)
+
     def _along_line(self, moved: Any, order: int, start: Value) -> Value:
         before = self.trace.rough
         moved(self.mp.zero)

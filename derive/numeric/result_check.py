@@ -36,7 +36,7 @@ _WIDEST_ERROR = 1e-4
 class ResultCheck:
     """`claimed` comes from the compiled result, and `estimate` ± `error` from the independent method."""
 
-    method: Literal["definition", "sampling", "optimiser", "quadrature"]
+    method: str
     ok: bool
     point: Point
     claimed: float

@@ -29,6 +29,10 @@ _WIDTHS = {
     r"\sum": 1.6,
     r"\prod": 1.5,
     r"\ldots": 1.3,
+    r"\top": 0.8,
+    r"\nabla": 0.85,
+    r"\partial": 0.6,
+    r"\odot": 1.22,
     r"\operatorname": 0.2,
 }
 _SCRIPT, _SIZED_BRACKET = 0.76, 0.8

@@ -23,12 +23,13 @@ from derive.core.nodes import (
     Word,
     subexpressions,
 )
-from derive.core.solution import PARAGRAPH, Chain, Display, Prose, Row, Solution
+from derive.core.solution import PARAGRAPH, Chain, Display, Prose, Row, Solution, Table
+from derive.core.tensors import stem_of
 from derive.notation.printer import Printer
 from derive.notation.printing import Text
 from derive.topics.cases import essential, joined
 
-Block = Prose | Display | Chain
+Block = Prose | Display | Chain | Table
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,7 @@ class Page:
 def printer_for(solution: Solution, dialect: type[Printer]) -> Printer:
     variables = {symbol for law in solution.laws for symbol in (law.random, law.variable)}
     variables |= {solution.sample.datum} if solution.sample else set()
+    variables |= set(map(stem_of, solution.calculation.variables)) if solution.calculation else set()
     return dialect(
         variables,
         gamma_is_taken=Symbol("gamma") in {*solution.parameters, *solution.values},
@@ -86,7 +88,10 @@ def arrange(solution: Solution) -> Page:
             blocks.append(block)
     if glossary := _glossary(blocks):
         blocks.append(Prose("Here ") + Prose.listing(glossary) + ".")
-    conditions = essential([condition.relation for condition in solution.conditions], Facts().assume(*solution.domain))
+    conditions = [condition.relation for condition in solution.conditions]
+    if solution.calculation is not None:
+        return Page(solution, tuple(blocks), tuple(conditions))
+    conditions = essential(conditions, Facts().assume(*solution.domain))
     merged = joined(conditions, Facts())
     return Page(solution, tuple(blocks), (merged,) if isinstance(merged, Compare) else tuple(conditions))
 

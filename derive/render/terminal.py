@@ -10,7 +10,7 @@ from sympy import Basic, S
 from derive.core.forms import Grid
 from derive.core.logic import Compare
 from derive.core.nodes import Cases
-from derive.core.solution import PARAGRAPH, Chain, Display, Prose
+from derive.core.solution import PARAGRAPH, Chain, Display, Prose, Table
 from derive.notation.printer import Printer
 from derive.notation.printing import Text
 from derive.render.page import Page, answers, words
@@ -34,6 +34,10 @@ def as_text(page: Page, decimal: str | None, width: int = WIDTH) -> str:
         elif isinstance(block, Display):
             where = "" if block.where is S.true else f",  {show(block.where)}"
             lines += [*_formula(_INDENT, block.formula, show, where), ""]
+        elif isinstance(block, Table):
+            cells = [list(map(show, row)) for row in (block.heads, *block.rows)]
+            widths = [max(map(_length, column)) for column in zip(*cells, strict=True)]
+            lines += [*(_INDENT + "   ".join(map(_padded, row, widths)).rstrip() for row in cells), ""]
         else:
             lines += [*_chain(block, show, width), ""]
     unit = f" {page.unit}" if page.unit else ""

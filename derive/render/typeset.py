@@ -6,10 +6,11 @@ from collections.abc import Callable
 
 from sympy import Basic, S
 
+from derive.core.calculation import Definite
 from derive.core.data import Sample
 from derive.core.law import Law
 from derive.core.logic import Compare
-from derive.core.solution import Chain, Display, Prose
+from derive.core.solution import Chain, Display, Prose, Table
 from derive.notation.printer import Printer
 from derive.notation.printing import Latex
 from derive.render.measure import cut, width_of
@@ -64,7 +65,7 @@ def law_as_text(block: Law | Sample, show: Printer) -> str:
 def _declarations(page: Page) -> list[str]:
     show, solution = page.printer(Latex), page.solution
     values = (Compare(symbol, "=", value) for symbol, value in solution.values.items())
-    statements = dict.fromkeys((*values, *solution.declared, *page.conditions))
+    statements = dict.fromkeys((*values, *solution.declared, *(() if solution.calculation else page.conditions)))
     samples = [block for block in solution.blocks if isinstance(block, Sample)]
     laws = [law for law in solution.laws[len(samples) :] if not law.is_kernel]
     # A second law is known by the name of its density.
@@ -80,6 +81,8 @@ def _parts(page: Page, decimal: str | None, aside: Aside) -> list[tuple[str, str
     for block in page.blocks:
         if isinstance(block, Prose):
             parts.append(("words", _sentence(block, show)))
+        elif isinstance(block, Table):
+            parts.append(("display", _table(block, show)))
         else:
             parts.append(
                 ("display", _display(block, show))
@@ -101,7 +104,9 @@ def _parts(page: Page, decimal: str | None, aside: Aside) -> list[tuple[str, str
     return [*parts, ("display", boxed + (rf" \qquad \text{{for }} {where}" if where else ""))]
 
 
-def _answer(final: Compare, show: Printer, is_aligned: bool) -> str:
+def _answer(final: Basic, show: Printer, is_aligned: bool) -> str:
+    if not isinstance(final, Compare):
+        return "&" * is_aligned + show(final)
     if width_of(show(final)) + _GAP <= _LINE and not is_aligned:
         return show(final)
     subject, result, *decimal = final.operands
@@ -109,6 +114,12 @@ def _answer(final: Compare, show: Printer, is_aligned: bool) -> str:
     joint = r" \\ &" if width_of(show(final)) + _GAP > _LINE else " "
     rounded = "".join(f"{joint}{show.mark(final.operators[1])} {show(digits)}" for digits in decimal)
     return f"{show(subject)} &{show.mark(final.operators[0])} " + r" \\ &\quad ".join(lines) + rounded
+
+
+def _table(table: Table, show: Printer) -> str:
+    heads, *rows = (" & ".join(map(show, row)) for row in (table.heads, *table.rows))
+    body = " \\\\\n".join(rows)
+    return f"\\begin{{array}}{{{'r' * len(table.heads)}}}\n{heads} \\\\ \\hline\n{body}\n\\end{{array}}"
 
 
 def _display(display: Display, show: Printer) -> str:

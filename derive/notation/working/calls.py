@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
-from sympy import Expr, S, Symbol, exp, log, polygamma
+from sympy import Expr, S, Symbol, exp, gamma, log, polygamma
 from sympy.core.symbol import Str
 
 from derive.core.forms import (
@@ -18,6 +18,9 @@ from derive.core.forms import (
     Element,
     Grid,
     GridRow,
+    Hadamard,
+    Ones,
+    Transpose,
     Labelled,
     Listed,
     Optimum,
@@ -38,6 +41,7 @@ from derive.core.nodes import (
     Maximum,
     PhiInverse,
     Quotient,
+    Terms,
     UpperGamma,
     Word,
 )
@@ -64,6 +68,13 @@ _OWN: dict[tuple[str, int], Function] = {
     ("softplus", 1): lambda z: log(1 + exp(z)),
     ("erfinv", 1): lambda z: Quotient(PhiInverse((z + 1) / 2), Raised(2, S.Half)),
     ("logit", 1): lambda p: log(p / (1 - p)),
+    ("log1p", 1): lambda z: log(Terms(1, z), evaluate=False),
+    ("expm1", 1): lambda z: Terms(exp(z, evaluate=False), -1),
+    ("xlogy", 2): lambda x, y: Hadamard(x, log(y, evaluate=False)),
+    ("lgamma", 1): lambda z: log(gamma(z)),
+    ("hypot", 2): lambda x, y: Raised(Terms(Hadamard(x, x), Hadamard(y, y)), S.Half),
+    ("logdet", 1): lambda matrix: log(Determinant(matrix), evaluate=False),
+    ("logsumexp", 1): lambda z: log(Factors(Transpose(Ones()), exp(z, evaluate=False)), evaluate=False),
     ("Gamma", 2): UpperGamma,
     ("gamma", 2): LowerGamma,
     ("I", 3): lambda x, a, b: IncompleteBeta(a, b, x),
@@ -166,7 +177,7 @@ def _known(reader: WorkingReader, head: Scripts, items: Items) -> tuple[Expr, It
         raise items[0].error(f"{name} does not take {len(arguments)} arguments")
     primes = [mark for mark in head.marks if mark[0] == "'"]
     value = _differentiated(reader, function, names.Name(name, (), primes), arguments)
-    if name.startswith("log"):
+    if name in ("log", "log2", "log10"):
         base = reader.expression(below) if below else S(int(name[3:])) if name[3:] else S.Exp1
         reader.bases.add(base)
         value = Labelled(LogBase(arguments[0], base), Quotient(value, log(base))) if below else value

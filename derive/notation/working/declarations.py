@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import combinations
 
 from sympy import Expr, S, Symbol
 from sympy.core.symbol import Str
 
+from derive.core.errors import CannotDerive
 from derive.core.forms import (
     Covariance,
     Listed,
@@ -36,7 +38,16 @@ _IN_WORDS = re.compile(r"\b(random|independent|uncorrelated|events?|disjoint|sym
 _TRAITS = ("symmetric", "diagonal", "orthogonal", "invertible", "definite", "one-hot")
 
 
-def foresee(text: str, model: Model) -> None:
+def in_order(texts: Iterable[str], model: Model) -> list[str]:
+    """Equations come last, and every name is known beforehand, so that the order of declarations does not matter."""
+    texts = list(texts)
+    for text in texts:
+        with suppress(ValueError, CannotDerive, RecursionError):  # it is reported when it is declared
+            _foresee(text, model)
+    return sorted(texts, key=lambda text: re.match(r"(?:(?!~|\\sim).)*(?<![<>!])=", text) is not None)
+
+
+def _foresee(text: str, model: Model) -> None:
     """Note which names are numbers and which are functions, before any declaration is read."""
     tree = parse(text, is_working=True)
     note_numbers(tree, model)
@@ -148,6 +159,8 @@ def _declare_kind(nodes: Sequence[Syntax], word: str, model: Model) -> None:
         model.traits |= dict.fromkeys(keys, word)
         for key in keys:
             model.shapes.setdefault(key, (Symbol("K"),) if word == "one-hot" else (Symbol("n"),) * 2)
+    elif word == "varies":
+        model.varying |= set(keys)
     elif word == "pmf":
         model.measures |= dict.fromkeys(keys)
         model.numbers -= stems

@@ -9,6 +9,7 @@ from sympy import Expr, S, Symbol
 
 from derive.core.forms import (
     At,
+    Change,
     Density,
     Derivative,
     Grid,
@@ -65,6 +66,9 @@ def read(reader: WorkingReader, items: Items) -> Found:
         if not is_derivative(core_of(head)):
             return None
         top, bottom = (flatten(bare(part)) for part in core_of(head).parts[1:])
+    elif reader.model.varying and is_operator(head, "d") and core_of(head).place.excerpt != "d" and rest:
+        body, rest = reader.factor(rest)
+        return Change(body, *([reader.expression(below)] if below else [])), rest
     else:  # d/dx or dL/dw, in plain text
         slash = next((index for index, item in enumerate(items[:4]) if item.value == "/"), len(items))
         if len(items) < slash + 3 or not is_operator(items[slash + 1], *DIFFERENTIALS):

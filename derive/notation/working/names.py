@@ -22,7 +22,7 @@ from derive.core.forms import (
     SumOver,
     Transpose,
 )
-from derive.core.logic import Compare
+from derive.core.logic import Compare, IsInteger
 from derive.core.model import entry_for
 from derive.core.nodes import Applied, Decimal, Indicator, Maximum, Quotient, Word
 from derive.notation.expressions import core_of
@@ -136,6 +136,7 @@ def _label(script: Syntax) -> str:
 def indices_in(reader: WorkingReader, script: Syntax) -> list[Expr] | None:
     """The indices that a subscript holds, or None if it is a label, as in σ_X or θ_ML."""
     known = INDEX_LETTERS | {symbol.name for symbol in reader.bound} | set(reader.model.sizes)
+    known |= reader.model.integers | {s.name for c in reader.model.conditions for i in c.atoms(IsInteger) for s in i.args if s.is_Symbol}
     indices: list[Expr] = []
     for item in listed(script):
         if item.kind == "sum":

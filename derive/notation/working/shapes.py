@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Literal
 
-from sympy import Basic, Expr, S, Symbol
+from sympy import Basic, Expr, S, Symbol, exp, log, tanh
 
 from derive.core import forms, nodes
 from derive.core.forms import Distributed, Element, Grid, Labelled, Negated, Raised, Transpose
@@ -26,6 +26,7 @@ _MATRIX_LETTERS = ("Sigma", "Lambda")
 _VECTOR_LETTERS = (*"xyzwvubaterms", "theta", "beta", "mu", "alpha", "epsilon", "phi", "delta")
 _KEEP_SHAPE = (Negated, Quotient, nodes.Expectation, nodes.Sum, forms.Over, Raised, forms.Hadamard, forms.At)
 _OF_MATRICES = (forms.Trace, forms.Determinant, forms.Kronecker, forms.Stacked)
+_ACTIVATIONS = tuple(map(nodes.Word.of, ("sigmoid", "softplus", "relu")))
 _OF_VECTORS = (forms.Norm, forms.Softmax, forms.Diagonal)
 
 
@@ -105,6 +106,8 @@ class _Inference:
             return next(filter(None, (self.kind(term, depth) for term in node.args)), "")
         if isinstance(node, Factors):
             return _of_product([self.kind(factor, depth) for factor in node.args])
+        if (argument := _of_each_entry(node)) is not None:
+            return "column" if self.kind(argument, depth) == "column" else ""
         return self.kind(node.args[0], depth) if isinstance(node, _KEEP_SHAPE) else ""
 
     def seed(self, node: Basic) -> None:
@@ -163,7 +166,9 @@ class _Inference:
         if isinstance(node, Element) and node.args[2:]:  # an entry of a matrix
             return False
         if isinstance(node, Symbol | Element):
-            return stem_of(key_of(node)).partition("_")[0] in _VECTOR_LETTERS or self._is_capital(node)
+            own = self.model.definition_of(node)
+            is_layer = own is not None and _of_each_entry(own.body) is not None
+            return stem_of(key_of(node)).partition("_")[0] in _VECTOR_LETTERS or self._is_capital(node) or is_layer
         if isinstance(node, Terms):
             return all(map(self._looks_like_a_vector, node.args))
         if isinstance(node, Factors):
@@ -188,6 +193,8 @@ class _Inference:
                 self.want(node.args[-1], kind, depth)
         elif isinstance(node, (*_KEEP_SHAPE, Transpose)):
             self.want(node.args[0], kind, depth)
+        elif kind == "column" and (argument := _of_each_entry(node)) is not None:
+            self.want(argument, kind, depth)
         elif isinstance(node, nodes.Variance | forms.Covariance) and kind == "matrix":
             for part in node.args[: 1 + isinstance(node, forms.Covariance)]:
                 self.want(part, "column", depth)
@@ -215,6 +222,13 @@ class _Inference:
             model.shapes[key] = model.shapes["X"][:1]
         if is_matrix and stem.partition("_")[0] in _MATRIX_LETTERS and len(set(stem.partition("_")[2])) < 2:
             model.traits.setdefault(key, "definite")
+
+
+def _of_each_entry(node: Basic) -> Basic | None:
+    """The argument of an activation function."""
+    if isinstance(node, Labelled) and isinstance(node.args[0], nodes.Applied) and node.args[0].args[0] in _ACTIVATIONS:
+        return node.args[0].args[1]
+    return node.args[0] if isinstance(node, tanh | exp | log) else None
 
 
 def _of_product(kinds: Sequence[Kind]) -> Kind:

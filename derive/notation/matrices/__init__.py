@@ -1,0 +1,1 @@
+"""Reading and writing formulas on vectors and matrices, with their shapes checked."""

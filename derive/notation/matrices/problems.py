@@ -1,0 +1,293 @@
+"""The text of a question about a function, to its formula, its variables and what is declared."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+
+from sympy import Basic, Expr, Integer, Symbol
+
+from derive.core import forms
+from derive.core.errors import CannotDerive, InputError, Place
+from derive.core.exact import exact_decimals, substitute
+from derive.core.forms import Element
+from derive.core.logic import AllOf, Compare, IsInteger
+from derive.core.model import INDICES, Model, key_of, split
+from derive.core.nodes import Binder, contains, subexpressions
+from derive.core.space import Space
+from derive.core.tensors import Array, Blocks, is_scalar, names_in, stem_of
+from derive.notation.as_read import as_read
+from derive.notation.expressions import core_of
+from derive.notation.matrices.losses import named_loss
+from derive.notation.matrices.shaping import Shaper
+from derive.notation.printing import text
+from derive.notation.syntax import Syntax, parse
+from derive.notation.working.declarations import declare, in_order, name_of, note_numbers
+from derive.notation.working.definitions import function_head
+from derive.notation.working.laws import UnknownLaw
+from derive.notation.working.reader import WorkingReader
+from derive.notation.working.runs import Items, bare, scripts_of
+from derive.notation.working.shapes import infer_shapes
+
+_RAISED_INDEX = re.compile(r"([A-Za-z])\}?(?:_(?:\w|\{\w+\}))?\^\{?\([ij]\)")
+
+
+@dataclass
+class Problem:
+    space: Space
+    # The function's name and formula.
+    name: Symbol
+    formula: Expr
+    variables: list[Expr]
+    # Each as (left side, right side).
+    constraints: list[tuple[Expr, Expr]] = field(default_factory=list)
+    # Every name that is given a number, whether or not the formula uses it.
+    constants: dict[Symbol, Expr] = field(default_factory=dict)
+
+
+class _PlacingReader(WorkingReader):
+    """It remembers where each part of a formula stands."""
+
+    def __init__(self, model: Model, choices: dict[str, int]) -> None:
+        super().__init__(model, choices)
+        self.places: dict[Basic, Place] = {}
+        self.spectral: set[Basic] = set()
+
+    def _placed(self, value: Expr, items: Items, rest: Items) -> None:
+        self.places.setdefault(value, items[0].through(items[len(items) - len(rest) - 1]))
+
+    def terms(self, items: Items) -> Expr:
+        self._placed(value := super().terms(items), items, ())
+        return value
+
+    def product(self, items: Items) -> tuple[Expr, Items]:
+        value, rest = super().product(items)
+        self._placed(value, items, rest)
+        return value, rest
+
+    def factor(self, items: Items) -> tuple[Expr, Items]:
+        value, rest = super().factor(items)
+        self._placed(value, items, rest)
+        order = scripts_of(items[0]).first("_")
+        if core_of(items[0]).is_group("‖") and order is not None and order.value == "2":
+            self.spectral.add(next(node for node in subexpressions(value) if isinstance(node, forms.Norm)))
+        return value, rest
+
+
+class Texts:
+    """Reads the parts of one question. Where working would be read both ways, a question is refused."""
+
+    def __init__(self, given: Sequence[str], others: Sequence[str]) -> None:
+        self.model, self.given = Model(), list(given)
+        self.places: dict[Basic, Place] = {}
+        self.spectral: set[Basic] = set()
+        # The entries of a vector of known length, which the formula need not all use.
+        self.entries: list[Expr] = []
+        for other in others:
+            note_numbers(parse(other, is_working=True), self.model)
+        for line in in_order(given, self.model):
+            try:
+                declare(line, self.model)
+            except UnknownLaw as error:
+                raise InputError("this is not a known family", Place.whole(line)) from error
+            except ValueError as error:
+                raise error if isinstance(error, InputError) else InputError(str(error), Place.whole(line)) from None
+        self._note_indices([*others, *given])
+        for tree in (parse(line, is_working=True) for line in given):
+            if tree.kind == "relation" and tree.operators == ["="] and self._defines(tree.parts[0]):
+                self._redefine(tree)
+
+    def _note_indices(self, texts: Sequence[str]) -> None:
+        """Any letter under a vector or a bracket is an index, as in softmax(z)_c."""
+        for node in (node for each in texts for node in parse(each, is_working=True).walk() if node.kind == "subscript"):
+            base, script = node.parts[0], bare(node.parts[2])
+            is_vector = base.is_group("(") or (base.kind == "NAME" and len(self.model.shapes.get(base.value, ())) == 1)
+            if is_vector and script.kind == "NAME" and len(script.value) == 1 and not self.model.shapes.get(script.value):
+                self.model.integers.add(script.value)
+
+    def _defines(self, left: Syntax) -> bool:
+        return core_of(left).kind in ("NAME", "accent") and left.kind != "run"
+
+    def _redefine(self, tree: Syntax) -> None:
+        """A definition is read as strictly as the formula."""
+        key = key_of(name_of(WorkingReader(self.model), tree.parts[0]))
+        if key not in self.model.definitions:
+            raise tree.error(f"{tree.parts[0].place.excerpt} is defined in terms of itself")
+        self.model.definitions[key] = self.model.definitions[key]._replace(body=self.formula(tree.parts[2]))
+
+    def _read(self, tree: Syntax, choices: dict[str, int]) -> tuple[Expr, _PlacingReader]:
+        reader = _PlacingReader(self.model, choices)
+        try:
+            return reader.expression(tree), reader
+        except ValueError as error:
+            raise error if isinstance(error, InputError) else tree.error(str(error)) from None
+
+    def formula(self, tree: Syntax) -> Expr:
+        choices: dict[str, int] = {}
+        value, reader = self._read(tree, choices)
+        calls = [node.args[0].name for node in subexpressions(value) if isinstance(node, forms.Unknown)]
+        if calls and "call" in reader.doubts and not {"f", "g", "h", "phi"} & set(calls):
+            choices["call"] = 1
+            value, reader = self._read(tree, choices)
+        for doubt in ("slash", "argument", "sign"):
+            if doubt in reader.doubts and (other := self._read(tree, choices | {doubt: 1})[0]) != value:
+                raise tree.error(f"this can be read in two ways: {as_read(value)} or {as_read(other)}; add brackets")
+        self.places |= reader.places
+        self.spectral |= reader.spectral
+        return value
+
+    def names(self, texts: Sequence[str]) -> list[Expr]:
+        found = []
+        for tree in (parse(each, is_working=True) for each in texts):
+            for item in tree.items if tree.kind == "list" or tree.is_group("(", "[") else (tree,):
+                is_variance = item.kind == "power" and item.parts[2].value == "2"
+                found.append(forms.Raised(name_of(WorkingReader(self.model), item.parts[0]), 2) if is_variance else name_of(WorkingReader(self.model), item))
+                self.places[found[-1]] = item.place
+        return list(dict.fromkeys(found))
+
+    def typed(self, formulas: Sequence[Expr], variables: Sequence[Expr]) -> tuple[Space, list[Expr], list[Expr]]:
+        model = self.model
+        traits, nodes = dict(model.traits), list(model.unfolded(*formulas))
+        declared = {key for key, sizes in model.shapes.items() if key not in traits or all(s.is_number or str(s) in model.sizes for s in sizes)}
+        for key, own in model.definitions.items():
+            if isinstance(own.body, forms.Grid):
+                model.shapes.setdefault(key, (Symbol("n"),) * (1 + (len(own.body.args[0].args) > 1)))
+        infer_shapes(formulas[:1], nodes, model)
+        model.traits = traits  # symmetry is used only when it is declared
+        model.shapes.pop("#I", None)
+        shaper = Shaper(model, model.shapes.keys() - declared, formulas, variables, self.places, self.spectral)
+        for _ in range(1 + any(isinstance(node, forms.Over | forms.Element) or node.is_Symbol and bool(model.shapes) for node in nodes)):
+            shaper.name_sizes()
+            shaper.restart()
+            typed = [shaper.typed(formula) for formula in formulas]
+            names = [self._variable(name, shaper, typed) for name in variables]
+        shaper.sizes_of_values()
+        space = shaper.space
+        space.conditions = _ranges([own for each in model.conditions if (own := _condition(each, shaper)) is not None], space)
+        space.raised = {Symbol(stem) for place in set(self.places.values()) for stem in _RAISED_INDEX.findall(place.text)}
+        return space, typed, names
+
+    def _variable(self, name: Expr, shaper: Shaper, formulas: list[Expr]) -> Expr:
+        present = set().union(*map(shaper.space.uses, formulas))
+        shaper.place = self.places.get(name)
+        stem = name.args[0] if name.args else name
+        is_known = {stem, Symbol(split(stem.name)[0])} & shaper.present
+        if not is_known and stem in self.entries:
+            return name
+        variable = shaper.typed(stem if isinstance(name, forms.Raised) else name) if is_known else stem
+        if not is_known or (stem_of(variable) not in present and stem not in shaper.present):
+            names = sorted(symbol.name for symbol in present if symbol.name[0] != "#")
+            nearest = [each for each in names if each.lower() == stem.name.lower()] or get_close_matches(stem.name, names, 1, 0.5)
+            advice = f"did you mean {nearest[0]}?" if nearest else f"it has {', '.join(names) or 'no names'}"
+            raise shaper.error(f"the formula does not contain {text(stem)}; {advice}")
+        return variable**2 if isinstance(name, forms.Raised) else variable
+
+
+def _ranges(conditions: list[Basic], space: Space) -> list[Basic]:
+    """Without those of the indices, which their arrays settle, and with y ∈ ℤ, 0 ≤ y ≤ K as one."""
+    indices = {stem_of(index): low for index, (low, _) in space.ranges.items()}
+    sizes = {IsInteger(length) for array in space.arrays.values() for length in array.axes}
+    for link in (link for each in conditions if isinstance(each, Compare) for link in each.links):
+        if link[:2] == (0, "<=") and indices.get(stem_of(link[2])) == 1:
+            raise InputError(f"{text(stem_of(link[2]))} is an index, and indices count from 1")
+    kept = [each for each in conditions if names_in(each).isdisjoint(indices) and each not in sizes]
+    for whole in [each for each in kept if isinstance(each, IsInteger)]:
+        if span := next((each for each in kept if isinstance(each, Compare) and whole.args[0] in each.operands), None):
+            kept = [AllOf(whole, span) if each == span else each for each in kept if each != whole]
+    return kept
+
+
+def _condition(condition: Basic, shaper: Shaper) -> Basic | None:
+    """With a family's range stated for its member i. None if it is about names that the question does not use."""
+    condition = exact_decimals(substitute(condition, dict(zip(INDICES, map(Symbol, "ijkl"), strict=True))))
+    members = {}
+    for node in (node for node in subexpressions(condition) if isinstance(node, Element)):
+        loose = next((name for name, own in shaper.space.aliases.items() if own.args[0] == node.args[0]), None)
+        array = shaper.space.arrays.get(node.args[0])
+        if loose is None and (array is None or len(array.axes) != len(node.args) - 1):
+            return None
+        members[node] = loose or array.at(*node.args[1:])
+    condition = condition.xreplace(members)
+    return condition if names_in(condition) & shaper.space.taken else None
+
+
+def read_problem(subject: str, wrt: Sequence[str] | None, given: Sequence[str], constraints: Sequence[str] = ()) -> Problem:
+    """With `wrt` None, the question has no variable."""
+    if loss := named_loss(subject):
+        subject, given = loss[0], [*loss[1], *given]
+    tree = parse(subject, is_working=True)
+    if tree.kind == "list" and all(item.kind == "relation" for item in tree.items):
+        given, tree = [*given, *(item.place.excerpt for item in tree.items[:-1])], tree.items[-1]
+    left, tree = tree.operands if tree.kind == "relation" and tree.operators == ["="] else (None, tree)
+    texts = Texts(given, [tree.place.excerpt, *(wrt or ()), *constraints])
+    head = left and function_head(left, texts.model)
+    name = None if left is None else Symbol(head[0]) if head else name_of(WorkingReader(texts.model), left)
+    formula = texts.formula(tree)
+    if formula.is_Symbol and formula.name in texts.model.definitions:
+        own = texts.model.functions.get(formula.name)
+        name, formula, head = formula, texts.model.definitions.pop(formula.name).body, own and ("", own.parameters)
+    sides = [side for each in constraints for side in _sides(each, texts)]
+    variables = texts.names(wrt or ()) or (list(head[1]) if head else [])
+    variables = [] if wrt is None else variables or _only_variables(formula, texts.model, tree)
+    space, (typed, *equations), variables = texts.typed([formula, *sides], _components(variables, formula, texts))
+    name = name if name is not None and name.is_Symbol and name not in space.uses(typed) else None
+    space.taken |= {name} if name else set()
+    name = name or space.fresh("L f J F" if (space.arrays or space.definitions) and is_scalar(typed) else "f L J F")
+    bodies = ((Symbol(key), own.body) for key, own in texts.model.definitions.items())
+    constants = {key: exact_decimals(body) for key, body in bodies if not body.free_symbols and not body.has(forms.Grid)}
+    return Problem(space, name, typed, variables, list(zip(equations[::2], equations[1::2], strict=True)), constants)
+
+
+def read_numbers(typed: str) -> Expr:
+    """A number, a formula in single letters, or a vector or matrix that is written out."""
+    texts = Texts([], [typed])
+    tree = parse(typed, is_working=True)
+    value = texts.formula(parse(f"({typed})", is_working=True) if tree.kind == "list" else tree)
+    if isinstance(value, forms.Grid):
+        return Blocks.of([list(map(exact_decimals, row.args)) for row in value.args])
+    return exact_decimals(value)
+
+
+def _sides(constraint: str, texts: Texts) -> list[Expr]:
+    sides = []
+    tree = parse(constraint, is_working=True)
+    for item in tree.items if tree.kind == "list" else (tree,):
+        if item.kind != "relation":
+            raise item.error("a constraint is an equation, such as x + y = 1")
+        if item.operators != ["="]:
+            raise CannotDerive("only equality constraints have a rule; declare the range of one variable with given")
+        sides += map(texts.formula, item.operands)
+    return sides
+
+
+def _free_names(formula: Expr, model: Model) -> list[Symbol]:
+    nodes = list(model.unfolded(formula))
+    indices = {s for node in nodes if isinstance(node, Element | Binder) for part in node.args[1:] for s in part.free_symbols}
+    return sorted({node for node in nodes if node.is_Symbol and model.definition_of(node) is None} - indices, key=str)
+
+
+def _only_variables(formula: Expr, model: Model, tree: Syntax) -> list[Expr]:
+    """With no `wrt`: the formula's one name, or the weights of a named loss."""
+    names = _free_names(formula, model)
+    usual = [name for name in names if name.name in ("w", "W")]
+    if len(names) > 1 and not (len(usual) == 1 and contains(formula, Element)):
+        raise tree.error(f"say which variable is meant, with wrt: {', '.join(map(str, names))}")
+    return usual or names
+
+
+def _components(variables: Sequence[Expr], formula: Expr, texts: Texts) -> list[Expr]:
+    """x means x_1 and x_2, where the formula has only those."""
+    model = texts.model
+    names, found = _free_names(formula, model), []
+    for variable in variables:
+        parts = [name for name in names if split(name.name)[1] and split(name.name)[0] == str(variable)]
+        sizes = model.shapes.get(str(variable), ())
+        is_listed = parts and variable not in names and str(variable) not in model.definitions
+        if is_listed and len(sizes) == 1 and sizes[0].is_Integer:
+            del model.shapes[str(variable)]
+            parts = [Element(variable, index) for index in map(Integer, range(1, sizes[0] + 1))]
+            texts.entries += parts
+        found += sorted(parts, key=lambda part: split(part.name)[1]) if is_listed and str(variable) not in model.shapes else [variable]
+    return found

@@ -1,0 +1,1 @@
+"""Questions about a function: its derivatives, its curvature and its minimum."""
