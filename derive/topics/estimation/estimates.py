@@ -13,6 +13,7 @@ from derive.core.nodes import Applied, Cases, Factors, Terms
 from derive.core.solution import Prose, Row, Solution
 from derive.rules.data_sums import signed
 from derive.topics.estimation import bayes
+from derive.topics.estimation.answers import solution_of
 from derive.topics.estimation.errors import observed_information
 from derive.topics.estimation.likelihood import Objective, logarithm_of, write_log_likelihood
 from derive.topics.estimation.maximum import Maximiser
@@ -58,7 +59,7 @@ def _collected(total: Expr, unknowns: tuple[Symbol, ...]) -> Expr:
 def _maximised(setting: Setting, objective: Objective, title: str) -> Solution:
     maximiser = Maximiser(setting, objective)
     maximiser.run()
-    solution = maximiser.solution(title)
+    solution = solution_of(maximiser, title)
     return replace(solution, information=lambda: observed_information(maximiser), objective=objective.formula)
 
 

@@ -8,10 +8,10 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from itertools import combinations
 
-from sympy import Basic, Expr, S, Symbol
+from sympy import Basic, Expr, Symbol
 
 from derive.core.algebra import expand, linear
-from derive.core.data import Listing, Root, Slope, Statistic, accented, for_every_row, is_by_row
+from derive.core.data import Root, Slope, accented, is_by_row
 from derive.core.errors import CannotDerive, InputError
 from derive.core.exact import release, substitute
 from derive.core.facts import Undecided
@@ -19,7 +19,7 @@ from derive.core.law import Span
 from derive.core.logic import Compare, all_of, equation
 from derive.core.nodes import Extremum, Sign, depends, subexpressions
 from derive.core.rational import factored
-from derive.core.solution import Condition, Prose, Row, Search, Solution
+from derive.core.solution import Condition, Prose, Row, Search
 from derive.notation.printing import text
 from derive.rules.data_sums import direction, is_inside_a_sum, opened, resummed
 from derive.rules.equations import neat
@@ -30,8 +30,8 @@ from derive.rules.rule import Stuck
 from derive.topics.cases import essential
 from derive.topics.estimation import curvature, edges, newton
 from derive.topics.estimation.likelihood import Objective, require_real, slope_of, write_slope
-from derive.topics.estimation.setting import Setting, parts_of
-from derive.topics.estimation.stationary import Peak, is_zero, peak_of, with_total_count
+from derive.topics.estimation.setting import Setting
+from derive.topics.estimation.stationary import Peak, is_zero, peak_of
 
 
 @dataclass
@@ -338,63 +338,6 @@ class Maximiser:
         for first, second in combinations(unknowns, 2) if not self.setting.priors else ():
             if not is_by_row(factored(single[first] / single[second])):
                 raise _unidentifiable([first, second])
-
-    def solution(self, title: str) -> Solution:
-        setting, values = self.setting, self.work.values
-        formulas = {
-            unknown: substitute(formula, self.hats) if not isinstance(formula, Root) else formula
-            for unknown, formula in self.found.items()
-        }
-        shown = {unknown: self.work.with_numbers(formula) for unknown, formula in formulas.items()}
-        shown = {
-            u: neat(f, setting.facts) if f != formulas[u] and not isinstance(f, Root) else f for u, f in shown.items()
-        }
-        for unknown, formula in shown.items():
-            others = {
-                self.hats[u]: f
-                for u, f in shown.items()
-                if depends(formula, self.hats[u]) and not f.has(Root, Statistic)
-            }
-            shorter = with_total_count(neat(substitute(formula, others), setting.facts), setting) if others else formula
-            shown[unknown] = min(formula, shorter, key=size)
-        waiting = dict(shown)
-        while waiting:
-            unknown = next(u for u, f in waiting.items() if not f.free_symbols & {self.hats[w] for w in waiting})
-            setting.definitions[self.hats[unknown]] = waiting.pop(unknown)
-        answers = [
-            equation(self.hats[unknown], shown[unknown])
-            for unknown in self.hats
-            if not isinstance(shown[unknown], Root)
-        ]
-        cruxes = self.search.slopes if self.search else ()
-        answers[:0] = [equation(substitute(substitute(crux, self.hats), values), 0) for crux in cruxes]
-        guards = (
-            *setting.support_guards(S.NaN, is_whole=False),
-            *map(Condition, self._ranges_of_estimates()),
-        )
-        estimates = Listing(*self.hats.values())
-        return setting.finish(
-            title, estimates, estimates, "optimum", answers=tuple(answers), search=self.search, guards=guards
-        )
-
-    def _ranges_of_estimates(self) -> list[Basic]:
-        """A mass function is bounded, so its likelihood has a best value even at an open end of the range."""
-        sample = self.setting.sample
-        is_bounded = sample.law.discrete and not self.setting.priors
-        found = []
-        for part in (part for statement in self.work.scope.facts.statements for part in parts_of(statement)):
-            if part.free_symbols & self.hats.keys() and isinstance(part, Compare):
-                left, sign, right = substitute(part, self.hats).links[0]
-                is_closed = sign in "<>" and (is_bounded or part in self._declared_links())
-                found += for_every_row(Compare(left, sign + "=" * is_closed, right), sample.size)
-        return list(dict.fromkeys(found))
-
-    def _declared_links(self) -> list[Basic]:
-        """The open ends that an estimate has been clipped to."""
-        clipped = [unknown for unknown, formula in self.found.items() if formula.has(Extremum)]
-        return [
-            part for s in self.work.scope.facts.statements for part in parts_of(s) if part.free_symbols & set(clipped)
-        ]
 
 
 def _unidentifiable(unknowns: list[Symbol]) -> InputError:
