@@ -17,11 +17,11 @@ from derive.checker.knowledge import Knowledge
 from derive.checker.report import Row
 from derive.checker.roles import judge_link
 from derive.checker.sides import UNREADABLE, as_typed, reason_for
-from derive.checker.stating import declares, not_understood, state
+from derive.checker.stating import declare_given, declares, not_understood, state
 from derive.core.errors import InputError, Place
 from derive.core.limits import ROW_SECONDS, OutOfTime, within
 from derive.documents.passages import SPELLED, Given, Heading, Passage, Position, Problem, Statement
-from derive.notation.working.declarations import declare, foresee
+from derive.notation.working.declarations import foresee
 from derive.notation.working.laws import UnknownLaw
 
 T = TypeVar("T")
@@ -58,7 +58,7 @@ def _in_order(texts: Iterable[str], knowledge: Knowledge) -> list[str]:
 def _give(text: str, knowledge: Knowledge) -> None:
     try:
         with knowledge.recording(is_stated=False) as model:
-            declare(text, model)
+            declare_given(text, model)
     except UnknownLaw as error:
         if error.nearest:
             raise InputError(f"this is not a known family; did you mean {error.nearest}?", Place.whole(text)) from None

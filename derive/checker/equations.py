@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from itertools import islice, product
 
 import numpy as np
-from sympy import Basic, Expr, Symbol
+from sympy import Basic, Expr, S, Symbol
 
 from derive.checker import rounding, slips
 from derive.checker.excuses import unit_sizes, unsettled_name
@@ -20,7 +20,7 @@ from derive.core.exact import substitute
 from derive.core.forms import Derivative, Element, Negated, Raised
 from derive.core.logic import Compare
 from derive.core.model import Model, key_of, stem_of
-from derive.core.nodes import Indicator, Terms
+from derive.core.nodes import Factors, Indicator, Quotient, Terms, subexpressions
 from derive.notation.as_read import as_read
 from derive.numeric import solving, tensors
 from derive.numeric.quadrature import Unevaluable
@@ -63,6 +63,12 @@ def solved_name(left: Expr) -> Expr | None:
     return core if core.is_Symbol or (isinstance(core, Element) and core.args[0].is_Symbol) else None
 
 
+def _cleared(equation: Equation) -> Equation:
+    """Multiplied by its denominators."""
+    below = dict.fromkeys(node.args[1] for node in subexpressions(equation.residual) if isinstance(node, Quotient))
+    return replace(equation, left=Factors(equation.residual, *below), right=S.Zero)
+
+
 @dataclass
 class _Evidence:
     agreed: int = 0
@@ -85,10 +91,12 @@ class Inference:
             return Finding("holds", f"for a whole number {as_read(self.conclusion.left)}")
         first: tuple[list[Equation], Equation, _Evidence] | None = None
         for premises, conclusion in self._attempts():
+            if first is None and self._is_rearranged(premises[0], conclusion):
+                return self._held(_Evidence())
             evidence = self._test(premises, conclusion)
             if evidence.agreed and not evidence.wrong:
                 return self._held(evidence)
-            if first is None and not evidence.wrong and self._is_rearranged(premises[0], conclusion):
+            if first is None and not evidence.wrong and self._is_rearranged(_cleared(premises[0]), conclusion):
                 return self._held(evidence)
             first = first or ((premises, conclusion, evidence) if evidence.wrong else None)
         if first is None:

@@ -73,7 +73,9 @@ def may_be_claim(chain: Chain, left: Expr, right: Expr) -> bool:
         return (is_declared and is_compound) or any(isinstance(node, MOMENTS) for node in model.unfolded(right))
     name = target_of(left, right)[0]
     functions = {node.args[0].name for node in subexpressions(left) if isinstance(node, Unknown)}
-    return bool(functions & others) or (solved_name(name) is name and stem_of(key_of(name)) in others)
+    # A count n₁ out of n is no member of a family n.
+    families = others - set(model.sizes) if key_of(name) != stem_of(key_of(name)) else others
+    return bool(functions & others) or (solved_name(name) is name and stem_of(key_of(name)) in families)
 
 
 def is_stated(chain: Chain, name: Expr) -> bool:
@@ -159,6 +161,7 @@ def _is_variable(chain: Chain, name: Symbol) -> bool:
     """Whether "x = 0" picks one point of a function, which later rows need not stay at."""
     model = chain.knowledge.model
     is_argument = any(name in definition.parameters for definition in model.functions.values())
+    is_argument |= any(isinstance(head, Density) and name in head.free_symbols for head in chain.knowledge.results)
     is_unknown = any(name in premise.residual.free_symbols for premise in chain.thread.premises)
     return is_argument or is_unknown or model.law_of(model.variable(name.name)) is not None
 

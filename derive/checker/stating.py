@@ -9,15 +9,19 @@ from sympy import Symbol
 from derive.checker.findings import Finding
 from derive.checker.knowledge import Knowledge
 from derive.checker.sides import reason_for
-from derive.core.errors import InputError
+from derive.core.errors import CannotDerive, InputError
 from derive.core.model import Model
 from derive.documents.passages import Statement
+from derive.notation.syntax import parse
+from derive.notation.typed_laws import heading_of
 from derive.notation.vocabulary import GREEK
 from derive.notation.working.declarations import declare
-from derive.notation.working.laws import UnknownLaw
+from derive.notation.working.laws import UnknownLaw, without_guard
+from derive.notation.working.reader import WorkingReader
 
 _OPENS_CASE = re.compile(r"\b(for|if|when|case)\W*$", re.IGNORECASE)
 _BOLD = re.compile(r"\\(?:mathbf|boldsymbol|bm|vec|pmb)\{\\?([A-Za-z]+)\}")
+_STAND_IN = Symbol("c_0000")
 ORDERS = ("<", "<=", ">", ">=", "!=")
 _NAME = r"\|?(\\(?!frac|int|sum|log|ln|exp|sqrt)[A-Za-z]+|[^\W\d_]+)(_\{?\w+\}?)?\|?"
 _NAME_OR_NUMBER = re.compile(rf"[+-]?({_NAME}(,\s*{_NAME})*|[0-9./]+|\\frac\{{\d\}}\{{\d\}})")
@@ -60,6 +64,23 @@ def state(statement: Statement, knowledge: Knowledge) -> Finding:
         knowledge.in_unknown_law |= set(re.findall(r"[^\W\d_]+", statement.text))
         return Finding("assumed", str(error))
     return Finding("assumed", "a declaration")
+
+
+def declare_given(text: str, model: Model) -> None:
+    """The formula of a density may hold what only working can, as a posterior's holds Σ (xᵢ − t)²."""
+    try:
+        declare(text, model)
+    except CannotDerive:
+        tree = parse(text, is_working=True)
+        first = without_guard(tree.items[0] if tree.kind == "list" else tree)
+        heading = heading_of(first.operands[1]) if first.kind == "law" else None
+        if heading is None or heading.is_proportional or heading.body.is_group("cases"):
+            raise
+        # The range is read around a stand-in, which the formula then replaces.
+        place, laws = heading.body.place, dict(model.laws)
+        declare(f"{text[: place.start]}{_STAND_IN}{text[place.end :]}", model)
+        formula = {_STAND_IN: WorkingReader(model).expression(heading.body)}
+        model.laws |= {key: law.substituted(formula) for key, law in model.laws.items() if law is not laws.get(key)}
 
 
 def not_understood(error: BaseException) -> Finding:

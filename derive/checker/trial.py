@@ -29,6 +29,7 @@ _WORLDS = 24
 _POINTS_WITH_KINKS = 8
 _POINTS_FOR_INEQUALITY = 20
 _KINKS = (nodes.Absolute, nodes.Extremum, nodes.Cases, nodes.Indicator)
+_OF_A_SAMPLE = (forms.Optimum, forms.Over, nodes.Sum)
 # What rounding leaves of a matrix that is 0.
 _MATRIX_NOISE = 1e-11
 _ORDERS = {"<": -1, "<=": -1, ">": 1, ">=": 1}
@@ -176,6 +177,8 @@ class Trial:
         except Unevaluable as error:
             outcome.error = error if outcome.error is None or isinstance(error, ShapeClash) else outcome.error
             return
+        if not holds and not self._is_admissible(evaluator):
+            return
         is_finite = [evaluator.is_finite(value) for value in (witness.left, witness.right)]
         if not holds and any(is_finite) and not all(is_finite):
             outcome.unbounded.append(witness)
@@ -187,6 +190,14 @@ class Trial:
             outcome.empty += 1
         outcome.is_rounded |= witness.is_rounded
         outcome.doubts |= evaluator.trace.doubts
+
+    def _is_admissible(self, evaluator: WorkingEvaluator) -> bool:
+        """Values are drawn one at a time, so they may break a condition on a whole sample, such as max xᵢ < y."""
+        wholes = (condition for condition in self.model.conditions if nodes.contains(condition, *_OF_A_SAMPLE))
+        try:
+            return all(map(evaluator.holds, wholes))
+        except Unevaluable:
+            return True
 
     def test(
         self, evaluator: WorkingEvaluator, left: Expr, sign: str, right: Expr, confirms: bool = False
