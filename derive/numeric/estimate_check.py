@@ -37,7 +37,7 @@ def check_estimation(
     solution: Solution, sample: Sample, chains: list[Chain], compiled: Compiled, seed: int
 ) -> tuple[list[RowCheck], list[ResultCheck]]:
     worlds = list(islice(simulated(solution, seed, solution.target.unknowns, compiled), POINTS + 3))
-    worlds = [_with_new_observation(world, solution, sample, 1 + k * k) for k, world in enumerate(worlds)]
+    worlds = [moved for world in worlds for moved in _with_new_observations(world, solution, sample)]
     own = []
     if solution.data is not None and worlds:
         with suppress(Unevaluable):
@@ -64,14 +64,23 @@ def _parameters(world: SampleEvaluator, solution: Solution) -> dict[Symbol, Any]
     return {symbol: value for symbol, value in world.point.items() if symbol not in derived}
 
 
-def _with_new_observation(world: SampleEvaluator, solution: Solution, sample: Sample, reach: int) -> SampleEvaluator:
+def _with_new_observations(world: SampleEvaluator, solution: Solution, sample: Sample) -> list[SampleEvaluator]:
     """A predictive density is tried at a value that can occur: beyond the data too, if the support is unknown."""
     if solution.target.kind != "predictive":
-        return world
+        return [world]
     point = _parameters(world, solution) | {Symbol(f"{column_of(s)}_new"): world.point[s] for s in sample.columns}
-    if sample.law.high.free_symbols & set(solution.target.unknowns):
-        point[Symbol(f"{column_of(sample.datum)}_new")] *= reach
-    return on_data(solution, point, world.data or {sample.datum: np.array([point[sample.datum]])}, None)
+    data, unknowns = world.data or {sample.datum: np.array([point[sample.datum]])}, set(solution.target.unknowns)
+    column, values = data[sample.datum], [world.point[sample.datum]]
+    size = np.abs(column).max()
+    if sample.law.high.free_symbols & unknowns:
+        values += [column.max() + size * reach for reach in (0.25, 2, 50)]
+    if sample.law.low.free_symbols & unknowns:
+        values += [column.min() - abs(column.min()) * reach for reach in (0.25, 2)]
+    new, moved = Symbol(f"{column_of(sample.datum)}_new"), []
+    for value in np.round(values) if sample.law.discrete else values:
+        with suppress(Unevaluable):
+            moved.append(on_data(solution, point | {new: float(value)}, data, None))
+    return moved
 
 
 def _steps(

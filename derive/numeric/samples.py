@@ -17,7 +17,7 @@ from derive.core.algebra import linear
 from derive.core.data import DataSum, Root, Sample, Statistic, is_by_row
 from derive.core.exact import substitute
 from derive.core.nodes import DerivativeAt, depends
-from derive.core.solution import Solution
+from derive.core.solution import ESTIMATION, Solution
 from derive.numeric.arrays import ArrayFunction, log_size, plain
 from derive.numeric.evaluator import Evaluator, Number
 from derive.numeric.points import draw_points, forced
@@ -86,6 +86,8 @@ def _against(column: Any, offset: Any) -> Any:
 @dataclass
 class SampleEvaluator(Evaluator):
     data: Mapping[Symbol, Array] = field(default_factory=dict)
+    # The names in the point that were worked out from the others.
+    definitions: dict[Symbol, Expr] = field(default_factory=dict)
 
     @property
     def arguments(self) -> dict[Symbol, Any]:
@@ -155,8 +157,8 @@ def on_data(
         if isinstance(formula, Root) and compiled is not None:
             found = found or compiled(SampleEvaluator(_without(known, solution), data=columns).arguments)
             known[name] = float(found[formula.args[0].name])
-        elif not formula.free_symbols - known.keys():
-            known[name] = evaluator.value(formula)
+        elif not isinstance(formula, Root) and not formula.free_symbols - known.keys():
+            known[name], evaluator.definitions[name] = evaluator.value(formula), formula
         if name in known and not evaluator.mp.isfinite(known[name]):
             raise Unevaluable("the sample has no estimate")
     return evaluator
@@ -169,7 +171,10 @@ def _without(point: Mapping[Symbol, Any], solution: Solution) -> dict[Symbol, An
 def simulated(
     solution: Solution, seed: int, extra: Iterable[Symbol] = (), compiled: Compiled | None = None
 ) -> Iterator[SampleEvaluator]:
-    """Admissible parameters, each with a small sample drawn from the model there."""
+    """Admissible parameters, each with a small sample drawn from the model there.
+
+    A summary of a posterior is worked out with the numbers that the user's data gave, so it holds for those alone.
+    """
     sample = solution.sample
     assert sample is not None
     of_data = {*sample.columns, sample.size}
@@ -182,13 +187,14 @@ def simulated(
     priors = [prior.support(prior.variable) for prior in solution.target.priors]
     before = [condition for condition in (*solution.assumptions, *priors) if not condition.free_symbols & later]
     after = [condition for condition in solution.assumptions if condition not in before and not is_by_row(condition)]
+    own = solution.data.columns if solution.data is not None and solution.target.kind not in ESTIMATION else None
     generator = np.random.default_rng(seed)
     symbols = {*solution.parameters, *sample.law.parameters, *extra} - later
     for number, point in enumerate(islice(_points(symbols, before, values, seed), 40)):
         size = int(sample.size) if sample.size.is_Integer else _SIZES[number % len(_SIZES)] + 4 * len(sample.covariates)
         try:
             with np.errstate(all="ignore"):
-                evaluator = on_data(solution, point, _drawn(solution, sample, point, size, generator), compiled)
+                evaluator = on_data(solution, point, own or _drawn(solution, sample, point, size, generator), compiled)
             if all(map(evaluator.holds, [*after, *(guard.relation for guard in solution.guards)])):
                 yield evaluator
         except Unevaluable:
@@ -220,5 +226,11 @@ def _drawn(
 def in_case(evaluator: SampleEvaluator, case: Basic) -> SampleEvaluator | None:
     """With each equation of the case imposed, or None if the case does not hold there."""
     imposed = {symbol: evaluator.value(value) for symbol, value in forced(case, random.Random(0)).items()}
-    moved = replace(evaluator, point={**evaluator.point, **imposed}, totals={}, used=set())
+    point = {**evaluator.point, **imposed}
+    moved = replace(evaluator, point=point, totals={}, used=set())
+    changed = set(imposed)
+    for name, formula in evaluator.definitions.items():
+        if name not in imposed and any(depends(formula, symbol) for symbol in changed):
+            point[name] = moved.value(formula)
+            changed.add(name)
     return moved if moved.holds(case) else None
