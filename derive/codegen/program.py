@@ -20,7 +20,7 @@ from derive.core.logic import Compare, IsInteger
 from derive.core.nodes import Absolute, Applied, Binder, Integral, Sum, contains, subexpressions
 from derive.core.solution import Search, Solution
 from derive.rules.data_sums import resummed
-from derive.rules.logarithms import expanded_log
+from derive.topics.estimation.likelihood import logarithm_of
 
 INDENT = "    "
 
@@ -68,7 +68,7 @@ class Program:
 
         def summed(node: Basic) -> Expr:
             if isinstance(node, DataProduct):
-                return exp(DataSum(expanded_log(node.body, self.facts), node.size))
+                return exp(DataSum(logarithm_of(node.body, self.facts), node.size))
             return map_args(node, summed)
 
         return summed(substitute(substitute(release(formula), self.solution.values), self.logarithms))
@@ -78,6 +78,7 @@ class Program:
 
     def hoist(self, formula: Basic, moving: Collection[Symbol] = ()) -> Expr:
         """With each statistic worked out once beforehand, unless it changes with a variable of the formula."""
+        formula = formula.xreplace(self.logarithms)  # a mass has no line of its own
         bound = {*moving, *(node.variable for node in subexpressions(formula) if isinstance(node, Binder))}
         for statistic in statistics_in(formula):
             if statistic not in self.hoisted and not statistic.free_symbols & bound:
@@ -89,7 +90,9 @@ class Program:
     def define_all(self, wanted: Collection[Symbol]) -> None:
         """Each name that the wanted ones rest on, in order."""
         definitions, search = self.solution.definitions, self.solution.search
-        needed = set(wanted)
+        # A mean whose formula cancels falls back on its definition, which holds the whole density.
+        is_mean = self.solution.target.kind in ("average", "central")
+        needed = {*wanted, *(self.solution.laws[0].parameters if is_mean else ())}
         for name, formula in reversed(definitions.items()):
             needed |= formula.free_symbols if name in needed and not isinstance(formula, Root) else set()
         needed |= {name for name in _used_by(search) if "_hat" in name.name} if search else set()

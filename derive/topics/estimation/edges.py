@@ -9,8 +9,8 @@ from derive.core.data import DataSum, Largest, Median, Smallest, is_by_row
 from derive.core.errors import CannotDerive, InputError
 from derive.core.exact import substitute
 from derive.core.law import Span
-from derive.core.logic import Compare, equation
-from derive.core.nodes import Absolute, Maximum, Minimum, Quotient, Terms, depends
+from derive.core.logic import Compare
+from derive.core.nodes import Absolute, Cases, Maximum, Minimum, Quotient, Terms, depends
 from derive.core.solution import Condition, Prose
 from derive.notation.printing import text
 from derive.rules.data_sums import direction
@@ -21,9 +21,11 @@ from derive.topics.estimation.setting import Setting, links_of
 
 def bounds_from_data(setting: Setting, unknown: Symbol) -> list[Compare]:
     """What the support asks of the unknown, such as θ ≥ max xᵢ. The support is taken to include its ends."""
-    sample, facts = setting.sample, setting.work.scope.facts
+    sample, law = setting.sample, setting.sample.law
+    fixed = links_of(Span(law.low, law.high).condition(sample.datum))
+    facts = setting.work.scope.facts.assume(*(link for link in fixed if link.free_symbols.isdisjoint(setting.unknowns)))
     found: list[tuple[str, Expr]] = []
-    for link in links_of(Span.closed(sample.law.low, sample.law.high).condition(sample.datum)):
+    for link in links_of(Span.closed(law.low, law.high).condition(sample.datum)):
         if depends(link, unknown):
             left, sign, bound = solved(link, [unknown], facts).links[0]
             if left != unknown or depends(bound, unknown):
@@ -79,6 +81,32 @@ def at_the_support(setting: Setting, objective: Objective, unknown: Symbol) -> E
     return end
 
 
+def at_the_higher_end(setting: Setting, unknown: Symbol, span: Span, way: int) -> Expr:
+    """The estimate, where the slope has one sign all along the span."""
+    end, is_reached = (span.high, span.high_closed) if way > 0 else (span.low, span.low_closed)
+    if not is_reached:
+        raise never_peaks(unknown, end)
+    sign = "negative" if way < 0 else "positive"
+    setting.work.say(f"The slope in {{}} is always {sign}, so the best value is the end {{}}.", unknown, end)
+    return end
+
+
+def at_either_end(setting: Setting, unknown: Symbol, span: Span, slope: Expr) -> Expr:
+    """The estimate, where the slope has one sign all along the span: that of `slope`, which is not known."""
+    work = setting.work
+    work.say(
+        "The slope has the sign of {} for every {}, so the best value is the end that it points to.", slope, unknown
+    )
+    if span.low_closed and span.high_closed:
+        return Cases(span.high, work.stated(Compare(slope, ">=", 0)), span.low, S.true)
+    if not span.low_closed and not span.high_closed:
+        raise InputError(f"there is no maximum: the range of {text(unknown)} includes neither of its ends")
+    need = work.stated(Compare(slope, ">=" if span.high_closed else "<=", 0))
+    work.conditions.append(Condition(need))
+    work.say("The range includes only one end, so there is a maximum only if {}.", need)
+    return span.high if span.high_closed else span.low
+
+
 def never_peaks(unknown: Symbol, end: Expr) -> InputError:
     return InputError(f"there is no maximum: the likelihood keeps rising as {text(Compare(unknown, 'to', end))}")
 
@@ -112,7 +140,7 @@ def at_the_median(setting: Setting, objective: Objective, unknown: Symbol) -> Ex
     if line is None or line[0] not in (1, -1) or line[1].free_symbols & set(setting.unknowns):
         return None
     centre = -line[1] / line[0]
-    setting.work.say("{} has a kink wherever {}. Between the kinks:", objective.name.args[0], equation(unknown, centre))
+    setting.work.say("{} has a kink in {} at each {}. Between the kinks:", objective.name.args[0], unknown, centre)
     write_slope(setting, objective, unknown)
     setting.work.say(
         "The sum counts the values above {} less those below it. So the slope is positive up to the median and "

@@ -47,6 +47,7 @@ def logarithm_of(density: Expr, facts: Facts) -> Expr:
 
 
 def _as_fraction(base: Expr) -> Expr:
+    """1 − 1/(1 + e⁻ᶻ) rounds to 0 for a large z, and e⁻ᶻ/(1 + e⁻ᶻ) does not."""
     fraction = over_common_denominator(base) if base.has(exp) else None
     return base if fraction is None else release(fraction[0]) / fraction[1]
 
@@ -71,6 +72,8 @@ def _with_residuals(expression: Expr, brackets: set[Expr]) -> Expr:
     """Σ 2(μ − xᵢ) as −2 Σ (xᵢ − μ): a bracket of the formula stays whole, and the way round that it was."""
 
     def restored(factor: Expr) -> tuple[Expr, Expr]:
+        if factor.is_Add and all(term.could_extract_minus_sign() for term in factor.args):
+            return S.NegativeOne, -factor
         content, bracket = factor.primitive() if factor.is_Add else (S.One, factor)
         ways = (way for way in (1, -1) if factor.is_Add and way * bracket in brackets)
         return next(((way * content, way * bracket) for way in ways), (S.One, factor))
@@ -139,8 +142,14 @@ def write_likelihood(setting: Setting, is_collected: bool) -> tuple[Expr, Expr]:
     else:
         product = DataProduct(setting.density, sample.size)
         rows = [Row(product, Prose("the observations are independent")), Row(DataProduct(density, sample.size), put_in)]
-    formula = _counted(setting, multiplied(density, sample, setting.facts)) if is_collected else rows[-1].expression
-    work.write(name, [*rows, Row(grouped(formula), Prose("collect the powers"))] if is_collected else rows)
+    formula = rows[-1].expression
+    if is_collected:
+        fractions = Mul(
+            *(_as_fraction(base) ** power for base, power in map(base_and_exponent, Mul.make_args(density)))
+        )
+        formula = _counted(setting, multiplied(fractions, sample, setting.facts))
+        rows.append(Row(grouped(formula), Prose("collect the powers")))
+    work.write(name, rows)
     return name, formula
 
 

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from sympy import Expr, Mul, S, Symbol, exp
+from sympy import Expr, Mul, S, Symbol, exp, gamma
 
 from derive.core.algebra import separate
 from derive.core.data import column_of
 from derive.core.errors import InputError
-from derive.core.exact import substitute
+from derive.core.exact import release, substitute
 from derive.core.law import Law, Piece, Span
 from derive.core.logic import equation
 from derive.core.nodes import Applied, Binder, Cases, Factors, Indicator, Terms, contains, depends
 from derive.core.solution import Display, Prose, Row, Solution
 from derive.rules.powers import grouped, merged
+from derive.rules.special import gamma_recurrence
 from derive.topics.estimation import bayes
 from derive.topics.estimation.kernels import family_of
 from derive.topics.estimation.setting import Setting, parts_of
@@ -52,6 +53,10 @@ def _integrated(setting: Setting, subject: Expr, first: Row, factors: Expr, over
     if named and not any(formula.free_symbols & named.keys() for formula in named.values()):
         result = substitute(result, named)
         rows.append(Row(result, Prose("put in ") + Prose.listing(list(named))))
+        step = gamma_recurrence(result)
+        if step is not None and not (cancelled := merged(release(step.expression), setting.facts)).has(gamma):
+            result = grouped(cancelled)
+            rows.append(Row(result, step.reason + ", then cancel"))
     work.write(subject, rows)
     return result
 

@@ -77,8 +77,15 @@ class Maximiser:
             return
         for unknown in self.open:
             require_real(self.setting, unknown)
-        self.work.say("Differentiate:")
-        self.slopes = {unknown: write_slope(self.setting, self.objective, unknown) for unknown in self.open}
+        # The slope in an unknown that moves the support has been written already.
+        unwritten = [unknown for unknown in self.open if not self.setting.ends_with(unknown)]
+        self.work.blocks += [Prose("Differentiate:")] * bool(unwritten)
+        self.slopes = {
+            unknown: write_slope(self.setting, self.objective, unknown)
+            if unknown in unwritten
+            else slope_of(self.objective.formula, unknown, self.setting.facts)
+            for unknown in self.open
+        }
         while self.open and (self._solve_one() or self._solve_at_a_kink()):
             pass
         if self.open:
@@ -128,9 +135,12 @@ class Maximiser:
             + (Prose(", with ") + Prose.listing(used) if used else "")
             + ":"
         )
-        plain = substitute(own, known)
+        # A formula written out at every place where its name stands would make the row unreadable.
+        kept = [name for name, value in known.items() if not value.is_Symbol and own.count(name) > 2]
+        plain = substitute(own, {name: value for name, value in known.items() if name not in kept})
+        reason = Prose("put in ") + Prose.listing(kept) if kept else Prose("multiply out")
         first = [Row(equation(plain, 0), Prose("a stationary point"))]
-        return first + [Row(equation(slope, 0), Prose("multiply out and collect terms"))] * (slope != plain)
+        return first + [Row(equation(slope, 0), reason + " and collect terms")] * (slope != plain)
 
     def _solve_one(self) -> bool:
         """The unknown with the simplest closed form. One that needs an open unknown must not need clipping."""
@@ -175,16 +185,17 @@ class Maximiser:
     def _at_an_end(self) -> bool:
         """An objective that only rises, or only falls."""
         for unknown in self.open:
-            if way := direction(self._reduced(self.slopes[unknown]), self.setting.facts):
-                span = self.spans[unknown]
-                end, is_reached = (span.high, span.high_closed) if way > 0 else (span.low, span.low_closed)
-                if not is_reached:
-                    raise edges.never_peaks(unknown, end)
-                sign = "negative" if way < 0 else "positive"
-                self.work.say(f"The slope in {{}} is always {sign}, so the best value is the end {{}}.", unknown, end)
-                self.found[unknown], self.is_stationary = end, False
-                del self.slopes[unknown]
-                return True
+            slope, span = self._reduced(self.slopes[unknown]), self.spans[unknown]
+            if way := direction(slope, self.setting.facts):
+                end = edges.at_the_higher_end(self.setting, unknown, span, way)
+            else:
+                steady, moving = factored(slope).as_independent(*self.open, as_Add=False)
+                if not (way := direction(moving, self.setting.facts)):
+                    continue
+                end = edges.at_either_end(self.setting, unknown, span, way * steady)
+            self.found[unknown], self.is_stationary = end, False
+            del self.slopes[unknown]
+            return True
         return False
 
     def _ends(self, unknown: Symbol, slope: Expr, root: Expr) -> tuple[list[Expr | None], list[Basic]]:

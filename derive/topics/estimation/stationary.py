@@ -15,6 +15,7 @@ from derive.core.logic import Compare, equation
 from derive.core.nodes import Factors, Indicator, Quotient, Terms, depends
 from derive.core.rational import factored
 from derive.core.solution import Prose, Row
+from derive.notation.printing import text
 from derive.rules.data_sums import centred, direction, is_inside_a_sum, opened
 from derive.rules.equations import isolate, neat
 from derive.rules.powers import merged, oriented, size
@@ -63,7 +64,7 @@ def peak_of(slope: Expr, unknown: Symbol, span: Span, setting: Setting) -> Peak 
         slope = _about_the_means(slope, setting, rows)
     product = oriented(factored(slope), facts)
     crux = [f for f in Mul.make_args(product) if depends(f, unknown) and _may_vanish(f, facts)]
-    if len(crux) != 1 or not crux[0].is_Add:
+    if len(crux) != 1 or not (crux[0].is_Add or crux[0] == unknown):
         return None
     way, parts = direction(product / crux[0], facts), collect(multiplied_out(crux[0], unknown), unknown)
     rows += _cleared(slope)
@@ -72,7 +73,10 @@ def peak_of(slope: Expr, unknown: Symbol, span: Span, setting: Setting) -> Peak 
         needs.append(Compare(-way * weight, ">", 0))
         facts = facts.assume(*needs)
     try:
-        found = (_linear if len(parts.keys() - {1}) == 1 else _quadratic)(parts, unknown, way, span, facts)
+        if len(parts.keys() - {1}) == 1:
+            found = _linear(parts, unknown, way, facts)
+        else:
+            found = _quadratic(parts, unknown, way, span, setting)
     except Stuck:
         return None
     shorter, reason = (found.root, Prose("")) if found.root.has(Factors) else with_means(found.root, setting)
@@ -114,7 +118,7 @@ def _cleared(slope: Expr) -> list[Row]:
     return [Row(equation(top, 0), Prose("multiply by {}", bottom))] * (bottom != 1)
 
 
-def _linear(parts: dict[Expr, Expr], unknown: Symbol, way: int, _span: Span, facts: Facts) -> Peak:
+def _linear(parts: dict[Expr, Expr], unknown: Symbol, way: int, facts: Facts) -> Peak:
     """weight · part + constant = 0, where the part rises or falls with the unknown."""
     ((part, weight),) = (pair for pair in parts.items() if pair[0] != 1)
     constant = parts.get(S.One, S.Zero)
@@ -135,8 +139,9 @@ def _linear(parts: dict[Expr, Expr], unknown: Symbol, way: int, _span: Span, fac
     return Peak(shortest, rows + [Row(equation(unknown, shortest), Prose("cancel"))] * (shortest != root))
 
 
-def _quadratic(parts: dict[Expr, Expr], unknown: Symbol, way: int, span: Span, facts: Facts) -> Peak:
+def _quadratic(parts: dict[Expr, Expr], unknown: Symbol, way: int, span: Span, setting: Setting) -> Peak:
     """The root inside the range, where the sign of the quadratic at an end shows that the other is beyond it."""
+    facts = setting.facts
     if parts.keys() - {1} != {unknown, unknown**2} or not (opening := direction(parts[unknown**2], facts)):
         raise Stuck
     coefficients = {degree: neat(opening * parts.get(unknown**degree, S.Zero), facts) for degree in (2, 1, 0)}
@@ -147,12 +152,13 @@ def _quadratic(parts: dict[Expr, Expr], unknown: Symbol, way: int, span: Span, f
     end = span.low if is_greater else span.high
     if not way or end.is_infinite or direction(expand(substitute(release(curve), {unknown: end})), facts) >= 0:
         raise Stuck
-    a, b, c = coefficients.values()
+    a, b, c = (with_total_count(coefficient, setting) for coefficient in coefficients.values())
+    counted = f", with the counts adding up to {text(setting.sample.size)}" * ([a, b, c] != [*coefficients.values()])
     radical = sqrt(Factors(neat(b**2 - 4 * a * c, facts)))
     root = Quotient(Terms(radical, -b) if is_greater else Terms(-b, -radical), 2 * a) if b else radical / (2 * a)
     rows = [
         Row(equation(curve, 0), Prose("collect the powers of {}", unknown)),
-        Row(equation(unknown, root), Prose("quadratic formula; the other root is out of range")),
+        Row(equation(unknown, root), Prose(f"quadratic formula{counted}; the other root is out of range")),
     ]
     return Peak(root, rows)
 
