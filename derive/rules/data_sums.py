@@ -14,6 +14,7 @@ from derive.core.facts import NEGATIVE, PLUS, Facts
 from derive.core.logic import Compare
 from derive.core.nodes import Factors, contains, depends
 from derive.core.rational import factored
+from derive.rules.logarithms import expanded_log
 from derive.rules.powers import merged, power_table
 
 
@@ -78,6 +79,14 @@ def multiplied(density: Expr, sample: Sample, facts: Facts) -> Expr:
         else:
             factors.append(DataProduct(base, sample.size) ** power)
     return Mul(*factors)
+
+
+def log_of_products(formula: Expr, facts: Facts) -> Expr:
+    """The logarithm as a sum, with log Π g as Σ log g."""
+    logarithm = expanded_log(formula, facts)
+    products = (node for node in logarithm.atoms(log) if isinstance(node.args[0], DataProduct))
+    sums = {node: summed(expanded_log(node.args[0].body, facts), node.args[0].size) for node in products}
+    return substitute(logarithm, sums)
 
 
 def centred(expression: Expr, mean_of: Callable[[Symbol], Symbol]) -> Expr:

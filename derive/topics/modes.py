@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import cmp_to_key, reduce
 from itertools import pairwise
 
 from sympy import Expr, Mul, S, Symbol, beta, binomial, factorial, floor, gamma, log
 
-from derive.core.algebra import base_and_exponent, differentiate, expand, linear
+from derive.core.algebra import base_and_exponent, differentiate, expand, linear, separate
+from derive.core.data import Root, accented
 from derive.core.errors import CannotDerive
 from derive.core.exact import map_args, release, substitute
 from derive.core.facts import NEGATIVE, PLUS, Facts, Undecided
@@ -22,12 +24,15 @@ from derive.core.nodes import (
     Maximum,
     Minimum,
     Quotient,
+    Word,
+    contains,
     depends,
     subexpressions,
 )
 from derive.core.rational import factored
-from derive.core.solution import Prose, Row, Solution, Target
+from derive.core.solution import Display, Prose, Row, Search, Solution, Target
 from derive.notation.printing import text
+from derive.rules.data_sums import is_inside_a_sum, log_of_products, opened
 from derive.rules.equations import isolate, neat, zeros
 from derive.rules.events import point_between, points_inside
 from derive.rules.growth import Approach
@@ -35,16 +40,23 @@ from derive.rules.logarithms import expanded_log
 from derive.rules.powers import merged, oriented, resolved
 from derive.rules.rule import Stuck
 from derive.rules.special import gamma_recurrence
+from derive.topics.estimation.edges import clipped
+from derive.topics.estimation.likelihood import slope_of
 from derive.topics.expectation import as_table
 from derive.topics.work import Work
 
 
 def mode(work: Work, law: Law) -> Solution:
     subject = Applied(Symbol("mode"), law.random)
-    table = as_table(law)
+    if not law.discrete and any(is_inside_a_sum(piece.density, law.variable) for piece in law.pieces):
+        return _of_posterior(work, law, subject)
+    table, start = as_table(law), (len(work.blocks), len(work.conditions))
     try:
         row = (_of_table if table.is_table else _of_counts if law.discrete else _of_continuous)(work, table)
     except (Stuck, Undecided) as reason:
+        if law.is_derived and not law.discrete and law.origin is None:
+            del work.blocks[start[0] :], work.conditions[start[1] :]
+            return _of_posterior(work, law, subject)
         table = as_table(law, TABLE_SIZE)
         if not table.is_table or as_table(law).is_table:
             doubt = (
@@ -55,6 +67,42 @@ def mode(work: Work, law: Law) -> Solution:
             raise CannotDerive(f"cannot tell {doubt}") from None
         row = _of_table(work, table)
     return work.finish("Mode", subject, work.conclude(subject, [row]), Target("mode"))
+
+
+def _of_posterior(work: Work, law: Law, subject: Expr) -> Solution:
+    """For one of no named family: where its slope is a line, or else by the search that estimators use."""
+    x, (piece, *others) = law.variable, law.pieces
+    if others or contains(piece.density, Absolute, Cases):
+        raise CannotDerive("the peak may lie at a kink, and no rule finds it here")
+    span, case = piece.span, Span(law.low, law.high).condition(x)
+    inside = work.facts.assume(case)
+    logarithm = log_of_products(separate(piece.density, x)[1], inside)
+    slope = slope_of(logarithm, x, inside)
+    work.say("The density peaks where its logarithm does.")
+    rows = [Row(DerivativeAt(logarithm, x, x, 1), Prose("take the logarithm")), Row(slope, Prose("differentiate"))]
+    work.write(DerivativeAt(log(Applied(law.name, x)), x, x, 1), rows, case)
+    if (row := _where_a_line_points(work, opened(slope, [x]), x, span)) is not None:
+        return work.finish("Mode", subject, work.write(subject, [row]), Target("mode"))
+    peak = accented(x, "hat")
+    work.say("No rule solves for where this is 0, so a numeric search from several starts finds the highest point:")
+    work.blocks.append(Display(equation(peak, Applied(Word.of("argmax"), Applied(law.name, x)))))
+    # The root is in terms of the random variable, which is no parameter of the result.
+    root = Root(law.random, substitute(slope, {x: law.random, **work.values}))
+    search = Search((x,), (peak,), (span,), logarithm, (slope,))
+    return replace(work.finish("Mode", subject, peak, Target("mode")), search=search, definitions={peak: root})
+
+
+def _where_a_line_points(work: Work, slope: Expr, x: Symbol, span: Span) -> Row | None:
+    ends = [None if end.is_infinite else end for end in (span.low, span.high)]
+    if not depends(slope, x) and None not in ends:
+        end = Cases(span.high, work.stated(Compare(slope, ">=", 0)), span.low, S.true)
+        return Row(end, Prose("the end that a constant slope points to"))
+    line = None if is_inside_a_sum(slope, x) else linear(slope, x)
+    if line is None or not work.facts.negative(line[0]):
+        return None
+    root = neat(-line[1] / line[0], work.facts)
+    work.say("The slope falls, and is 0 at {}.", root)
+    return Row(clipped(root, *ends), Prose("the point of the support that is nearest to it"))
 
 
 def _flat(work: Work) -> Row:

@@ -5,19 +5,17 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from functools import cache
 
-from sympy import Expr, S, Symbol, log
+from sympy import Expr, S, Symbol
 
 from derive.core.algebra import collect, multiplied_out, separate
-from derive.core.data import DataProduct
 from derive.core.exact import substitute
 from derive.core.facts import Facts
 from derive.core.law import Span
 from derive.core.logic import IsInteger
 from derive.distributions.catalogue import FAMILIES
 from derive.distributions.family import Family, x
-from derive.rules.data_sums import opened, summed
+from derive.rules.data_sums import log_of_products, opened
 from derive.rules.equations import isolate
-from derive.rules.logarithms import expanded_log
 from derive.rules.rule import Stuck
 from derive.topics.estimation.stationary import is_zero
 
@@ -40,10 +38,7 @@ class Match:
 
 def weights_of(kernel: Expr, variable: Symbol, facts: Facts) -> dict[Expr, Expr]:
     """log(kernel) as a weight for each function of the variable, such as log θ or θ²."""
-    logarithm = expanded_log(kernel, facts)
-    products = (node for node in logarithm.atoms(log) if isinstance(node.args[0], DataProduct))
-    sums = {node: summed(expanded_log(node.args[0].body, facts), node.args[0].size) for node in products}
-    logarithm = opened(substitute(logarithm, sums), [variable])
+    logarithm = opened(log_of_products(kernel, facts), [variable])
     weights = collect(multiplied_out(logarithm, variable), variable)
     return {substitute(part, {variable: _POINT}): weight for part, weight in weights.items()}
 

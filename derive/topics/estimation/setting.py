@@ -96,7 +96,9 @@ class Setting:
         solution = self.work.finish(title, subject, result, target)
         fields |= {"definitions": self.definitions, "meanings": self.meanings, "masses": frozenset(self.masses)}
         free = {*self.unknowns, self.work.argument}
-        known = (s for s in self.facts.statements if s not in solution.assumptions and not s.free_symbols & free)
+        # Of 0 < xᵢ < θ, the first half is kept.
+        parts = (part for s in self.facts.statements for part in (parts_of(s) if s.free_symbols & free else [s]))
+        known = (s for s in parts if s not in solution.assumptions and not s.free_symbols & free)
         return replace(solution, sample=self.sample, consequences=tuple(known), **fields)
 
     def in_typed_symbols(self) -> None:
