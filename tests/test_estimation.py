@@ -35,6 +35,18 @@ ESTIMATES = [
     ("Normal(m, precision=t)", {"x": X}, [X.mean(), 1 / X.var()]),
     ("Uniform(-t, t)", {"x": X - 4}, [2.75]),
     ("Uniform(t, 2 t)", {"x": X + 4}, [9.1 / 2]),
+    ("Uniform(0, 1/t), t > 0", {"x": X}, [1 / 5.1]),
+    ("y_i ~ Laplace(m + x_i, 1)", {"y": X, "x": T}, [np.median(X - T)]),
+    (
+        "{1: 1/2 + t/4, 2: (1 - t)/2, 3: t/4}",
+        {"x": [1, 1, 1, 2, 3, 3]},
+        peak(lambda t: np.log([2 + t, 2 + t, 2 + t, 1 - t, t, t]), 0.5),
+    ),
+    (
+        r"p(x) = \begin{cases} q & x = 0 \\ (1 - q) 2^{-x} & x = 1, 2, ... \end{cases}",
+        {"x": COUNTS},
+        [1 / 7],
+    ),
     ("Poisson(e^t)", {"x": COUNTS}, [np.log(COUNTS.mean())]),
     ("f(x) = (1/b) e^{-(x - a)/b}, x >= a", {"x": X}, {"a": 1.25, "b": X.mean() - 1.25}),
     ("f(x) = (t + 1) x^t, 0 < x < 1", {"x": SHARES}, [-1 - 1 / np.log(SHARES).mean()]),
@@ -110,6 +122,95 @@ def test_bayes(model, prior, x, density, weight, span, family):
     assert_close(predicted, total(lambda t: density(x[0], t)) / evidence, rtol=1e-6)
     if "flat" not in prior and "propto" not in prior:
         assert_close(at(derive.evidence("t", given=declarations), x=x), evidence, rtol=1e-6, atol=0)
+
+
+SHIFTED = ["x_1, ..., x_n ~ f(x) = e^{t - x}, x > t", "t ~ Exponential(r)"]
+LOGISTIC = ["y_i ~ Bernoulli(sigmoid(t x_i))", "t ~ Normal(0, 1)"]
+
+
+def total_of(function, *span):
+    return integrate.quad(function, *span, epsabs=0)[0]
+
+
+@pytest.mark.parametrize(
+    ("verb", "declarations", "point", "wanted"),
+    [
+        ("posterior", SHIFTED, {"x": X, "r": 2, "t": 1}, 5 * np.exp(5) / np.expm1(6.25)),
+        ("posterior", SHIFTED, {"x": X, "r": 7, "t": 1}, 1 / 1.25),
+        ("predictive", SHIFTED, {"x": X, "r": 7, "x_new": 1}, (1 - np.exp(-1)) / 1.25),
+        ("map_estimate", SHIFTED, {"x": X, "r": 2}, [1.25]),
+        ("map_estimate", SHIFTED, {"x": X, "r": 9}, [0]),
+        ("map_estimate", ["x_1, ..., x_n ~ U(t - 1, t + 1)", "t ~ N(0, 1)"], {"x": SHARES + 1}, [0.85]),
+        ("map_estimate", ["x_1, ..., x_n ~ Pareto(a, t)", "t ~ Beta(c, 1)"], {"x": X / 2, "a": 2, "c": 3}, [0.625]),
+        (
+            "predictive",
+            ["x_1, ..., x_n ~ U(0, t)", "t ~ U(0, 10)"],
+            {"x": X, "x_new": 6},
+            total_of(lambda t: t**-8, 6, 10) / total_of(lambda t: t**-7, 5.1, 10),
+        ),
+        (
+            "evidence",
+            LOGISTIC,
+            {"y": TOSSES, "x": T},
+            total_of(lambda t: stats.bernoulli.pmf(TOSSES, special.expit(t * T)).prod() * stats.norm.pdf(t), -9, 9),
+        ),
+        (
+            "evidence",
+            ["x_1, ..., x_n ~ Bernoulli(sigmoid(t))", "t ~ Normal(0, 1)"],
+            {"x": [1, 1, 1]},
+            total_of(lambda t: special.expit(t) ** 3 * stats.norm.pdf(t), -9, 9),
+        ),
+    ],
+)
+def test_bayes_beyond_conjugate_pairs(verb, declarations, point, wanted):
+    derivation = getattr(derive, verb)("t", given=declarations)
+    assert_close(at(derivation, **point), wanted, rtol=1e-6)
+    assert_verifies(derivation)
+    assert_reads_back(derivation)
+
+
+def heavy_tailed(t):
+    return stats.cauchy.pdf(X, t).prod() * stats.norm.pdf(t, 0, 2)
+
+
+def skewed(t):
+    return stats.poisson.pmf(COUNTS, t).prod() * stats.lognorm.pdf(t, 1)
+
+
+@pytest.mark.parametrize("has_data", [False, True])
+@pytest.mark.parametrize(
+    ("verb", "model", "prior", "x", "wanted"),
+    [
+        ("mode", "Bernoulli(t)", "Beta(2, 3)", TOSSES, 4 / 10),
+        ("mode", "Normal(t, 1)", "Exponential(2)", X, X.mean() - 2 / 7),
+        ("mode", "Normal(t, 1)", "Exponential(2)", -X, 0),
+        ("mode", "Cauchy(t, 1)", "Normal(0, 4)", X, peak(lambda t: np.log(heavy_tailed(t)), 2)[0]),
+        ("mode", "Poisson(t)", "LogNormal(0, 1)", COUNTS, peak(lambda t: np.log(skewed(t)), 2)[0]),
+        (
+            "mean",
+            "Poisson(t)",
+            "LogNormal(0, 1)",
+            COUNTS,
+            total_of(lambda t: t * skewed(t), 0, 30) / total_of(skewed, 0, 30),
+        ),
+        (
+            "mean",
+            "Cauchy(t, 1)",
+            "Normal(0, 4)",
+            X,
+            total_of(lambda t: t * heavy_tailed(t), -20, 20) / total_of(heavy_tailed, -20, 20),
+        ),
+        ("mean", "U(0, t)", "U(0, 10)", X, total_of(lambda t: t**-6, 5.1, 10) / total_of(lambda t: t**-7, 5.1, 10)),
+        ("mean", "Poisson(t)", "{1, 2}", TOSSES, 1 + 8 / (8 + np.exp(7))),
+        ("mean", "Pareto(t, 1)", "Gamma(2, 3)", X, 9 / (3 + np.log(X).sum())),
+    ],
+)
+def test_summaries_of_a_posterior(verb, model, prior, x, wanted, has_data):
+    posterior = derive.posterior("t", given=[f"x_1, ..., x_n ~ {model}", f"t ~ {prior}"], data=x if has_data else None)
+    derivation = getattr(derive, verb)(posterior)
+    assert_close(derivation.numpy()(**({} if has_data else {"x": x})), wanted, rtol=1e-6)
+    assert_verifies(derivation)
+    assert_reads_back(derivation)
 
 
 def test_finitely_many_hypotheses():
