@@ -13,7 +13,6 @@ from derive.core.calculation import Calculation, Definite, Semidefinite
 from derive.core.limits import DEADLINE_SECONDS, OutOfTime, within
 from derive.core.solution import Chain
 from derive.core.tensors import SCALAR, names_in, shape_of
-from derive.notation.printing import Latex
 
 if TYPE_CHECKING:
     from derive.api.verification import Verification
@@ -56,7 +55,7 @@ class Calculated(Derivation):
 
     @cached_property
     def conditions(self) -> tuple[Any, ...]:
-        from sympy import Q, Symbol
+        from sympy import Q
 
         def stated(condition: Basic) -> Any:
             if not isinstance(condition, Definite):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import reduce
 from typing import Any
 
 import sympy
@@ -13,7 +12,7 @@ from sympy.matrices.expressions.applyfunc import ElementwiseApplyFunction
 from sympy.matrices.expressions.matexpr import MatrixElement
 
 from derive.api.standard import to_sympy
-from derive.core import forms, nodes, tensors
+from derive.core import nodes, tensors
 from derive.core.logic import AllOf, AnyOf, Compare
 from derive.core.space import Space
 from derive.core.tensors import Array, is_entrywise, is_scalar, shape_of

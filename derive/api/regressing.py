@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from sympy import Symbol
+from sympy import Add, Expr, Symbol, log
 
 from derive.api.asking import derived, listed
 from derive.api.calculated import Calculated
@@ -14,11 +14,12 @@ from derive.api.observations import observations_of
 from derive.api.optimising import sheet_for
 from derive.core.data import Sample
 from derive.core.errors import CannotDerive, InputError
+from derive.core.facts import Facts
 from derive.core.solution import Solution
 from derive.core.tensors import stem_of
 from derive.notation.matrices.problems import Problem
 from derive.notation.matrices.regressions import Regression, read_regression
-from derive.rules.logarithms import expanded_log
+from derive.rules.logarithms import combine_logs, expanded_log
 from derive.topics.calculus import regression
 
 
@@ -29,7 +30,7 @@ def regress(
         raise CannotDerive(f"a model on vectors has a rule for mle and map_estimate, and none for {verb}")
     is_model = "~" in subject or "\\sim" in subject
     declarations, named = ([subject, *lines], names) if is_model else (lines, [subject])
-    model = derived(lambda: read_regression(declarations, named, expanded_log), [], deadline)
+    model = derived(lambda: read_regression(declarations, named, _logarithm), [], deadline)
     arrays, missing = ({}, ()) if data is None else _arrays(model, data, column)
     sheets: list[Any] = []
 
@@ -39,6 +40,13 @@ def regress(
         return regression.regress(sheet, model, verb == "map_estimate", arrays, missing)
 
     return Calculated(verb, derived(solve, sheets, deadline), symbols)
+
+
+def _logarithm(density: Expr, facts: Facts) -> Expr:
+    """With the constants of a density in one logarithm."""
+    terms = [term.as_independent(log, as_Add=False) for term in Add.make_args(expanded_log(density, facts))]
+    constants = {part: weight for weight, part in terms if weight.is_number and isinstance(part, log)}
+    return Add(*combine_logs(constants, facts), *(weight * part for weight, part in terms if part not in constants))
 
 
 def _arrays(model: Regression, data: Any, column: Any) -> tuple[dict[str, Any], tuple[int, ...]]:

@@ -4,22 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import islice
 
 import numpy as np
-from sympy import Basic, Expr, S, Symbol
+from sympy import Basic, Expr, S
 
 from derive.api.verification import Verification
 from derive.checker.trial import Trial
 from derive.codegen.calculus import by_name
 from derive.codegen.function import Generated
-from derive.codegen.python import identifier
 from derive.core.calculation import Calculation
 from derive.core.forms import Labelled
-from derive.core.logic import Compare
 from derive.core.model import Definition, Model, key_of
 from derive.core.solution import Chain, Row, Solution
-from derive.core.tensors import stem_of
+from derive.core.tensors import shape_of
 from derive.notation.printing import Latex
 from derive.notation.working.declarations import declare, in_order
 from derive.numeric.function_check import Bench, check_calculation
@@ -28,7 +25,7 @@ from derive.numeric.quadrature import Unevaluable
 from derive.numeric.step_check import POINTS, RowCheck
 from derive.numeric.tensors import lift
 
-_WORLDS = 24
+_WORLDS, _EXAMPLES = 24, 14
 
 
 def model_of(declared: Iterable[Basic], definitions: Iterable[tuple[Expr, Expr]]) -> Model:
@@ -54,9 +51,14 @@ def verified(solution: Solution, chains: Sequence[Chain], generated: Generated, 
 def benches(model: Model, calculation: Calculation, seed: int = 0, is_round: bool = False) -> Iterator[Bench]:
     formulas = (calculation.formula, *calculation.claims.values(), *calculation.constraints)
     trial = Trial(model, [S.Zero, *map(calculation.write, formulas)])
+    # With as few examples as coefficients, a fit is perfect and has no minimum to check.
+    data = (array for stem, array in calculation.space.arrays.items() if stem.name in "Xy" and calculation.kind == "minimum")
+    lengths = {str(array.axes[0]) for array in data if array.axes[0].is_Symbol} - {str(n) for x in calculation.variables for n in shape_of(x)}
     for number in range(_WORLDS * seed, _WORLDS * (seed + 1)):
         with suppress(Unevaluable):
-            yield Bench(trial.evaluator(number, is_round), calculation)
+            evaluator = trial.evaluator(number, is_round)
+            evaluator.world.values |= dict.fromkeys(lengths, _EXAMPLES)
+            yield Bench(evaluator, calculation)
 
 
 def _rows(chain: Chain, model: Model, calculation: Calculation) -> Iterator[RowCheck]:

@@ -12,7 +12,6 @@ from derive.checker.attempt import Attempt
 from derive.checker.constants import has_added_constant
 from derive.checker.knowledge import Knowledge
 from derive.checker.rounding import decimals_in
-from derive.notation.working.shapes import RANDOM_MATRICES
 from derive.checker.shorthand import in_shorthand
 from derive.checker.sides import Reading, Side
 from derive.checker.tacit import with_counted_uniforms, with_data_fixed, with_normaliser, with_standard_normal
@@ -20,6 +19,7 @@ from derive.core import forms
 from derive.core.exact import substitute
 from derive.core.model import MOMENTS, Definition, Model, stem_of
 from derive.core.nodes import Applied
+from derive.notation.working.shapes import RANDOM_MATRICES
 
 USING = "using an earlier result"
 _MOST_PAIRS = 16

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import groupby
@@ -17,11 +15,11 @@ from derive.checker.knowledge import Knowledge
 from derive.checker.report import Row
 from derive.checker.roles import judge_link
 from derive.checker.sides import UNREADABLE, as_typed, reason_for
-from derive.checker.stating import declares, not_understood, state
+from derive.checker.stating import declare_given, declares, not_understood, state
 from derive.core.errors import InputError, Place
 from derive.core.limits import ROW_SECONDS, OutOfTime, within
 from derive.documents.passages import SPELLED, Given, Heading, Passage, Position, Problem, Statement
-from derive.notation.working.declarations import declare, in_order
+from derive.notation.working.declarations import in_order
 from derive.notation.working.laws import UnknownLaw
 
 T = TypeVar("T")
@@ -49,7 +47,7 @@ def check_passages(passages: Sequence[Passage], given: Sequence[str]) -> Marking
 def _give(text: str, knowledge: Knowledge) -> None:
     try:
         with knowledge.recording(is_stated=False) as model:
-            declare(text, model)
+            declare_given(text, model)
     except UnknownLaw as error:
         if error.nearest:
             raise InputError(f"this is not a known family; did you mean {error.nearest}?", Place.whole(text)) from None

@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from sympy import Basic, Expr, S, Symbol, binomial, factorial, factorial2
 from sympy.core.symbol import Str
 
-from derive.notation.working.shapes import infer_shapes
 from derive.core import forms
 from derive.core.forms import Density, Derivative, Distributed, Element, Grid, Identity, Listed, Negated, Pinned, Raised
 from derive.core.logic import AllOf, Compare
 from derive.core.model import INDICES, Definition, Model, as_density, entry_for, key_of, split, stem_of
 from derive.core.nodes import Binder, Expectation, Indicator, Probability, Quotient, Sum, Variance, subexpressions
 from derive.distributions.catalogue import find_family
+from derive.notation.working.shapes import infer_shapes
 
 _AVERAGES = (Expectation, Variance, Probability, forms.Covariance)
 _X = Symbol("X")

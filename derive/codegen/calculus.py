@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,11 +15,9 @@ from derive.codegen.python import identifier
 from derive.codegen.tensors import Compiler
 from derive.core.algebra import linear
 from derive.core.calculation import Calculation, Compiled, Definite, Descent, Search, Semidefinite
-from derive.core.nodes import subexpressions
-from derive.core.products import everywhere, replaced, shaped
+from derive.core.products import replaced, shaped
 from derive.core.space import Space, arrays_in
-from derive.core.tensors import SCALAR, Array, Blocks, Gathered, Shape, is_scalar, names_in, shape_of, stem_of
-from derive.notation.printing import Text
+from derive.core.tensors import SCALAR, Array, Blocks, Gathered, Shape, names_in, shape_of, stem_of
 from derive.rules.matrices.stability import stabilising
 
 # With none of these, no floating-point warning can arise from ordinary numbers.

@@ -10,7 +10,7 @@ from functools import lru_cache
 
 from sympy import Basic, Expr, S, Symbol, Tuple
 
-from derive.core.nodes import Binder, Node, Sum
+from derive.core.nodes import Binder, Node
 
 # (rows, columns). A vector is a column.
 Shape = tuple[Expr, Expr]

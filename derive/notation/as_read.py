@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from sympy import Basic, Expr
 
-from derive.core.forms import OPTIMA, Density, Negated, Raised
+from derive.core.forms import Density, Negated, Raised
 from derive.core.logic import AllOf, Compare
 from derive.core.nodes import Binder, Decimal, Factors, Indicator, Terms
 from derive.notation.printing import Text

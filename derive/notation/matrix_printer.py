@@ -78,7 +78,7 @@ class MatrixPrinter(Printer):
         shown = []
         for index, factor in enumerate(node.args, 1):
             is_last = index == len(node.args)
-            is_slanted = isinstance(factor, Quotient | Derivative) and not self.fraction_is_clear()
+            is_slanted = (isinstance(factor, Derivative) or self._is_fraction(factor)) and not self.fraction_is_clear()
             if isinstance(factor, Hadamard) or (is_slanted and not (is_last and isinstance(factor, Derivative))):
                 shown.append(self.fence(self(factor)))
             else:

@@ -7,8 +7,8 @@ from itertools import pairwise
 
 from sympy import Basic, Expr
 
-from derive.notation.printer import Printer
 from derive.notation.matrix_printer import MatrixPrinter
+from derive.notation.printer import Printer
 from derive.notation.vocabulary import GREEK
 
 # name → (LaTeX, text)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import product
@@ -12,7 +12,7 @@ import numpy as np
 from sympy import Basic, Expr, Integer, Symbol
 
 from derive.core.calculation import Calculation, Compiled, Definite, Semidefinite
-from derive.core.forms import Element, Labelled
+from derive.core.forms import Labelled
 from derive.core.tensors import Array, Partial, stem_of
 from derive.numeric.quadrature import Unevaluable
 from derive.numeric.result_check import ResultCheck

@@ -6,7 +6,6 @@ from collections.abc import Callable
 
 from sympy import Basic, S
 
-from derive.core.calculation import Definite
 from derive.core.data import Sample
 from derive.core.law import Law
 from derive.core.logic import Compare

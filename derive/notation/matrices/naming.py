@@ -12,7 +12,7 @@ from derive.core import forms
 from derive.core.errors import CannotDerive, InputError, Place
 from derive.core.forms import Element
 from derive.core.model import Definition, Model, split
-from derive.core.nodes import Binder, subexpressions
+from derive.core.nodes import Binder
 from derive.core.space import Space
 from derive.core.tensors import SCALAR, Array, Blocks, names_in, shape_of
 from derive.notation.matrices.sizes import Sizes

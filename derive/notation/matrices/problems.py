@@ -17,7 +17,7 @@ from derive.core.logic import AllOf, Compare, IsInteger
 from derive.core.model import INDICES, Model, key_of, split
 from derive.core.nodes import Binder, contains, subexpressions
 from derive.core.space import Space
-from derive.core.tensors import Array, Blocks, is_scalar, names_in, stem_of
+from derive.core.tensors import Blocks, is_scalar, names_in, stem_of
 from derive.notation.as_read import as_read
 from derive.notation.expressions import core_of
 from derive.notation.matrices.losses import named_loss
@@ -158,7 +158,7 @@ class Texts:
         model.traits = traits  # symmetry is used only when it is declared
         model.shapes.pop("#I", None)
         shaper = Shaper(model, model.shapes.keys() - declared, formulas, variables, self.places, self.spectral)
-        for _ in range(1 + any(isinstance(node, forms.Over | forms.Element) or node.is_Symbol and bool(model.shapes) for node in nodes)):
+        for _ in range(1 + any(isinstance(node, forms.Over | forms.Element) or (node.is_Symbol and bool(model.shapes)) for node in nodes)):
             shaper.name_sizes()
             shaper.restart()
             typed = [shaper.typed(formula) for formula in formulas]

@@ -18,7 +18,7 @@ from derive.core.model import INDICES, Model, stem_of
 from derive.core.nodes import Applied, Factors, Sum, Terms, Word, subexpressions
 from derive.core.products import diag, product, split
 from derive.core.space import Space
-from derive.core.tensors import Array, Chained, Determinant, Eye, is_scalar, shape_of
+from derive.core.tensors import Array, Chained, Determinant
 from derive.distributions.catalogue import law_of_family
 from derive.notation.matrices.problems import Texts
 

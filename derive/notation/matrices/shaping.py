@@ -17,7 +17,7 @@ from derive.core.model import Model
 from derive.core.nodes import Binder, subexpressions
 from derive.core.products import added_up, entrywise, inner, product, shaped, split, total, transposed
 from derive.core.space import pattern_of
-from derive.core.tensors import SCALAR, Array, Blocks, is_column, is_matrix, is_scalar, names_in, shape_of
+from derive.core.tensors import SCALAR, Blocks, is_column, is_matrix, is_scalar, names_in, shape_of
 from derive.notation.as_read import as_read
 from derive.notation.matrices.naming import Namer
 

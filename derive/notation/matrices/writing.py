@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
-from sympy import Basic, Expr, Function, Mul, Pow, S, Symbol, Tuple, exp, gamma, log
+from sympy import Basic, Expr, Function, Mul, S, Symbol, Tuple, exp, gamma, log
 from sympy.core.symbol import Str
 
 from derive.core import forms, nodes, tensors
@@ -14,9 +14,9 @@ from derive.core.algebra import base_and_exponent
 from derive.core.forms import Element, Hadamard, Juxtaposed, Labelled, Negated, Raised, Transpose
 from derive.core.logic import AllOf, Compare, IsInteger, equation
 from derive.core.nodes import Applied, Binder, Quotient, Terms, Word, subexpressions
-from derive.core.products import content, factors_of, links_of
+from derive.core.products import content, factors_of
 from derive.core.space import Space, pattern_of
-from derive.core.tensors import Array, Structure, is_matrix, is_scalar, names_in, shape_of, stem_of
+from derive.core.tensors import Array, Structure, is_matrix, is_scalar, names_in, stem_of
 from derive.notation import layout
 
 _TRAITS = {"definite": "positive definite"}
@@ -166,6 +166,10 @@ class Writer:
 
     def _product(self, factors: list[Expr]) -> Expr:
         """−(numbers/numbers) · other numbers · (arrays, entry by entry)."""
+        plain = [factor for factor in factors if self._is_ordinary(factor)]
+        if any(factor.is_Pow and factor.exp.is_Rational and factor.exp.q == 2 for factor in plain) and plain != factors:
+            constant, rest = Mul(*plain), self._product([factor for factor in factors if factor not in plain])
+            return Negated(_beside([-constant, rest])) if layout.is_negative(constant) else _beside([constant, rest])
         number = Mul(*(factor for factor in factors if factor.is_Rational))
         powers = [base_and_exponent(f) if f.is_Pow else (f, S.One) for f in sorted(factors, key=lambda each: self._rank(each, factors)) if not f.is_Rational]
         below = [(base, -power) for base, power in powers if layout.is_negative(power)]
@@ -197,7 +201,7 @@ class Writer:
     def _stays_above(self, top: Expr, bottoms: list[Expr]) -> bool:
         if _is_pending(top) or isinstance(top, Binder):
             return False
-        return top.is_Atom or not all(map(_is_short, bottoms)) or (isinstance(top, Element) and not any(bottom.is_Number or bottom in self.sizes for bottom in bottoms))
+        return _is_short(top) or not all(map(_is_short, bottoms)) or (isinstance(top, Element) and not any(bottom.is_Number or bottom in self.sizes for bottom in bottoms))
 
     def _Chained(self, node: Expr) -> Expr:
         runs = [(link, len(list(run))) for link, run in groupby(self.space.spellings.get(node, node.args))]
@@ -279,7 +283,7 @@ class Writer:
             if stem in defined or stem in self.labels or stem in space.from_zero:
                 continue
             member = array.at(*map(Symbol, "ij"[: space.families.get(stem, 0)]))
-            if member != array and (stem in self.stacked or stem in space.stacks.values() and stem not in space.stacks):
+            if member != array and (stem in self.stacked or (stem in space.stacks.values() and stem not in space.stacks)):
                 yield Compare(self(array), "in", forms.Reals(*array.axes))
             yield Compare(self(member), "in", forms.Reals(*array.axes[len(member.indices) :]))
             if trait := space.traits.get(stem):

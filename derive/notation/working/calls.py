@@ -19,15 +19,15 @@ from derive.core.forms import (
     Grid,
     GridRow,
     Hadamard,
-    Ones,
-    Transpose,
     Labelled,
     Listed,
+    Ones,
     Optimum,
     Raised,
     Softmax,
     Stacked,
     Trace,
+    Transpose,
     Unknown,
 )
 from derive.core.nodes import (

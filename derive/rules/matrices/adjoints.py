@@ -20,7 +20,19 @@ from derive.core.products import (
     total,
     transposed,
 )
-from derive.core.tensors import Chained, Differential, Eye, Ones, Partial, Unit, is_column, is_matrix, is_scalar, names_in, shape_of
+from derive.core.tensors import (
+    Chained,
+    Differential,
+    Eye,
+    Ones,
+    Partial,
+    Unit,
+    is_column,
+    is_matrix,
+    is_scalar,
+    names_in,
+    shape_of,
+)
 from derive.rules.matrices.differentials import has_differential
 
 

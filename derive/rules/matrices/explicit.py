@@ -21,7 +21,6 @@ from derive.core.tensors import Array, Blocks
 from derive.rules.powers import resolved
 
 
-
 def _median(*values: Expr) -> Expr:
     if not all(value.is_number for value in values):
         raise SizeUnknown

@@ -11,7 +11,7 @@ from derive.core.facts import NEGATIVE, PLUS
 from derive.core.logic import Compare
 from derive.core.nodes import Sum
 from derive.core.products import entry, entrywise, factors_of, inner, links_of, product, split, total, transposed
-from derive.core.tensors import Array, Chained, Diag, Eye, Norm, Softmax, is_scalar, names_in, shape_of
+from derive.core.tensors import Chained, Diag, Eye, Norm, Softmax, is_scalar, names_in, shape_of
 from derive.rules.equations import solved
 from derive.rules.matrices.signs import Masks
 from derive.rules.matrices.tidying import Tidier

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from sympy import Add, Basic, Expr, Mul, S, Symbol, resultant
 
-from derive.core.algebra import base_and_exponent, expand, linear, multiplied_out, polynomial
+from derive.core.algebra import base_and_exponent, expand, linear, polynomial
 from derive.core.facts import Facts
 from derive.core.logic import Compare
 from derive.core.nodes import Sum, depends
@@ -53,9 +53,12 @@ class System:
             values = [each.xreplace(point) for each in equations]
             is_real = not any(each.has(S.NaN, S.ComplexInfinity, S.ImaginaryUnit) for each in (*values, *point.values()))
             is_root = is_real and not any(each.is_number and abs(each.evalf(30)) > 1e-20 for each in values)
-            is_allowed = is_root and all(self.facts.holds(s.xreplace(point)) is not False for s in self.facts.statements)
+            is_allowed = is_root and self._may_be(point)
             found += [point] * (is_allowed and point not in found)
         return found
+
+    def _may_be(self, point: Point) -> bool:
+        return all(self.facts.holds(each.xreplace(point)) is not False for each in self.facts.statements)
 
     def _neat(self, value: Expr) -> Expr:
         top, bottom = neat(value, self.facts).as_numer_denom()
@@ -92,6 +95,7 @@ class System:
         for at, equation in enumerate(equations):
             if len(own := [x for x in unknowns if any(depends(factor, x) for factor in split[at])]) == 1:
                 roots = zeros(Mul(*split[at]), own[0], self.facts)
+                roots = [root for root in roots if self._may_be({own[0]: root})]
                 self.has_cases |= len(roots) != 1
                 where = f"where {{}} is {' or '.join(['{}'] * len(roots))}" if roots else "for no real {}"
                 self.story.append(Prose(f"{{}} is 0 {where}.", equation, own[0], *roots))

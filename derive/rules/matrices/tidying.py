@@ -178,6 +178,7 @@ class Tidier:
         # A product is worth more than its ink says: σ(1 − σ) is better than σ − σ².
         limit = bulk(formula) - 0.3
         others = (shaped(self.masks.unmasked(form), shape_of(formula)) for form in forms)
+        others = (form for form in others if form.atoms(exp) <= formula.atoms(exp))
         fitting = [form for form in others if bulk(form) < (0.7 * limit if form.is_Add and not formula.is_Add else limit)]
         return min(fitting, key=bulk, default=formula)
 

@@ -12,15 +12,12 @@ from sympy import Basic, Expr, Matrix, S, Symbol, log, tan
 from derive.core import tensors
 from derive.core.calculation import Chord, Definite
 from derive.core.errors import CannotDerive
-from derive.core.exact import build
-from derive.core.logic import Compare, equation
-from derive.core.nodes import Decimal, Phrase, Word, subexpressions
-from derive.core.products import transposed
+from derive.core.forms import Described
+from derive.core.logic import Compare
+from derive.core.nodes import Phrase, subexpressions
 from derive.core.rational import factored
 from derive.core.solution import PARAGRAPH, Block, Prose, Solution, Table
-from derive.core.space import pattern_of
 from derive.core.tensors import Blocks, Chained, Norm, is_matrix, is_scalar, names_in, shape_of
-from derive.core.forms import Described
 from derive.rules.matrices.composition import WORDS, Composer
 from derive.rules.matrices.pieces import KINKED
 from derive.rules.matrices.squares import as_squares, completed_squares, needs_of

@@ -11,9 +11,25 @@ from derive.core.errors import CannotDerive, InputError
 from derive.core.logic import Compare, equation
 from derive.core.nodes import Cases, Sum, subexpressions
 from derive.core.products import entry, everywhere, shaped, transposed
-from derive.core.solution import PARAGRAPH, Prose, Solution
+from derive.core.solution import Prose, Solution
 from derive.core.space import SYMMETRIC
-from derive.core.tensors import Array, Blocks, Chained, Entry, Unit, Gathered, Norm, Ones, Partial, Transposed, is_column, is_matrix, is_scalar, shape_of, stem_of
+from derive.core.tensors import (
+    Array,
+    Blocks,
+    Chained,
+    Entry,
+    Gathered,
+    Norm,
+    Ones,
+    Partial,
+    Transposed,
+    Unit,
+    is_column,
+    is_matrix,
+    is_scalar,
+    shape_of,
+    stem_of,
+)
 from derive.notation.printing import text
 from derive.rules.matrices.stacking import vectorised
 from derive.topics.calculus.layers import Layers

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any, get_args
 
 import numpy as np
@@ -12,18 +11,24 @@ from sympy import Add, Basic, Expr, S, Symbol
 from derive.core import tensors
 from derive.core.calculation import Calculation, Descent, Method
 from derive.core.data import Listing
-from derive.core.forms import Enclosed
 from derive.core.errors import CannotDerive, InputError
+from derive.core.forms import Enclosed
 from derive.core.limits import DESCENT_STEPS
-from derive.core.logic import Compare, equation
-from derive.core.nodes import Phrase, Sum, Terms, subexpressions
-from derive.core.products import entrywise, product, split
+from derive.core.logic import Compare
+from derive.core.nodes import Phrase, Sum, subexpressions
+from derive.core.products import entrywise
 from derive.core.solution import PARAGRAPH, Prose, Solution, Table
 from derive.core.space import arrays_in
 from derive.core.tensors import Array, Blocks, Chained, Norm, Partial, is_scalar, names_in, shape_of, stem_of
 from derive.notation.matrices.problems import read_numbers
-from derive.rules.matrices.stacking import vectorised
-from derive.topics.calculus.derivatives import gradients_of, hessian_of, key_of, plain_gradients, require_scalar, with_subgradients
+from derive.topics.calculus.derivatives import (
+    gradients_of,
+    hessian_of,
+    key_of,
+    plain_gradients,
+    require_scalar,
+    with_subgradients,
+)
 from derive.topics.calculus.numbers import rounded
 from derive.topics.calculus.sheet import Sheet
 from derive.topics.calculus.slopes import Slopes

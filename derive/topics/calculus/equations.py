@@ -10,17 +10,39 @@ from sympy import Add, Basic, Expr, Mul, S, Symbol
 from derive.core.calculation import Definite
 from derive.core.logic import AllOf, Compare, equation
 from derive.core.nodes import Sum
-from derive.core.products import entry, entrywise, factors_of, inverse, links_of, product, rebuilt, replaced, shaped, split, total
+from derive.core.products import (
+    entry,
+    entrywise,
+    factors_of,
+    inverse,
+    links_of,
+    product,
+    rebuilt,
+    replaced,
+    shaped,
+    split,
+    total,
+)
 from derive.core.solution import Chain, Prose
 from derive.core.space import arrays_in
-from derive.core.tensors import Array, Chained, Eye, Gathered, is_column, is_matrix, is_scalar, names_in, shape_of, stem_of
+from derive.core.tensors import (
+    Array,
+    Chained,
+    Eye,
+    Gathered,
+    is_column,
+    is_matrix,
+    is_scalar,
+    names_in,
+    shape_of,
+    stem_of,
+)
 from derive.rules.equations import isolate
 from derive.rules.matrices.differentials import Step
 from derive.rules.matrices.pieces import plainer
 from derive.rules.matrices.squares import as_squares
 from derive.rules.matrices.stacking import vectorised
 from derive.rules.matrices.systems import Point, System, spread
-from derive.rules.matrices.tidying import with_symmetry
 from derive.rules.rule import Stuck
 from derive.topics.calculus.slopes import Slopes
 
@@ -107,8 +129,10 @@ class Equations:
             raise Stuck
         steps = isolate(masked, S.Zero, unknown, sheet.masks.facts)
         value = sheet.masks.unmasked(steps[-1].right if steps else S.Zero)
-        sheet.write(None, [(equation(each, 0), Prose("set each component to 0")), (equation(part, value), Prose("solve for {}", part))])
-        return self.slopes.gathered(value, index)
+        whole = self.slopes.gathered(value, index)
+        first, last = (equation(each, 0), equation(part, value)) if whole.has(Gathered) else (equation(own, 0), equation(x, whole))
+        sheet.write(None, [(first, Prose("set to 0")), (last, Prose("solve for each entry of {}", x))])
+        return whole
 
     def _linear(self, own: Expr, x: Expr) -> Expr:
         """M x = r, or x M = r."""

@@ -14,12 +14,24 @@ from derive.core.calculation import Definite, Search, Semidefinite
 from derive.core.errors import CannotDerive, InputError
 from derive.core.facts import Undecided
 from derive.core.forms import Said
-from derive.core.law import Span
 from derive.core.logic import Compare, equation
 from derive.core.nodes import Absolute, Maximum, Minimum, Phrase, Sign, Sum
 from derive.core.products import entry, inner, inverse, product, replaced, split
 from derive.core.solution import Prose, Solution
-from derive.core.tensors import Array, Blocks, Chained, Median, Norm, Partial, is_column, is_matrix, is_scalar, names_in, shape_of, stem_of
+from derive.core.tensors import (
+    Array,
+    Blocks,
+    Chained,
+    Median,
+    Norm,
+    Partial,
+    is_column,
+    is_matrix,
+    is_scalar,
+    names_in,
+    shape_of,
+    stem_of,
+)
 from derive.notation.printing import text
 from derive.rules.matrices.explicit import SizeUnknown, written_out
 from derive.rules.matrices.stacking import vectorised
@@ -229,7 +241,7 @@ def _by_newton(sheet: Sheet, curvature: Curvature) -> Found:
     step = slope / curvature.name if is_scalar(point) else Chained(tensors.Inverse(curvature.name), slope)
     sheet.say("A stationary point is then a minimum:")
     for own, gradient in zip(slopes, curvature.gradients, strict=True):
-        sheet.write(None, [(equation(own, 0), Prose("set to 0")), (equation(gradient, 0), Prose("from above"))])
+        sheet.write(None, [(Compare(own, "=", gradient, "=", 0), Prose("set to 0"))])
     sheet.say("This has no closed form. Newton's method finds the solution, if there is one, by repeating")
     sheet.display(update := Compare(point, "gets", tensors.Update(point, -1, step)))
     if not variables[1:]:
@@ -286,13 +298,16 @@ def marked(sheet: Sheet, variable: Expr, mark: str) -> Expr:
 
 def answered(sheet: Sheet, found: Found, title: str, mark: str, **details: Any) -> Solution:
     variables, space = list(details.get("variables", sheet.variables)), sheet.space
-    outputs = {key_of(x): found.point[x] for x in variables}
     names = {key_of(x): marked(sheet, x, mark) for x in variables}
+    # One estimate may be stated in terms of the others.
+    others = {x: [other for other in variables if other != x and not other.is_Pow] for x in variables}
+    outputs = {key_of(x): replaced(found.point[x], {y: found.point[y] for y in others[x]}) for x in variables}
+    shown = {key_of(x): replaced(found.point[x], {y: names[key_of(y)] for y in others[x]}) for x in variables}
     gaps = tuple(left - right for left, right in sheet.problem.constraints)
     details |= {"outputs": outputs, "claims": dict(zip(outputs, variables, strict=True)), "constraints": gaps, "search": found.search, "is_global": found.is_global, "domain": tuple(sheet.domain)}
     sheet.named |= {names[key]: value for key, value in outputs.items() if found.search is None}
     numbers = _numbers(sheet, found, names, details)
-    known = {key: value for key, value in (outputs | numbers).items() if key in numbers or value not in variables}
+    known = {key: value for key, value in (shown | numbers).items() if key in numbers or value not in variables}
     answers = [line for key, value in known.items() for line in _stated(names[key], value)]
     answers = ([] if numbers else found.conditions) + answers + [Phrase.of("a local minimum only")] * (not found.is_global)
     return sheet.finish(title, answers, "minimum", numbers=numbers, **details)

@@ -10,11 +10,11 @@ import numpy as np
 from sympy import Add, Basic, Expr, Mul, S, Symbol, exp, floor, log
 
 from derive.core.errors import CannotDerive, InputError
-from derive.core.logic import AllOf, Compare, IsInteger, equation
+from derive.core.logic import Compare, equation
 from derive.core.nodes import Applied, Sum, Word, subexpressions
-from derive.core.products import entrywise, everywhere, factors_of, replaced, shaped, total
+from derive.core.products import entrywise, everywhere, factors_of, total
 from derive.core.solution import Display, Prose, Solution
-from derive.core.tensors import Array, Blocks, Chained, Norm, Partial, Transposed, is_scalar, names_in, stem_of
+from derive.core.tensors import Array, Chained, Norm, Partial, Transposed, is_scalar, names_in, stem_of
 from derive.notation.matrices.regressions import Regression
 from derive.notation.printing import text
 from derive.rules.matrices.stability import log_of_product
@@ -35,6 +35,7 @@ def regress(sheet: Sheet, model: Regression, is_bayesian: bool, data: Mapping[st
         raise InputError(f"{text(lacking[0])} has no prior; declare one, such as w ~ Normal(0, tau^2 I)")
     if with_priors and not is_bayesian:
         raise InputError("a prior is declared, which maximum likelihood does not use; ask for map_estimate")
+    space.conditions += _support(model)
     objective, name = _write_objective(sheet, model)
     scales = [each for each in unknowns if stem_of(each) not in _coefficients(model, sheet)]
     if scales and is_bayesian:
@@ -123,8 +124,8 @@ def _write_loss(sheet: Sheet, objective: Expr, name: Symbol, response: Symbol) -
     weight = weight if sheet.masks.positive(weight) else S.One
     terms = [entrywise(term, 1 / weight) for term in terms]
     sheet.space.spell(loss := Add(*terms), terms)
-    divided = Prose(", and multiply by {}", 1 / weight) if weight != 1 else Prose("")
-    opening = Prose("Drop the terms without ") + Prose.listing(list(sheet.variables)) + ", change the sign" + divided
+    divided = Prose(", change the sign, and multiply by {}", 1 / weight) if weight != 1 else Prose(", and change the sign")
+    opening = Prose("Drop the terms without ") + Prose.listing(list(sheet.variables)) + divided
     sheet.say(opening + Prose(f". Maximising {{}} is then minimising{_kind_of(terms, sheet)}", name))
     sheet.display(equation(sheet.name, loss))
     return loss
@@ -171,6 +172,12 @@ def _estimate_scale(sheet: Sheet, objective: Expr, name: Symbol, scale: Expr, fo
         raise CannotDerive(f"cannot tell whether the stationary point in {text(scale)} is a maximum")
     sheet.say("The slope is positive below that one root and negative above it, so it is the maximum.")
     return scale.xreplace({symbol: root})
+
+
+def _support(model: Regression) -> list[Basic]:
+    law = model.data.law
+    member, is_fixed = model.space.arrays[model.data.subject].at(Symbol("i")), law.low.is_number and law.high.is_number
+    return [support] if is_fixed and (support := law.support(member)) is not S.true else []
 
 
 def _possible(sheet: Sheet, model: Regression) -> list[Basic]:

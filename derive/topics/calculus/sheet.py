@@ -7,16 +7,16 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from sympy import Basic, Expr, S, Symbol, Tuple
+from sympy import Basic, Expr, S, Symbol
 from sympy.core.symbol import Str
 
 from derive.core import forms
 from derive.core.calculation import Calculation, Compiled
+from derive.core.facts import Facts
 from derive.core.logic import Compare, equation
 from derive.core.nodes import Applied, Sum, subexpressions
 from derive.core.products import replaced
 from derive.core.solution import Block, Chain, Condition, Display, Prose, Row, Solution, Target
-from derive.core.space import arrays_in
 from derive.core.tensors import Array, Blocks, Named, Structure, is_scalar, names_in, shape_of, stem_of
 from derive.notation.matrices.problems import Problem
 from derive.notation.matrices.writing import Writer
@@ -24,6 +24,7 @@ from derive.rules.matrices.differentials import Step
 from derive.rules.matrices.explicit import SizeUnknown, written_out
 from derive.rules.matrices.signs import Masks
 from derive.rules.matrices.tidying import Tidier
+from derive.topics.cases import essential
 
 if TYPE_CHECKING:
     from derive.numeric.function_check import Bench
@@ -45,6 +46,9 @@ class Sheet:
         problem = self.problem
         self.space, self.name, self.variables = problem.space, problem.name, problem.variables
         self.formula = problem.formula
+        plain = [each for each in self.space.conditions if isinstance(each, Compare) and not each.has(Array)]
+        needless = set(plain) - set(essential(plain, Facts()))
+        self.space.conditions = [each for each in self.space.conditions if each not in needless]
         self.written = Writer(self.space, self.variables)
         own = [self.formula, *self.space.definitions.values()]
         self.tidy = Tidier(self.space, {node for formula in own for node in subexpressions(formula)})

@@ -14,7 +14,7 @@ from sympy import Basic, Expr, Mul, S, Symbol, exp, log
 from derive.core import tensors
 from derive.core.forms import Product
 from derive.core.logic import Compare, equation
-from derive.core.nodes import Binder, Sum, subexpressions
+from derive.core.nodes import Sum, subexpressions
 from derive.core.products import entry, everywhere, replaced, shaped, total, transposed
 from derive.core.solution import Prose
 from derive.core.space import arrays_in
@@ -167,7 +167,7 @@ class Slopes:
         indices = part.indices[len(variable.indices) :]
         self.note_ranges(part)
         self.sheet.say("Differentiate by one component, {}:", part)
-        found = self._directly(function, formula, part, Partial(function, part)) 
+        found = self._directly(function, formula, part, Partial(function, part))
         for index in reversed(indices):
             found = self.gathered(found, index)
         if not isinstance(found, Gathered):

@@ -8,7 +8,7 @@ from itertools import product
 from typing import Any
 
 import numpy as np
-from sympy import Expr, S
+from sympy import Expr
 
 from derive.core.errors import InputError
 from derive.core.forms import Product

@@ -10,13 +10,13 @@ from sympy import Expr, Matrix, S, Symbol
 
 from derive.core.algebra import differentiate, polynomial
 from derive.core.data import Listing
-from derive.core.forms import Enclosed
 from derive.core.errors import CannotDerive, InputError
 from derive.core.facts import Facts
+from derive.core.forms import Enclosed
 from derive.core.law import Span
 from derive.core.logic import Compare
 from derive.core.nodes import Phrase
-from derive.core.solution import Prose, Table
+from derive.core.solution import Table
 from derive.core.tensors import names_in
 from derive.notation.printing import text
 from derive.rules.equations import neat, solved, zeros
