@@ -46,7 +46,10 @@ def test_case(case):
     if wanted in ("infinite", "undefined"):
         assert derivation.result is (sympy.oo if wanted == "infinite" else sympy.nan)
         return
-    if derivation.solution.sample is not None:
+    if isinstance(wanted, str):
+        assert derivation.result == wanted
+        return
+    if derivation.solution.sample is not None or derivation.solution.calculation is not None:
         assert_close(at(derivation, **case["at"]), wanted, rtol=1e-6)
         return
     assert not derivation.result.has(sympy.Integral, sympy.Sum)

@@ -12,7 +12,7 @@ from derive.api.derivation import Derivation
 from derive.core.calculation import Calculation, Definite, Semidefinite
 from derive.core.limits import DEADLINE_SECONDS, OutOfTime, within
 from derive.core.solution import Chain
-from derive.core.tensors import SCALAR, names_in, shape_of
+from derive.core.tensors import SCALAR, shape_of
 
 if TYPE_CHECKING:
     from derive.api.verification import Verification
@@ -68,8 +68,8 @@ class Calculated(Derivation):
     @cached_property
     def decimal(self) -> str | None:
         value = {**self._calculation.outputs, **self._calculation.numbers}.get("")
-        is_number = isinstance(value, Basic) and shape_of(value) == SCALAR and not names_in(value)
-        return f"{float(self.result):.6g}" if is_number and self._calculation.kind == "equal" else None
+        is_number = self._calculation.kind == "equal" and isinstance(value, Basic) and self.result.is_number
+        return f"{float(self.result):.6g}" if is_number else None
 
     @property
     def iterates(self) -> Any:

@@ -62,7 +62,9 @@ class Outward:
         if len(arrays) == 1:
             slot = sympy.Dummy("u")
             return ElementwiseApplyFunction(Lambda(slot, self(node.xreplace({arrays[0]: slot}))), self(arrays[0]))
-        return self._by_entries(shape_of(node), lambda *at: self(node.xreplace({a: Converted(MatrixElement(self(a), *at)) for a in arrays})))
+        return self._by_entries(
+            shape_of(node), lambda *at: self(node.xreplace({a: Converted(MatrixElement(self(a), *at)) for a in arrays}))
+        )
 
     def _by_entries(self, shape: tuple[Expr, Expr], value: Callable[..., Any]) -> Any:
         row, column = sympy.Dummy("r"), sympy.Dummy("c")
@@ -98,7 +100,9 @@ class Outward:
         return sympy.log(self._Determinant(array))
 
     def _added_up(self, array: Any) -> Any:
-        whole = sympy.MatMul(sympy.OneMatrix(1, array.rows), array, *[sympy.OneMatrix(array.cols, 1)] * (array.cols != 1))
+        whole = sympy.MatMul(
+            sympy.OneMatrix(1, array.rows), array, *[sympy.OneMatrix(array.cols, 1)] * (array.cols != 1)
+        )
         return MatrixElement(whole, 0, 0)
 
     def _Norm(self, array: Expr, order: Expr) -> Any:

@@ -44,16 +44,22 @@ def sheet_for(problem: Problem) -> Sheet:
     return Sheet(problem, _compiled, _benches)
 
 
-def calculate(verb: str, subject: Any, wrt: Any, given: Any, deadline: float, subject_to: Any = None, **options: Any) -> Calculated:
+def calculate(
+    verb: str, subject: Any, wrt: Any, given: Any, deadline: float, subject_to: Any = None, **options: Any
+) -> Calculated:
     inputs = Inputs()
-    text = inputs.text(subject) if not isinstance(subject, list | tuple) else f"({', '.join(map(inputs.text, subject))})"
+    text = (
+        inputs.text(subject) if not isinstance(subject, list | tuple) else f"({', '.join(map(inputs.text, subject))})"
+    )
     names, constraints = ([inputs.text(each) for each in listed(part)] for part in (wrt, subject_to))
     options |= {name: inputs.text(options[name]) for name in ("rate", "momentum") if options.get(name) is not None}
     lines = inputs.declarations(given)
     sheets: list[Any] = []
 
     def solve() -> Solution:
-        sheets.append(sheet := sheet_for(read_problem(text, None if verb == "stabilize" else names, lines, constraints)))
+        sheets.append(
+            sheet := sheet_for(read_problem(text, None if verb == "stabilize" else names, lines, constraints))
+        )
         return _SOLVERS[verb](sheet, **options)
 
     return Calculated(verb, derived(solve, sheets, deadline), inputs.symbols)

@@ -24,7 +24,14 @@ from derive.topics.calculus import regression
 
 
 def regress(
-    verb: str, subject: str, names: list[str], lines: list[str], data: Any, column: Any, deadline: float, symbols: dict[Symbol, Symbol]
+    verb: str,
+    subject: str,
+    names: list[str],
+    lines: list[str],
+    data: Any,
+    column: Any,
+    deadline: float,
+    symbols: dict[Symbol, Symbol],
 ) -> Calculated:
     if verb not in ("mle", "map_estimate"):
         raise CannotDerive(f"a model on vectors has a rule for mle and map_estimate, and none for {verb}")
@@ -52,17 +59,30 @@ def _logarithm(density: Expr, facts: Facts) -> Expr:
 def _arrays(model: Regression, data: Any, column: Any) -> tuple[dict[str, Any], tuple[int, ...]]:
     """A table gives the response and then the columns of the design matrix. A dict may give that matrix whole."""
     space, response = model.space, model.data.subject
-    length, unknown = space.arrays[response].axes[0], {*map(stem_of, (*model.unknowns, *space.values, *space.definitions))}
-    others = [array for stem, array in space.arrays.items() if stem != response and stem not in unknown and array.axes[0] == length]
+    length, unknown = (
+        space.arrays[response].axes[0],
+        {*map(stem_of, (*model.unknowns, *space.values, *space.definitions))},
+    )
+    others = [
+        array
+        for stem, array in space.arrays.items()
+        if stem != response and stem not in unknown and array.axes[0] == length
+    ]
     vectors, matrices = ([array.stem.name for array in others if len(array.axes) == rank] for rank in (1, 2))
     if len(matrices) != 1:
         raise CannotDerive("data can be put only into a model with one design matrix")
     names = [response.name, *vectors]
     if column is None:
-        key = next((key for key in data if str(key).lower() == matrices[0].lower()), None) if isinstance(data, Mapping) else None
+        key = (
+            next((key for key in data if str(key).lower() == matrices[0].lower()), None)
+            if isinstance(data, Mapping)
+            else None
+        )
         design = None if key is None else np.asarray(data[key])
         if design is None or design.ndim != 2:
-            raise InputError(f"name the columns, the response first; or pass a dict with {response} and a matrix {matrices[0]}")
+            raise InputError(
+                f"name the columns, the response first; or pass a dict with {response} and a matrix {matrices[0]}"
+            )
         features = {f"column {at} of {key}": part for at, part in enumerate(design.T, 1)}
         data, column = {**data, **features}, [*names, *features]
     count = len(listed(column)) - len(names)
@@ -79,4 +99,6 @@ def _arrays(model: Regression, data: Any, column: Any) -> tuple[dict[str, Any], 
     if is_wrong.any():
         row = int(np.argmax(is_wrong))
         raise InputError(f"row {row + 1 if found.rows is None else found.rows[row]} is impossible under this model")
-    return dict(zip(names, columns, strict=False)) | {matrices[0]: np.column_stack(columns[len(names) :])}, found.missing
+    return dict(zip(names, columns, strict=False)) | {
+        matrices[0]: np.column_stack(columns[len(names) :])
+    }, found.missing

@@ -25,7 +25,7 @@ from derive.numeric.quadrature import Unevaluable
 from derive.numeric.step_check import POINTS, RowCheck
 from derive.numeric.tensors import lift
 
-_WORLDS, _EXAMPLES = 24, 14
+_WORLDS, _EXAMPLES = 24, 9
 
 
 def model_of(declared: Iterable[Basic], definitions: Iterable[tuple[Expr, Expr]]) -> Model:
@@ -52,8 +52,12 @@ def benches(model: Model, calculation: Calculation, seed: int = 0, is_round: boo
     formulas = (calculation.formula, *calculation.claims.values(), *calculation.constraints)
     trial = Trial(model, [S.Zero, *map(calculation.write, formulas)])
     # With as few examples as coefficients, a fit is perfect and has no minimum to check.
-    data = (array for stem, array in calculation.space.arrays.items() if stem.name in "Xy" and calculation.kind == "minimum")
-    lengths = {str(array.axes[0]) for array in data if array.axes[0].is_Symbol} - {str(n) for x in calculation.variables for n in shape_of(x)}
+    data = (
+        array for stem, array in calculation.space.arrays.items() if stem.name in "Xy" and calculation.kind == "minimum"
+    )
+    lengths = {str(array.axes[0]) for array in data if array.axes[0].is_Symbol} - {
+        str(n) for x in calculation.variables for n in shape_of(x)
+    }
     for number in range(_WORLDS * seed, _WORLDS * (seed + 1)):
         with suppress(Unevaluable):
             evaluator = trial.evaluator(number, is_round)

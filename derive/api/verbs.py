@@ -307,7 +307,9 @@ def minimize(
     return _calculate("minimize", expression, wrt, given, deadline, subject_to)
 
 
-@_verb('"(x - 3)^2" --start 0 --rate 0.1', '"x^2 + 10 y^2" --wrt "x, y" --start "(10, 1)" --rate 0.05 --method momentum')
+@_verb(
+    '"(x - 3)^2" --start 0 --rate 0.1', '"x^2 + 10 y^2" --wrt "x, y" --start "(10, 1)" --rate 0.05 --method momentum'
+)
 def descend(
     expression: Formula,
     wrt: Names | None = None,

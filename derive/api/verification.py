@@ -73,9 +73,11 @@ def _comparison(check: ResultCheck) -> str:
     if check.method == "chords":
         return f"{check.claimed:g} of {check.estimate:g} random chords agree that it is {check.quantity}"
     if check.method == "counterexample":
-        return f"the compiled function lies {_number(check.claimed)} above one chord and {_number(-check.estimate)} below the other"
+        above, below = _number(check.claimed), _number(-check.estimate)
+        return f"the compiled function lies {above} above one chord and {below} below the other"
     claim = f"{check.quantity or 'the result'} is {_number(check.claimed)}{_at(check.point)}"
     if check.method != "sampling":
-        return f"{claim}, and {'the ' * (check.method == 'definition')}{check.method} give{'s' * (check.method[-1] != 's')} {_number(check.estimate)}"
+        source = "the definition" if check.method == "definition" else check.method
+        return f"{claim}, and {source} give{'s' * (source[-1] != 's')} {_number(check.estimate)}"
     error = f" ± {check.error:.2g}" if check.error else ""
     return f"{claim}, and {SAMPLE_SIZE:,} draws give {_number(check.estimate)}{error}"

@@ -85,8 +85,11 @@ def _with_earlier_results(attempt: Attempt, knowledge: Knowledge, earlier: Seque
 
 
 def _in_other_settings(attempt: Attempt, knowledge: Knowledge) -> Iterator[Attempt]:
+    slopes = [n.args[0] for n in attempt.model.unfolded(attempt.left, attempt.right) if isinstance(n, forms.Derivative)]
     for tables in _FORGETTABLE:
-        if _is_affected(attempt, knowledge, tables) and (model := knowledge.without(attempt.model, *tables)):
+        model = knowledge.without(attempt.model, *tables) if _is_affected(attempt, knowledge, tables) else None
+        # With its formula forgotten, any function would have the slope 0.
+        if model and all(model.definition_of(name) for name in slopes if attempt.model.definition_of(name)):
             yield replace(attempt, model=model)
     if counted := with_counted_uniforms(attempt, knowledge):
         yield counted

@@ -9,16 +9,16 @@ import numpy as np
 
 from derive.core.errors import InputError
 
+_DOUBLE = np.dtype(float)
+
 
 def floats(*values: Any) -> Sequence[Any]:
     """As arrays of one floating type, which is float32 if every array of floats among them is."""
-    kind = getattr(values[0], "dtype", None)
     for value in values:
-        if type(value) is not np.ndarray or value.dtype is not kind:
+        if type(value) is not np.ndarray or value.dtype is not _DOUBLE:
             break
     else:
-        if kind is not None and kind.kind == "f":
-            return values
+        return values
     kinds = [value.dtype for value in values if isinstance(value, np.ndarray | np.generic) and value.dtype.kind == "f"]
     kind = np.result_type(np.float32, *kinds) if kinds else np.float64
     if any(value is None for value in values):

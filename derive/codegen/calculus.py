@@ -21,7 +21,7 @@ from derive.core.tensors import SCALAR, Array, Blocks, Gathered, Shape, names_in
 from derive.rules.matrices.stability import stabilising
 
 # With none of these, no floating-point warning can arise from ordinary numbers.
-_MAY_WARN = re.compile(r"np\.(log|exp|sqrt|where|arc|tan)|/ (?![nN\d]\b)|\*\*[^2]")
+_MAY_WARN = re.compile(r"np\.(log|exp|sqrt|where|arc|tan\()|/ (?![nN\d]\b)|\*\*[^2]")
 
 
 def made_safe(formula: Expr) -> Expr:
@@ -66,7 +66,9 @@ class Source:
     def _of_point(self, name: str, formulas: Sequence[Expr], variables: Sequence[Expr], is_listed: bool) -> list[str]:
         shapes = map(shape_of, variables if is_listed else formulas)
         template = f"[{', '.join(['{}'] * len(formulas))}]" if is_listed else "{}"
-        return self.local(name, map(_name, variables), self.returning(template, list(zip(formulas, shapes, strict=True))))
+        return self.local(
+            name, map(_name, variables), self.returning(template, list(zip(formulas, shapes, strict=True)))
+        )
 
     def _zeros(self, variables: Sequence[Expr]) -> str:
         size = Compiler(self.space).size
@@ -91,15 +93,24 @@ class Source:
             lines += self._of_point("hessian_", [descent.hessian], variables, False)
             options.append("hessian=hessian_")
         if descent.batch is not None:
-            data = list(dict.fromkeys(a.whole for f in descent.estimates for a in arrays_in(f) if a.axes[0] == descent.batch))
+            data = list(
+                dict.fromkeys(a.whole for f in descent.estimates for a in arrays_in(f) if a.axes[0] == descent.batch)
+            )
             names = ", ".join(map(_name, data))
-            body = self.returning(f"[{', '.join(['{}'] * len(variables))}]", list(zip(descent.estimates, map(shape_of, variables), strict=True)))
-            lines += self.local("estimate_", [*map(_name, variables), names], [f"{_name(descent.batch)} = len({_name(data[0])})", *body])
+            body = self.returning(
+                f"[{', '.join(['{}'] * len(variables))}]",
+                list(zip(descent.estimates, map(shape_of, variables), strict=True)),
+            )
+            lines += self.local(
+                "estimate_", [*map(_name, variables), names], [f"{_name(descent.batch)} = len({_name(data[0])})", *body]
+            )
             options.append(f"batches=optimisers.Batches(estimate_, [{names}], batch)")
         options += ["momentum=momentum_"] * (descent.method == "momentum")
         settings = self.returning("{}, {}", [(descent.rate, SCALAR), (descent.momentum, SCALAR)])
         lines += [*settings[:-1], settings[-1].replace("return", "rate_, momentum_ =")]
-        lines.append(f"run_ = optimisers.descend(value_, gradient_, {self._zeros(variables)}, start, {', '.join(options)})")
+        lines.append(
+            f"run_ = optimisers.descend(value_, gradient_, {self._zeros(variables)}, start, {', '.join(options)})"
+        )
         return [*lines, "if keep_run:", f"{INDENT}return run_", f"{', '.join(map(_name, variables))}, = run_.last"]
 
     def guard(self, refusal: str) -> list[str]:
@@ -108,7 +119,11 @@ class Source:
         for condition in (*self.calculation.requirements, *self.calculation.guards):
             is_matrix = isinstance(condition, Definite)
             formulas.append((condition.args[0] if is_matrix else condition, shape_of(condition)))
-            tests.append(f"arrays.is_definite({{}}{', allows_zero=True' * isinstance(condition, Semidefinite)})" if is_matrix else "np.all({})")
+            tests.append(
+                f"arrays.is_definite({{}}{', allows_zero=True' * isinstance(condition, Semidefinite)})"
+                if is_matrix
+                else "np.all({})"
+            )
         if not tests:
             return []
         *lines, test = self.returning(" and ".join(tests), formulas)
@@ -129,7 +144,11 @@ class Source:
             every = Gathered(shaped(formula, shapes[0]), index, first, end)
             *lines, last = self.returning("{}", [(every, shape_of(every))])
             chosen = f"every_[arrays.places({_name(index)}, {first}, len(every_))]"
-            return [*lines, last.replace("return", "every_ ="), f"return every_ if {_name(index)} is None else {chosen}"]
+            return [
+                *lines,
+                last.replace("return", "every_ ="),
+                f"return every_ if {_name(index)} is None else {chosen}",
+            ]
         return lines + self.returning(template, list(zip(outputs.values(), shapes, strict=True)))
 
     @property
@@ -141,15 +160,22 @@ class Source:
         return indices[0] if is_first and shape_of(next(iter(self.calculation.claims.values())))[1] == 1 else None
 
     def arguments(self) -> list[Expr]:
-        """The variables first, and then the other names as they come in the formula."""
+        """The variables first, and then the other names in alphabetical order."""
         calculation, space = self.calculation, self.space
-        formulas = [*calculation.variables, calculation.formula, *calculation.constraints, *calculation.outputs.values()]
+        formulas = [
+            *calculation.variables,
+            calculation.formula,
+            *calculation.constraints,
+            *calculation.outputs.values(),
+        ]
         formulas += [calculation.descent.rate, calculation.descent.momentum] if calculation.descent else []
         formulas = [replaced(space.inlined(formula), self.inlined) for formula in formulas]
         present = set().union(*map(names_in, formulas))
         present -= set() if calculation.kind in ("equal", "convexity") else {stem_of(v) for v in calculation.variables}
         first = [stem_of(variable) for variable in calculation.variables]
-        order = sorted(present, key=lambda name: (first.index(name) if name in first else len(first), space.rank(name), name.name))
+        order = sorted(
+            present, key=lambda name: (first.index(name) if name in first else len(first), name.name.lower(), name.name)
+        )
         return [space.arrays.get(symbol, symbol) for symbol in order]
 
 
@@ -184,20 +210,27 @@ def _prologue(needed: list[Expr], has_arrays: bool) -> tuple[list[str], set[Symb
     if not needed:
         return [], set()
     names = ", ".join(map(_name, needed))
-    lines, sizes = [f"{names}{',' * (len(needed) == 1)} = arrays.floats({names})"], dict[Symbol, str]()
+    lines = [f"{names}{',' * (len(needed) == 1)} = arrays.floats({names})"]
     if not has_arrays:
         return lines, set()
-    for array in (each for each in needed if isinstance(each, Array)):
-        for axis, length in enumerate(array.axes):
-            for size in length.free_symbols - sizes.keys() if len(length.free_symbols) == 1 else ():
+    sizes: set[Symbol] = set()
+    reads, tests = [], []
+    for each in sorted(needed, key=lambda each: -len(getattr(each, "axes", ()))):
+        name, axes = _name(each), getattr(each, "axes", ())
+        if axes and all(length.is_Symbol for length in axes) and len(set(axes) - sizes) == len(axes):
+            reads.append(f"{_shape(each)[1:-1]} = {name}.shape if {name}.ndim == {len(axes)} else {(-1,) * len(axes)}")
+            tests.append(f"{_name(axes[0])} < 0")
+            sizes |= set(axes)
+            continue
+        for axis, length in enumerate(axes):
+            for size in length.free_symbols - sizes if len(length.free_symbols) == 1 else ():
                 if (line := linear(length, size)) and line[0] == 1:
-                    sizes[size] = f"{_name(array)}.shape[{axis}]" + f" - {line[1]}" * (line[1] != 0)
-    ranks = " or ".join(f"{_name(each)}.ndim != {len(getattr(each, 'axes', ()))}" for each in needed)
-    shapes = " or ".join(f"{_name(each)}.shape != {_shape(each)}" for each in needed if isinstance(each, Array))
-    clash = f"{INDENT}raise arrays.clash({', '.join(f'{_name(each)}=({_name(each)}, {_shape(each)!r})' for each in needed)})"
-    lines += [f"if {ranks}:", clash]
-    lines += [f"{', '.join(map(_name, sizes))} = {', '.join(sizes.values())}"] * bool(sizes)
-    return lines + [f"if {shapes}:", clash] * bool(shapes), set(sizes)
+                    found = f"{name}.shape[{axis}]" + f" - {line[1]}" * (line[1] != 0)
+                    reads.append(f"{_name(size)} = {found} if {name}.ndim > {axis} else -1")
+                    sizes.add(size)
+        tests.append(f"{name}.shape != {_shape(each)}" if axes else f"{name}.ndim")
+    wanted = ", ".join(f"{_name(each)}=({_name(each)}, {_shape(each)!r})" for each in needed)
+    return [*lines, *reads, f"if {' or '.join(tests)}:", f"{INDENT}raise arrays.clash({wanted})"], sizes
 
 
 def generate_calculation(calculation: Calculation, name: str, summary: str, is_stabilised: bool = True) -> Generated:
@@ -211,18 +244,37 @@ def generate_calculation(calculation: Calculation, name: str, summary: str, is_s
     needed = [each for each in every if _name(each) in words]
     for array in arrays:  # an array may be needed for its size alone
         known = {size for each in needed for length in getattr(each, "axes", ()) for size in length.free_symbols}
-        needed += [array] * any(size not in known and _name(size) in words for n in array.axes for size in n.free_symbols)
+        needed += [array] * any(
+            size not in known and _name(size) in words for n in array.axes for size in n.free_symbols
+        )
     lines, sizes = _prologue(needed, bool(space.arrays))
-    unread = sorted({s for a in space.arrays.values() for n in a.axes for s in n.free_symbols if _name(s) in words} - sizes - set(every), key=str)
+    unread = sorted(
+        {s for a in space.arrays.values() for n in a.axes for s in n.free_symbols if _name(s) in words}
+        - sizes
+        - set(every),
+        key=str,
+    )
     unread = [size for size in unread if calculation.descent is None or size != calculation.descent.batch]
     lines += [f"kind_ = {f'{_name(needed[0])}.dtype' if needed else 'np.dtype(float)'}"] * ("kind_" in words)
-    defaults = {each: _default(space.values[each]) if each in space.values else "None" for each in (*every, *unread) if each in space.values or each not in (*needed, *unread)}
+    defaults = {
+        each: _default(space.values[each]) if each in space.values else "None"
+        for each in (*every, *unread)
+        if each in space.values or each not in (*needed, *unread)
+    }
     signature = [_name(each) + (f"={defaults[each]}" if each in defaults else "") for each in (*every, *unread)]
     signature += [f"{_name(index)}=None"] if index is not None else []
     if descent := calculation.descent:
-        signature += [f"start={descent.start!r}", f"steps={descent.steps}", *([f"batch={space.values[descent.batch]}"] if descent.batch else []), "keep_run=False"]
+        signature += [
+            f"start={descent.start!r}",
+            f"steps={descent.steps}",
+            *([f"batch={space.values[descent.batch]}"] if descent.batch else []),
+            "keep_run=False",
+        ]
     is_ordered = sorted(signature, key=lambda part: "=" in part) == signature
     text = "".join(f"{INDENT}{line}\n" for line in (*lines, *body))
     code = f'def {name}({", ".join(signature if is_ordered else ["*", *signature])}):\n    """{summary}"""\n{text}'
     is_quiet = bool(_MAY_WARN.search(text)) or calculation.kind != "equal"
-    return Generated(*compiled('@np.errstate(all="ignore")\n' * is_quiet + code, name), (*every, *unread, *[index] * (index is not None)))
+    return Generated(
+        *compiled('@np.errstate(all="ignore")\n' * is_quiet + code, name),
+        (*every, *unread, *[index] * (index is not None)),
+    )

@@ -111,12 +111,18 @@ class Code:
                 return self._solved(*((first, second) if first.is_inverted else (second, first)), summed)
             if len(summed) == 1:
                 return self._matrix_product(first, second, summed[0])
-        return self._einsum([self.formed(first), self.formed(second)], [a for a in _union([first, second]) if a not in summed])
+        return self._einsum(
+            [self.formed(first), self.formed(second)], [a for a in _union([first, second]) if a not in summed]
+        )
 
     def _matrix_product(self, first: Value, second: Value, inner: Axis) -> Value:
-        first, second = sorted((first, second), key=lambda value: (-len(value.axes), -_cost(value.axes)))
+        """The longer axis comes last, where NumPy's loops are quick. `dot` has half the overhead of @."""
+        is_by_vector = len(first.axes) != len(second.axes)
+        first, second = sorted((first, second), key=lambda v: -len(v.axes) if is_by_vector else _cost(v.axes))
+        if is_by_vector and first.axes[0] is inner:
+            first, second = second, first
         rows, columns = ([axis for axis in value.axes if axis is not inner] for value in (first, second))
-        code = f"{self.aligned(first, [*rows, inner])} @ {self.aligned(second, [inner, *columns])}"
+        code = f"{self.aligned(first, [*rows, inner])}.dot({self.aligned(second, [inner, *columns])})"
         return self.bind(code, [*rows, *columns])
 
     def _solved(self, inverse: Value, other: Value, summed: list[Axis]) -> Value:
@@ -128,7 +134,10 @@ class Code:
 
     def _einsum(self, values: Sequence[Value], axes: Sequence[Axis]) -> Value:
         letters = dict(zip(_union(values), ascii_lowercase, strict=False))
-        inputs, output = (",".join("".join(map(letters.__getitem__, own)) for own in side) for side in ([v.axes for v in values], [axes]))
+        inputs, output = (
+            ",".join("".join(map(letters.__getitem__, own)) for own in side)
+            for side in ([v.axes for v in values], [axes])
+        )
         option = ", optimize=True" * (len(letters) > 2)
         return self.bind(f'np.einsum("{inputs}->{output}", {", ".join(v.code for v in values)}{option})', axes)
 
@@ -139,7 +148,7 @@ class Code:
         for name, code in reversed(codes.items()):
             uses.update(_TEMPORARY.findall(code) if uses[name] else ())
         written: dict[str, str] = {}
-        lines = []
+        lines: list[str] = []
 
         def filled(code: str) -> str:
             def put(match: re.Match[str]) -> str:
@@ -154,7 +163,10 @@ class Code:
                 if uses[name] > 1 or len(written[name]) > _LONGEST_INLINED:
                     lines.append(f"t{len(lines) + 1}_ = {written[name]}")
                     written[name] = f"t{len(lines)}_"
-        return lines, filled(result)
+        result = filled(result)
+        if lines and result == f"t{len(lines)}_":
+            result = lines.pop().partition(" = ")[2]
+        return lines, result
 
 
 def _fitted(code: str, before: str, after: str) -> str:

@@ -73,7 +73,9 @@ def _start(start: Any, shapes: Shapes) -> Array:
     """One number for every entry, or a value for each variable."""
     try:
         parts = start if isinstance(start, tuple) and len(start) == len(shapes) else [start] * len(shapes)
-        return np.concatenate([np.broadcast_to(np.asarray(p, float), s).ravel() for p, s in zip(parts, shapes, strict=True)])
+        return np.concatenate(
+            [np.broadcast_to(np.asarray(p, float), s).ravel() for p, s in zip(parts, shapes, strict=True)]
+        )
     except (TypeError, ValueError):
         raise InputError(f"the start must be numbers of shape {' and '.join(map(str, shapes))}") from None
 
@@ -91,10 +93,16 @@ def descend(
     momentum: float = 0.0,
 ) -> Run:
     flat, points = _Flat(shapes), [_start(start, shapes)]
-    velocity, period, status = 0 * points[0], batches.count if batches else 1, "unsettled" if steps is None else "stopped"
+    velocity, period, status = (
+        0 * points[0],
+        batches.count if batches else 1,
+        "unsettled" if steps is None else "stopped",
+    )
     for step in range(DESCENT_STEPS if steps is None else steps):
         point = points[-1]
-        direction = flat.vector(batches.estimate, point, *batches.rows(step)) if batches else flat.vector(gradient, point)
+        direction = (
+            flat.vector(batches.estimate, point, *batches.rows(step)) if batches else flat.vector(gradient, point)
+        )
         if hessian is not None and direction.any():
             direction = arrays.solve(flat.matrix(hessian, point), direction)
         if method == "normalised":
@@ -107,16 +115,28 @@ def descend(
             break
         if steps is None and (step + 1) % period == 0:
             # With a tiny rate the steps are small too, so it is the slope that must vanish.
-            slope = np.abs(direction).max() + np.abs(velocity).max() if period == 1 else np.abs(flat.vector(gradient, points[-1])).max()
-            if slope * max(rate, 1) <= _SETTLED * (1 + reach) or (slope * rate <= 1e-15 * reach and step > 1 and not np.array_equal(points[0], point)):
+            slope = (
+                np.abs(direction).max() + np.abs(velocity).max()
+                if period == 1
+                else np.abs(flat.vector(gradient, points[-1])).max()
+            )
+            if slope * max(rate, 1) <= _SETTLED * (1 + reach) or (
+                slope * rate <= 1e-15 * reach and step > 1 and not np.array_equal(points[0], point)
+            ):
                 status = "converged"
                 break
-            if len(points) > 2 * period and np.abs(points[-1] - points[-1 - 2 * period]).max() <= 1e-14 * reach and np.abs(points[-1] - point).max() > 1e-8 * reach:
+            if (
+                len(points) > 2 * period
+                and np.abs(points[-1] - points[-1 - 2 * period]).max() <= 1e-14 * reach
+                and np.abs(points[-1] - point).max() > 1e-8 * reach
+            ):
                 status = "cycling"
                 break
     values = [value(*flat.parts(points[at])) for at in (0, len(points) // 2, -1)]
     distances = [np.abs(points[at] - points[0]).max() for at in (len(points) // 2, -1)]
-    is_running_off = status == "unsettled" and distances[1] > _GROWTH * distances[0] and values[2] > values[1] > values[0]
+    is_running_off = (
+        status == "unsettled" and distances[1] > _GROWTH * distances[0] and values[2] > values[1] > values[0]
+    )
     if is_running_off or np.isnan(values[2]):
         status = "diverged"
     return Run(list(map(flat.parts, points)), status)
@@ -130,7 +150,9 @@ def minimum(value: Function, gradient: Function, hessian: Function, shapes: Shap
         return float(value(*flat.parts(point)) + penalty * np.abs(point).sum())
 
     starts = (np.full(flat.size, level) for level in (0.0, 1.0, 0.5, 0.1, -1.0))
-    point = next((each for each in starts if np.isfinite(height(each)) and np.isfinite(flat.vector(gradient, each)).all()), None)
+    point = next(
+        (each for each in starts if np.isfinite(height(each)) and np.isfinite(flat.vector(gradient, each)).all()), None
+    )
     first = None
     for _ in range(_NEWTON_STEPS if point is not None else 0):
         assert point is not None
@@ -154,7 +176,7 @@ def _newton_step(bend: Array, slope: Array) -> Array:
 
 
 def _lasso(bend: Array, linear: Array, penalty: float, start: Array) -> Array:
-    """The minimum of ½xᵀ bend x + linearᵀx + penalty ‖x‖₁. Coordinate descent finds its signs, and a solve its digits."""
+    """The minimum of ½xᵀ bend x + linearᵀx + penalty ‖x‖₁. Sweeps find its signs, and a solve its digits."""
     point = start.copy()
     for _ in range(_SWEEPS):
         before = point.copy()

@@ -19,7 +19,20 @@ from derive.notation import layout
 
 # The generated function's own variable, which no symbol of the user's can be.
 VALUE = Symbol("#value")
-_RESERVED = ("np", "special", "math", "runtime", "samples", "search", "arrays", "optimisers", "value", "float", "len", "dict")
+_RESERVED = (
+    "np",
+    "special",
+    "math",
+    "runtime",
+    "samples",
+    "search",
+    "arrays",
+    "optimisers",
+    "value",
+    "float",
+    "len",
+    "dict",
+)
 _CONSTANTS = {
     S.Pi: "np.pi",
     S.Exp1: "np.e",

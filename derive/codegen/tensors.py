@@ -14,11 +14,11 @@ from derive.codegen.python import TEMPLATES, identifier
 from derive.core import tensors
 from derive.core.errors import CannotDerive
 from derive.core.forms import Product
-from derive.core.logic import AllOf, AnyOf, Compare
+from derive.core.logic import MIRRORED, AllOf, AnyOf, Compare
 from derive.core.nodes import Binder, Cases, Extremum, Indicator, Sum, subexpressions
 from derive.core.products import factors_of, links_of, product, split
 from derive.core.space import Space
-from derive.core.tensors import Array, Chained, Diag, Eye, Inverse, Ones, Transposed, is_scalar, shape_of
+from derive.core.tensors import Array, Chained, Diag, Eye, Inverse, Ones, Transposed, is_scalar, names_in, shape_of
 from derive.notation.layout import is_negative
 
 # The axes of a node's rows and of its columns; None where it has just one.
@@ -35,7 +35,7 @@ _TEMPLATES = TEMPLATES | {
     "Softplus": "np.logaddexp(0, {})",
     "Maximum": "np.maximum({})",
     "Minimum": "np.minimum({})",
-    "Indicator": "({}).astype(kind_)",
+    "Indicator": "{}.astype(kind_)",
 }
 _OF_MATRICES = {tensors.Determinant: "np.linalg.det({})", tensors.LogDet: "arrays.logdet({})"}
 _USUAL_LENGTH, _DATA_LENGTH = 30, 3000
@@ -49,7 +49,9 @@ class Compiler:
     indices: Mapping[Symbol, tuple[Axis, Expr]] = field(default_factory=dict)
 
     def axis(self, length: Expr) -> Axis:
-        is_data = str(length) in "nN" or any(self.space.arrays[stem].axes[0] == length for stem in self.space.families if str(stem) in "xX")
+        is_data = str(length) in "nN" or any(
+            self.space.arrays[stem].axes[0] == length for stem in self.space.families if str(stem) in "xX"
+        )
         return Axis(length, _DATA_LENGTH if is_data else _USUAL_LENGTH)
 
     def axes_for(self, node: Basic) -> Own:
@@ -72,12 +74,16 @@ class Compiler:
         own = _NONE if is_scalar(node) else own
         if node in self.indices:
             axis, first = self.indices[node]
-            return self.code.bind(f"np.arange({self.size(first)}, {self.size(axis.length + first)}, dtype=kind_)", [axis])
+            return self.code.bind(
+                f"np.arange({self.size(first)}, {self.size(axis.length + first)}, dtype=kind_)", [axis]
+            )
         if node.is_Symbol:
             return Value(identifier(node))
         if node.is_number:
             written = str(node) if node.is_Integer and abs(node) < 2**31 else repr(float(node))
-            return Value(f"({written})" if written[0] == "-" else written.replace("inf", "np.inf").replace("nan", "np.nan"))
+            return Value(
+                f"({written})" if written[0] == "-" else written.replace("inf", "np.inf").replace("nan", "np.nan")
+            )
         if node.is_Add:
             return self._sum(node, own)
         if method := getattr(self, f"_{type(node).__name__}", None):
@@ -87,9 +93,15 @@ class Compiler:
             return self._product(node, own)
         if type(node).__name__ not in _TEMPLATES:
             raise CannotDerive(f"there is no NumPy form for {type(node).__name__}")
-        template = _TEMPLATES[type(node).__name__].replace("{}", ", ".join(["{}"] * (2 if isinstance(node, Extremum) else len(node.args))))
+        template = _TEMPLATES[type(node).__name__].replace(
+            "{}", ", ".join(["{}"] * (2 if isinstance(node, Extremum) else len(node.args)))
+        )
         values = [self.value(arg, own) for arg in node.args]
-        return reduce(lambda *pair: self.code.each(template, *pair), values) if isinstance(node, Extremum) else self.code.each(template, *values)
+        return (
+            reduce(lambda *pair: self.code.each(template, *pair), values)
+            if isinstance(node, Extremum)
+            else self.code.each(template, *values)
+        )
 
     def _sum(self, node: Expr, own: Own) -> Value:
         # A logarithm comes last, after the large terms of a log-sum-exp have cancelled.
@@ -139,8 +151,22 @@ class Compiler:
         return self.value(Indicator(Compare(node.args[0], "=", node.args[1])), own)
 
     def _Compare(self, node: Compare, own: Own) -> Value:
-        functions = {"<": "less", "<=": "less_equal", ">": "greater", ">=": "greater_equal", "=": "equal", "!=": "not_equal"}
-        tests = (self.code.each(f"np.{functions[sign]}({{}}, {{}})", self.value(a, own), self.value(b, own)) for a, sign, b in node.links)
+        tests = []
+        for left, sign, right in node.links:
+            number, rest = left.as_coeff_Add() if right == 0 and left.is_Add else (S.Zero, left)
+            if number and not rest.is_Add:  # 1 − u > 0 is u < 1
+                left, sign, right = (-rest, MIRRORED[sign], number) if is_negative(rest) else (rest, sign, -number)
+            sides = self.value(left, own), self.value(right, own)
+            is_plain = not any(side.axes for side in sides)  # Python's own bool has no astype
+            template = f"{{}} {'==' if sign == '=' else sign} {{}}"
+            tests.append(
+                self.code.each(
+                    f"np.bool_({template})"
+                    if is_plain and node.free_symbols <= self.space.sizes | self.space.ranges.keys()
+                    else template,
+                    *sides,
+                )
+            )
         return reduce(lambda *pair: self.code.each("{} & {}", *pair), tests)
 
     def _AllOf(self, node: AllOf | AnyOf, own: Own) -> Value:
@@ -153,7 +179,11 @@ class Compiler:
         found = Value("np.nan")
         for value, condition in reversed(node.branches):
             chosen = self.value(value, own)
-            found = chosen if condition is S.true else self.code.each("np.where({}, {}, {})", self.value(condition, own), chosen, found)
+            found = (
+                chosen
+                if condition is S.true
+                else self.code.each("np.where({}, {}, {})", self.value(condition, own), chosen, found)
+            )
         return found
 
     def _of_array(self, template: str, array: Expr) -> Value:
@@ -203,7 +233,13 @@ class Compiler:
             shape = tuple(length for length, axis in zip(lengths, own, strict=True) if axis)
             code = f"arrays.listed({shape}, {', '.join(cell.code for cell in cells)})"
         else:
-            rows = ((f"np.reshape({self.full(b, self.axes_for(b)).code}, ({', '.join(map(self.size, shape_of(b)))}))" for b in row) for row in node.args)
+            rows = (
+                (
+                    f"np.reshape({self.full(b, self.axes_for(b)).code}, ({', '.join(map(self.size, shape_of(b)))}))"
+                    for b in row
+                )
+                for row in node.args
+            )
             code = "np.block([" + ", ".join(f"[{', '.join(row)}]" for row in rows) + "])" + "[:, 0]" * (own[1] is None)
         return self.code.bind(code, [axis for axis in own if axis is not None])
 
@@ -222,13 +258,17 @@ class Compiler:
         kept = present - set(summed)
         # With nothing to sum over, a divisor can divide the whole.
         later = [] if summed else [part for group in groups.values() for part in group if part[1]]
-        factors = [self._fraction(above) for group in groups.values() if (above := [p for p in group if p not in later])]
+        factors = [
+            self._fraction(above) for group in groups.values() if (above := [p for p in group if p not in later])
+        ]
         array = [(self.code.contracted(factors, kept), False)] if factors else []
         return self._fraction([*numbers, *array, *later], is_number_first=True)
 
     def _fraction(self, parts: list[tuple[Value, bool]], is_number_first: bool = False) -> Value:
         sign = "-" * (sum(value.code == "(-1)" for value, _ in parts) % 2)
-        above, below = ([v for v, own in parts if own == side and v.code not in ("1", "(-1)")] for side in (False, True))
+        above, below = (
+            [v for v, own in parts if own == side and v.code not in ("1", "(-1)")] for side in (False, True)
+        )
         if len(above) == 1 and not below and not sign:
             return above[0]
         numbers = [[value for value in side if not value.axes] for side in (above, below)]
@@ -242,8 +282,11 @@ class Compiler:
         """Each factor, and whether it divides. New axes go into `summed`."""
         rows, columns = own = _NONE if is_scalar(node) else own
         if node.is_Mul:
-            for factor in _guarded(factors_of(node)):
-                if is_scalar(factor) and isinstance(factor, Sum | Chained | tensors.Trace):
+            factors = _guarded(factors_of(node))
+            for factor in factors:
+                if isinstance(factor, Indicator) and self._has_float_beside(factor, factors):
+                    yield self.value(factor.args[0], own), False
+                elif is_scalar(factor) and isinstance(factor, Sum | Chained | tensors.Trace):
                     yield self.value(factor, own), False
                 else:
                     yield from self._factors(factor, own, summed)
@@ -278,6 +321,14 @@ class Compiler:
                 raise CannotDerive(f"there is no NumPy form for {type(node).__name__}")
             yield self.value(node, own), False
 
+    def _has_float_beside(self, flag: Expr, factors: list[Expr]) -> bool:
+        """Then the indicator can stay a bool, since the two are multiplied first."""
+
+        def axes(node: Expr) -> object:
+            return shape_of(node), names_in(node) & self.indices.keys()
+
+        return any(isinstance(factor, Array) and axes(factor) == axes(flag) for factor in factors)
+
     def _entry(self, node: Expr, summed: list[Axis]) -> Iterator[tuple[Value, bool]]:
         axes: list[Axis | None] = []
         for index, length in zip(node.args[1:], shape_of(node.args[0]), strict=False):
@@ -307,7 +358,11 @@ def _guarded(factors: list[Expr]) -> list[Expr]:
         for factor in factors
         if flag is not None
         and shape_of(factor) == shape_of(flag)
-        and any(isinstance(part, log | exp) or (part.is_Pow and not (part.exp.is_Integer and part.exp > 0) and not part.base.is_number) for part in subexpressions(factor))
+        and any(
+            isinstance(part, log | exp)
+            or (part.is_Pow and not (part.exp.is_Integer and part.exp > 0) and not part.base.is_number)
+            for part in subexpressions(factor)
+        )
         and factor is not flag
     ]
     if flag is None or not risky:

@@ -214,7 +214,9 @@ def diagonal_of(matrix: Expr) -> Expr:
     weight, core = split(matrix)
     links = links_of(core)
     if core is S.One or isinstance(core, Eye | Diag):
-        return entrywise(weight, Ones(core.args[0], 1) if isinstance(core, Eye) else core.args[0] if core.args else core)
+        return entrywise(
+            weight, Ones(core.args[0], 1) if isinstance(core, Eye) else core.args[0] if core.args else core
+        )
     if (at := next((at for at, link in enumerate(links, 1) if is_column(link)), None)) is not None:
         return entrywise(weight, product(*links[:at]), transposed(product(*links[at:])))
     return weight * DiagonalOf(core.args[0] if isinstance(core, Transposed) else core)
@@ -263,6 +265,14 @@ def total(body: Expr, index: Symbol, low: Expr, high: Expr) -> Expr:
     return Mul(*outside, Sum(Mul(*(factor for factor in factors if factor not in outside)), index, low, high))
 
 
+def _norm(value: Expr, order: Expr) -> Expr:
+    return value if value is S.Zero else Norm(value, order)
+
+
+def determinant(matrix: Expr) -> Expr:
+    return matrix if is_scalar(matrix) else Determinant(matrix)
+
+
 _BUILDERS: dict[type, Callable[..., Expr]] = {
     Chained: product,
     Transposed: transposed,
@@ -274,8 +284,8 @@ _BUILDERS: dict[type, Callable[..., Expr]] = {
     Delta: delta,
     Sum: total,
     Mul: entrywise,
-    Norm: lambda value, order: value if value is S.Zero else Norm(value, order),
-    Determinant: lambda value: value if is_scalar(value) else Determinant(value),
+    Norm: _norm,
+    Determinant: determinant,
 }
 
 
@@ -287,7 +297,10 @@ def rebuilt(node: Basic, transform: Callable[[Any], Any]) -> Any:
     if isinstance(node, Tuple):
         return Tuple(*args)
     if not is_entrywise(node):
-        args = [new if isinstance(new, Tuple) else shaped(new, shape_of(old)) for new, old in zip(args, node.args, strict=True)]
+        args = [
+            new if isinstance(new, Tuple) else shaped(new, shape_of(old))
+            for new, old in zip(args, node.args, strict=True)
+        ]
     builder = _BUILDERS.get(type(node))
     return shaped(builder(*args) if builder else build(node.func, *args), shape_of(node))
 

@@ -32,9 +32,11 @@ class Space:
     definitions: dict[Expr, Expr] = field(default_factory=dict)
     # The names that stand for given numbers.
     values: dict[Expr, Expr] = field(default_factory=dict)
-    # The author's own order, by sum or inner product; each lone xᵢ as written; the names as they first come; and the data whose index goes above.
+    # The author's own order, for each sum and inner product.
     spellings: dict[Expr, tuple[Expr, ...]] = field(default_factory=dict)
+    # Each lone xᵢ, as it was written.
     aliases: dict[Symbol, Expr] = field(default_factory=dict)
+    # The names as they first come, and the data whose index is written above.
     order: list[Symbol] = field(default_factory=list)
     raised: set[Symbol] = field(default_factory=set)
     taken: set[Symbol] = field(default_factory=set)
@@ -53,6 +55,10 @@ class Space:
         self.taken.add(symbol)
         self.indices.add(symbol)
         return symbol
+
+    @property
+    def sizes(self) -> set[Symbol]:
+        return {size for array in self.arrays.values() for length in array.axes for size in length.free_symbols}
 
     def ends(self, array: Array, axis: int) -> tuple[Expr, Expr]:
         """The first and the last index."""

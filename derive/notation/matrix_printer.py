@@ -72,7 +72,13 @@ class MatrixPrinter(Printer):
         if is_last:
             return self.factor(factor)
         is_log = isinstance(factor, log) or (isinstance(factor, Juxtaposed) and isinstance(factor.args[-1], log))
-        return self.fence(self(factor)) if self._reaches_on(factor) else self._closed(factor) if is_log else self.factor(factor)
+        return (
+            self.fence(self(factor))
+            if self._reaches_on(factor)
+            else self._closed(factor)
+            if is_log
+            else self.factor(factor)
+        )
 
     def _Juxtaposed(self, node: Expr) -> str:
         shown = []
@@ -97,7 +103,9 @@ class MatrixPrinter(Printer):
 
     def _Raised(self, node: Expr) -> str:
         base, exponent = node.args
-        return self.root(base) if exponent is S.Half and base is not S.Exp1 else self.raised(self.operand(base), exponent)
+        return (
+            self.root(base) if exponent is S.Half and base is not S.Exp1 else self.raised(self.operand(base), exponent)
+        )
 
     def _Transpose(self, node: Expr) -> str:
         return self.turned(self.operand(node.args[0]))
@@ -106,7 +114,9 @@ class MatrixPrinter(Printer):
         indices = [self.script(index) for index in node.args[1:]]
         base = self.operand(node.args[0])
         base = self.fence(base) if re.search(r"_(\{\w*\}|\w)$", base) else base
-        return self.limits(base, ("" if all(len(index) == 1 for index in indices) and indices != ["k", "l"] else ",").join(indices))
+        return self.limits(
+            base, ("" if all(len(index) == 1 for index in indices) and indices != ["k", "l"] else ",").join(indices)
+        )
 
     def _Enclosed(self, node: Expr) -> str:
         return self.fence(self(node.args[0]))
@@ -140,14 +150,21 @@ class MatrixPrinter(Printer):
         return f"{sign} {self.factor(node.body)}"
 
     def _Optimum(self, node: Binder) -> str:
-        word = "arg" * isinstance(node, ArgOptimum) + next(word for word, sign in OPTIMA.items() if sign == node.args[2])
+        word = "arg" * isinstance(node, ArgOptimum) + next(
+            word for word, sign in OPTIMA.items() if sign == node.args[2]
+        )
         return f"{self.limits(self.function_name(word), self(node.variable))} {self.operand(node.body)}"
 
     _ArgOptimum = _Optimum
 
     def _is_one_fraction(self, node: Expr) -> bool:
         body = node.args[0]
-        return self.is_name(body) or (self.fraction_is_clear() and len(self(body)) < _LONGEST_NUMERATOR and "\\frac" not in self(body) and "\\sum" not in self(body))
+        return self.is_name(body) or (
+            self.fraction_is_clear()
+            and len(self(body)) < _LONGEST_NUMERATOR
+            and "\\frac" not in self(body)
+            and "\\sum" not in self(body)
+        )
 
     def is_name(self, formula: Expr) -> bool:
         formula = formula.args[1] if isinstance(formula, Labelled) else formula
@@ -166,7 +183,11 @@ class MatrixPrinter(Printer):
         return f"{self.fraction([top.strip()], below)} {self._argument(body)}"
 
     def _argument(self, body: Expr) -> str:
-        is_plain = self.is_atom(body) or isinstance(body, log | Raised | exp | Sum) or (body.is_Pow and not self._is_fraction(body))
+        is_plain = (
+            self.is_atom(body)
+            or isinstance(body, log | Raised | exp | Sum)
+            or (body.is_Pow and not self._is_fraction(body))
+        )
         return self(body) if is_plain else self.fence(self(body))
 
     def _Gradient(self, node: Expr) -> str:
@@ -176,7 +197,11 @@ class MatrixPrinter(Printer):
 
     def _Nabla(self, node: Expr) -> str:
         name, order = node.args
-        return (self.mark("nabla") if order == 1 else self.raised(self.mark("nabla"), order)) + self.mark("gap") + self(name)
+        return (
+            (self.mark("nabla") if order == 1 else self.raised(self.mark("nabla"), order))
+            + self.mark("gap")
+            + self(name)
+        )
 
     def _Definite(self, node: Expr) -> str:
         words = "positive definite" if type(node).__name__ == "Definite" else "positive semidefinite"

@@ -191,7 +191,7 @@ def _by_definition(solution: Solution, sample: Sample, world: SampleEvaluator, c
             raise Unevaluable("the numeric error is too large")
         ok = bool(np.isclose(claimed, estimate, _AGREEMENT, 10 * error + 1e-12 * (abs(estimate) < 1e-13)))
         method = "quadrature" if solution.target.priors else "definition"
-        checks.append(ResultCheck(method, ok, drawn_values(solution, world.point), float(claimed), estimate, error))  # type: ignore[arg-type]
+        checks.append(ResultCheck(method, ok, drawn_values(solution, world.point), float(claimed), estimate, error))
     return min(checks, key=lambda check: check.ok)
 
 

@@ -45,7 +45,9 @@ class Bench:
         count = len(lengths) if name.stem in space.from_zero else 0 if is_whole else space.families[name.stem]
         ends = (space.ends(name, len(name.indices) + axis) for axis in range(count))
         places = product(*(range(low, self.evaluator.whole_number(high) + 1) for low, high in ends))
-        return [Symbol(self.evaluator.name_of(_meaning(write(name.at(*map(Integer, place)))))) for place in places], lengths
+        return [
+            Symbol(self.evaluator.name_of(_meaning(write(name.at(*map(Integer, place)))))) for place in places
+        ], lengths
 
     def array(self, name: Expr) -> Any:
         pieces, shape = self.pieces(name)
@@ -77,12 +79,15 @@ def _meaning(written: Expr) -> Expr:
     return written.args[1] if isinstance(written, Labelled) else written
 
 
-def check_calculation(
-    calculation: Calculation, benches: Iterable[Bench], function: Compiled
-) -> list[ResultCheck]:
+def check_calculation(calculation: Calculation, benches: Iterable[Bench], function: Compiled) -> list[ResultCheck]:
     from derive.numeric import optimum_check
 
-    judge = {"equal": _by_differences, "minimum": optimum_check.by_optimiser, "convexity": optimum_check.by_chords, "descent": optimum_check.by_stepping}[calculation.kind]
+    judge = {
+        "equal": _by_differences,
+        "minimum": optimum_check.by_optimiser,
+        "convexity": optimum_check.by_chords,
+        "descent": optimum_check.by_stepping,
+    }[calculation.kind]
     checks: list[ResultCheck] = []
     for bench in benches:
         with suppress(Unevaluable), np.errstate(all="ignore"):
@@ -110,5 +115,14 @@ def _by_differences(bench: Bench, compiled: Function) -> ResultCheck:
         gaps = np.nan_to_num(np.abs(claimed - wanted), nan=np.inf)
         ok = bool(gaps.max() <= _AGREEMENT * scale + 10 * float(error) + 1e-9)
         at = int(np.argmax(np.abs(wanted) if ok else gaps))
-        checks.append(ResultCheck(method, ok, {}, float(claimed[at]), float(wanted[at]), quantity="at a random point, " + ("an entry" if wanted.size > 1 else "the result")))
+        checks.append(
+            ResultCheck(
+                method,
+                ok,
+                {},
+                float(claimed[at]),
+                float(wanted[at]),
+                quantity="at a random point, " + ("an entry" if wanted.size > 1 else "the result"),
+            )
+        )
     return min(checks, key=lambda check: check.ok)

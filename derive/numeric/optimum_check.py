@@ -29,7 +29,9 @@ class Surface:
         self.bench, calculation = bench, bench.calculation
         self.variables, stems = calculation.variables, set(map(stem_of, calculation.variables))
         self.shapes = [bench.pieces(variable)[1] for variable in self.variables]
-        self.ranges = [each for each in (*calculation.space.conditions, *calculation.domain, *domain) if names_in(each) & stems]
+        self.ranges = [
+            each for each in (*calculation.space.conditions, *calculation.domain, *domain) if names_in(each) & stems
+        ]
 
     def parts(self, point: Array) -> list[Array]:
         cuts = np.cumsum([np.prod(shape, dtype=int) for shape in self.shapes])[:-1]
@@ -49,10 +51,19 @@ class Surface:
         """Small round numbers, with any declared trait."""
         parts = []
         for variable, shape in zip(self.variables, self.shapes, strict=True):
-            part, trait = generator.integers(-3, 4, shape).astype(float), self.bench.calculation.space.traits.get(stem_of(variable))
+            part, trait = (
+                generator.integers(-3, 4, shape).astype(float),
+                self.bench.calculation.space.traits.get(stem_of(variable)),
+            )
             part = np.abs(part) + 1 if trait == "positive" or (self.ranges and generator.random() < 0.6) else part
             if trait in ("definite", "symmetric", "diagonal"):
-                part = part @ part.T + np.eye(len(part)) if trait == "definite" else part + part.T if trait == "symmetric" else np.diag(np.diag(part))
+                part = (
+                    part @ part.T + np.eye(len(part))
+                    if trait == "definite"
+                    else part + part.T
+                    if trait == "symmetric"
+                    else np.diag(np.diag(part))
+                )
             parts.append(np.ravel(part * scale))
         return np.concatenate(parts)
 
@@ -76,8 +87,13 @@ def crossing_chords(benches: Iterable[Bench], domain: Sequence[Basic]) -> dict[i
         found: dict[int, Chord] = {}
         with suppress(Unevaluable):
             calculation, space = bench.calculation, bench.calculation.space
-            others = space.uses(calculation.formula) - {*map(stem_of, calculation.variables), *bench.calculation.write.sizes}  # type: ignore[attr-defined]
-            fixed = {name: bench.array(name) for name in (space.arrays.get(each, each) for each in sorted(others, key=str))}
+            others = space.uses(calculation.formula) - {
+                *map(stem_of, calculation.variables),
+                *space.sizes,
+            }
+            fixed = {
+                name: bench.array(name) for name in (space.arrays.get(each, each) for each in sorted(others, key=str))
+            }
             for side, chord in Surface(bench, domain).chords(_CHORDS * (1 if fixed else 4)):
                 found |= {side: replace(chord, fixed=fixed)} if side and side not in found else {}
                 if len(found) == 2:
@@ -96,9 +112,11 @@ def by_chords(bench: Bench, compiled: Function) -> ResultCheck:
         for chord in calculation.chords:
             first, last = chord.ends
             points = first, [(a + b) / 2 for a, b in zip(first, last, strict=True)], last
-            a, middle, b = (compiled(**dict(zip(names, (*point, *chord.fixed.values()), strict=True))) for point in points)
+            a, middle, b = (
+                compiled(**dict(zip(names, (*point, *chord.fixed.values()), strict=True))) for point in points
+            )
             gaps.append(float(middle - (a + b) / 2))
-        return ResultCheck("counterexample", gaps[0] > 0 > gaps[1], {}, *gaps)
+        return ResultCheck("counterexample", gaps[0] > 0 > gaps[1], {}, gaps[0], gaps[1])
     sides = [side for side, _ in Surface(bench).chords(_CHORDS // 3)]
     if not sides:
         raise Unevaluable("no chord lies in the domain")
@@ -135,7 +153,9 @@ def by_optimiser(bench: Bench, compiled: Function) -> ResultCheck:
     rivals = [minimize(height, start, **method).x for start in starts if height(start) < 1e100]
     if calculation.constraints:
         if not np.abs(residuals(claimed)).max() < _ROUNDING * (1 + np.abs(claimed).max()):
-            return ResultCheck("definition", False, {}, float(np.abs(residuals(claimed)).max()), 0, quantity="a constraint's gap")
+            return ResultCheck(
+                "definition", False, {}, float(np.abs(residuals(claimed)).max()), 0, quantity="a constraint's gap"
+            )
         rivals = [rival for rival in rivals if np.abs(residuals(rival)).max() < 1e-9]
     best, own = min(rivals, key=height, default=claimed), height(claimed)
     if not rivals and calculation.constraints:
@@ -160,13 +180,21 @@ def by_stepping(bench: Bench, compiled: Function) -> ResultCheck:
         raise Unevaluable("the run took no step")
     if calculation.has_kinks:  # the start may lie on one
         start = surface.draw(np.random.default_rng(2), 0.371) + 0.0137
-        points = [_flat(each) for each in compiled(steps=2, keep_run=True, start=tuple(surface.parts(start)), **size).iterates]
+        points = [
+            _flat(each) for each in compiled(steps=2, keep_run=True, start=tuple(surface.parts(start)), **size).iterates
+        ]
     wanted, velocity = points[0], 0 * points[0]
     for point in points[:-1]:
         direction = slope(point)
         if descent.method == "newton":
             units = 1e-3 * np.eye(len(point))
-            direction = np.linalg.solve([(8 * (slope(point + h) - slope(point - h)) - slope(point + 2 * h) + slope(point - 2 * h)) / 12e-3 for h in units], direction)
+            direction = np.linalg.solve(
+                [
+                    (8 * (slope(point + h) - slope(point - h)) - slope(point + 2 * h) + slope(point - 2 * h)) / 12e-3
+                    for h in units
+                ],
+                direction,
+            )
         direction = direction / (np.linalg.norm(direction) or 1) if descent.method == "normalised" else direction
         velocity = momentum * velocity * (descent.method == "momentum") + direction
         wanted = point - rate * velocity

@@ -138,6 +138,6 @@ def _with_numerator_beside(tokens: list[str]) -> str:
     end = start + depths.index(0, middle - start + 1)
     top = "".join(tokens[start + 1 : middle])
     depth = sum(map(_step, tokens[:start]))
-    if top == "1" or depth:
+    if top == "1" or depth or top.startswith(r"\partial"):
         return "".join(tokens)
     return "".join([*tokens[:start], "{1}", *tokens[middle + 1 : end + 1], rf"\bigl[{top}\bigr]", *tokens[end + 1 :]])

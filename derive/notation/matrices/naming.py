@@ -38,7 +38,9 @@ class Namer(ABC):
         running = {*(node.variable for node in totals), *(index for head in heads for index in head)}
         stems = [node.args[0] for node in self.elements]
         # In the loss of one example, xᵢ is only a name.
-        self.loose = {stem for stem in stems if nodes.count(stem) == stems.count(stem) and stem.name not in model.shapes}
+        self.loose = {
+            stem for stem in stems if nodes.count(stem) == stems.count(stem) and stem.name not in model.shapes
+        }
         self.loose -= {node.args[0] for node in self.elements if any(i.free_symbols & running for i in node.args[1:])}
         self.from_zero: dict[Symbol, set[int]] = {}
         self.place: Place | None = None
@@ -131,7 +133,9 @@ class Namer(ABC):
             own = self.model.definitions.get(key)
             if own is not None and own.parameters != tuple(indices):
                 raise CannotDerive(f"{text(stem)} is defined with one index and used with another")
-            self.names[name] = self._declared(name, key) if own is None else self._defined(name, Definition((), own.body))
+            self.names[name] = (
+                self._declared(name, key) if own is None else self._defined(name, Definition((), own.body))
+            )
             self.space.aliases[Symbol(name)] = Element(stem, *indices)
             self.space.taken.add(Symbol(name))
         return self.names[name]
@@ -188,7 +192,9 @@ class Namer(ABC):
     def _defined(self, name: str, definition: Definition) -> Expr:
         outside, place = self.bound, self.place
         lengths = [self.sizes.unknown((name, "index", axis)) for axis in range(len(definition.parameters))]
-        self.bound = {index: (index, S.One, length) for index, length in zip(definition.parameters, lengths, strict=True)}
+        self.bound = {
+            index: (index, S.One, length) for index, length in zip(definition.parameters, lengths, strict=True)
+        }
         is_listed = isinstance(definition.body, forms.Grid)
         body = self.listed(definition.body) if is_listed else self.typed(definition.body)
         self.bound, self.place = outside, place
@@ -234,7 +240,9 @@ class Namer(ABC):
         taken, arrays = self.space.taken | self.symbols, list(self.space.arrays.values())
         for array in arrays:
             is_data = array.stem.name in "xyX" and array.stem not in self.variables
-            if is_data and (array.axes[1:] or array.stem.name == "y" or any(e.args[0] == array.stem for e in self.elements)):
+            if is_data and (
+                array.axes[1:] or array.stem.name == "y" or any(e.args[0] == array.stem for e in self.elements)
+            ):
                 self.sizes.name(array.axes[0], "n m N", taken)
         for size in [array.axes[-1] for array in arrays if array.stem in self.variables] + self.sizes.open:
             self.sizes.name(size, "d k m p q r", taken)

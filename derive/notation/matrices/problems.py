@@ -101,10 +101,17 @@ class Texts:
 
     def _note_indices(self, texts: Sequence[str]) -> None:
         """Any letter under a vector or a bracket is an index, as in softmax(z)_c."""
-        for node in (node for each in texts for node in parse(each, is_working=True).walk() if node.kind == "subscript"):
+        for node in (
+            node for each in texts for node in parse(each, is_working=True).walk() if node.kind == "subscript"
+        ):
             base, script = node.parts[0], bare(node.parts[2])
             is_vector = base.is_group("(") or (base.kind == "NAME" and len(self.model.shapes.get(base.value, ())) == 1)
-            if is_vector and script.kind == "NAME" and len(script.value) == 1 and not self.model.shapes.get(script.value):
+            if (
+                is_vector
+                and script.kind == "NAME"
+                and len(script.value) == 1
+                and not self.model.shapes.get(script.value)
+            ):
                 self.model.integers.add(script.value)
 
     def _defines(self, left: Syntax) -> bool:
@@ -143,14 +150,22 @@ class Texts:
         for tree in (parse(each, is_working=True) for each in texts):
             for item in tree.items if tree.kind == "list" or tree.is_group("(", "[") else (tree,):
                 is_variance = item.kind == "power" and item.parts[2].value == "2"
-                found.append(forms.Raised(name_of(WorkingReader(self.model), item.parts[0]), 2) if is_variance else name_of(WorkingReader(self.model), item))
+                found.append(
+                    forms.Raised(name_of(WorkingReader(self.model), item.parts[0]), 2)
+                    if is_variance
+                    else name_of(WorkingReader(self.model), item)
+                )
                 self.places[found[-1]] = item.place
         return list(dict.fromkeys(found))
 
     def typed(self, formulas: Sequence[Expr], variables: Sequence[Expr]) -> tuple[Space, list[Expr], list[Expr]]:
         model = self.model
         traits, nodes = dict(model.traits), list(model.unfolded(*formulas))
-        declared = {key for key, sizes in model.shapes.items() if key not in traits or all(s.is_number or str(s) in model.sizes for s in sizes)}
+        declared = {
+            key
+            for key, sizes in model.shapes.items()
+            if key not in traits or all(s.is_number or str(s) in model.sizes for s in sizes)
+        }
         for key, own in model.definitions.items():
             if isinstance(own.body, forms.Grid):
                 model.shapes.setdefault(key, (Symbol("n"),) * (1 + (len(own.body.args[0].args) > 1)))
@@ -158,15 +173,25 @@ class Texts:
         model.traits = traits  # symmetry is used only when it is declared
         model.shapes.pop("#I", None)
         shaper = Shaper(model, model.shapes.keys() - declared, formulas, variables, self.places, self.spectral)
-        for _ in range(1 + any(isinstance(node, forms.Over | forms.Element) or (node.is_Symbol and bool(model.shapes)) for node in nodes)):
+        for _ in range(
+            1
+            + any(
+                isinstance(node, forms.Over | forms.Element) or (node.is_Symbol and bool(model.shapes))
+                for node in nodes
+            )
+        ):
             shaper.name_sizes()
             shaper.restart()
             typed = [shaper.typed(formula) for formula in formulas]
             names = [self._variable(name, shaper, typed) for name in variables]
         shaper.sizes_of_values()
         space = shaper.space
-        space.conditions = _ranges([own for each in model.conditions if (own := _condition(each, shaper)) is not None], space)
-        space.raised = {Symbol(stem) for place in set(self.places.values()) for stem in _RAISED_INDEX.findall(place.text)}
+        space.conditions = _ranges(
+            [stated for each in model.conditions if (stated := _condition(each, shaper)) is not None], space
+        )
+        space.raised = {
+            Symbol(stem) for place in set(self.places.values()) for stem in _RAISED_INDEX.findall(place.text)
+        }
         return space, typed, names
 
     def _variable(self, name: Expr, shaper: Shaper, formulas: list[Expr]) -> Expr:
@@ -179,7 +204,9 @@ class Texts:
         variable = shaper.typed(stem if isinstance(name, forms.Raised) else name) if is_known else stem
         if not is_known or (stem_of(variable) not in present and stem not in shaper.present):
             names = sorted(symbol.name for symbol in present if symbol.name[0] != "#")
-            nearest = [each for each in names if each.lower() == stem.name.lower()] or get_close_matches(stem.name, names, 1, 0.5)
+            nearest = [each for each in names if each.lower() == stem.name.lower()] or get_close_matches(
+                stem.name, names, 1, 0.5
+            )
             advice = f"did you mean {nearest[0]}?" if nearest else f"it has {', '.join(names) or 'no names'}"
             raise shaper.error(f"the formula does not contain {text(stem)}; {advice}")
         return variable**2 if isinstance(name, forms.Raised) else variable
@@ -206,14 +233,19 @@ def _condition(condition: Basic, shaper: Shaper) -> Basic | None:
     for node in (node for node in subexpressions(condition) if isinstance(node, Element)):
         loose = next((name for name, own in shaper.space.aliases.items() if own.args[0] == node.args[0]), None)
         array = shaper.space.arrays.get(node.args[0])
-        if loose is None and (array is None or len(array.axes) != len(node.args) - 1):
+        if loose is not None:
+            members[node] = loose
+        elif array is not None and len(array.axes) == len(node.args) - 1:
+            members[node] = array.at(*node.args[1:])
+        else:
             return None
-        members[node] = loose or array.at(*node.args[1:])
     condition = condition.xreplace(members)
     return condition if names_in(condition) & shaper.space.taken else None
 
 
-def read_problem(subject: str, wrt: Sequence[str] | None, given: Sequence[str], constraints: Sequence[str] = ()) -> Problem:
+def read_problem(
+    subject: str, wrt: Sequence[str] | None, given: Sequence[str], constraints: Sequence[str] = ()
+) -> Problem:
     """With `wrt` None, the question has no variable."""
     if loss := named_loss(subject):
         subject, given = loss[0], [*loss[1], *given]
@@ -236,7 +268,9 @@ def read_problem(subject: str, wrt: Sequence[str] | None, given: Sequence[str], 
     space.taken |= {name} if name else set()
     name = name or space.fresh("L f J F" if (space.arrays or space.definitions) and is_scalar(typed) else "f L J F")
     bodies = ((Symbol(key), own.body) for key, own in texts.model.definitions.items())
-    constants = {key: exact_decimals(body) for key, body in bodies if not body.free_symbols and not body.has(forms.Grid)}
+    constants = {
+        key: exact_decimals(body) for key, body in bodies if not body.free_symbols and not body.has(forms.Grid)
+    }
     return Problem(space, name, typed, variables, list(zip(equations[::2], equations[1::2], strict=True)), constants)
 
 
@@ -251,7 +285,7 @@ def read_numbers(typed: str) -> Expr:
 
 
 def _sides(constraint: str, texts: Texts) -> list[Expr]:
-    sides = []
+    sides: list[Expr] = []
     tree = parse(constraint, is_working=True)
     for item in tree.items if tree.kind == "list" else (tree,):
         if item.kind != "relation":
@@ -264,7 +298,9 @@ def _sides(constraint: str, texts: Texts) -> list[Expr]:
 
 def _free_names(formula: Expr, model: Model) -> list[Symbol]:
     nodes = list(model.unfolded(formula))
-    indices = {s for node in nodes if isinstance(node, Element | Binder) for part in node.args[1:] for s in part.free_symbols}
+    indices = {
+        s for node in nodes if isinstance(node, Element | Binder) for part in node.args[1:] for s in part.free_symbols
+    }
     return sorted({node for node in nodes if node.is_Symbol and model.definition_of(node) is None} - indices, key=str)
 
 
@@ -289,5 +325,9 @@ def _components(variables: Sequence[Expr], formula: Expr, texts: Texts) -> list[
             del model.shapes[str(variable)]
             parts = [Element(variable, index) for index in map(Integer, range(1, sizes[0] + 1))]
             texts.entries += parts
-        found += sorted(parts, key=lambda part: split(part.name)[1]) if is_listed and str(variable) not in model.shapes else [variable]
+        found += (
+            sorted(parts, key=lambda part: split(part.name)[1])
+            if is_listed and str(variable) not in model.shapes
+            else [variable]
+        )
     return found

@@ -53,7 +53,9 @@ def _is_joint(key: str, law: Law, model: Model) -> bool:
     if law.origin.name != "Normal" or "*" in key:
         return False
     mean, spread = law.origin.sampler_arguments
-    return bool(model.shapes.get(key)) or spread.has(forms.Identity) or any(s.name[0].isupper() for s in mean.free_symbols)
+    return (
+        bool(model.shapes.get(key)) or spread.has(forms.Identity) or any(s.name[0].isupper() for s in mean.free_symbols)
+    )
 
 
 def _without_dots(node: Basic) -> Basic:
@@ -77,7 +79,9 @@ def _written(key: str, law: Law, model: Model, logarithm: Logarithm) -> tuple[Ba
     slots = [Symbol(f"#{at}") for at in range(len(arguments))]
     general = law_of_family(law.origin.name, tuple(slots))
     (piece,) = general.pieces
-    if not (piece.span.low.free_symbols | piece.span.high.free_symbols).isdisjoint(s for s, a in zip(slots, arguments, strict=True) if a.has(Transpose)):
+    if not (piece.span.low.free_symbols | piece.span.high.free_symbols).isdisjoint(
+        s for s, a in zip(slots, arguments, strict=True) if a.has(Transpose)
+    ):
         raise CannotDerive("a regression whose support moves with its coefficients has no rule")
     facts = Facts().assume(*(Compare(slot, ">", 0) for slot in slots), general.support(general.variable))
     values = dict(zip(slots, arguments, strict=True)) | {general.variable: subject}
@@ -93,7 +97,13 @@ def read_regression(declarations: Sequence[str], named: Sequence[str], logarithm
     texts = Texts(declarations, named)
     model, unknowns = texts.model, texts.names(named)
     laws, model.laws, model.randoms, model.independences = dict(model.laws), {}, set(), []
-    parameters = {stem_of(symbol.name) for law in laws.values() for node in model.unfolded(*law.parameters) for symbol in [node] if node.is_Symbol}
+    parameters = {
+        stem_of(symbol.name)
+        for law in laws.values()
+        for node in model.unfolded(*law.parameters)
+        for symbol in [node]
+        if node.is_Symbol
+    }
     observed = [key for key in laws if stem_of(key) not in parameters]
     if len(observed) != 1:
         raise InputError("one law for the data is needed, such as y_i ~ Normal(w^T x_i, sigma^2)")
@@ -101,8 +111,16 @@ def read_regression(declarations: Sequence[str], named: Sequence[str], logarithm
     written = [_written(key, laws[key], model, logarithm) for key in keys]
     arguments = laws[keys[0]].origin.sampler_arguments  # type: ignore[union-attr]
     unknowns = unknowns or _parameters(arguments, model)
-    variances = {node.args[0]: node for each in arguments for node in subexpressions(each) if isinstance(node, Raised) and node.args[1] == 2}
-    space, typed, variables = texts.typed([formula for _, pair in written for formula in pair], unknowns if named else [variances.get(each, each) for each in unknowns])
+    variances = {
+        node.args[0]: node
+        for each in arguments
+        for node in subexpressions(each)
+        if isinstance(node, Raised) and node.args[1] == 2
+    }
+    space, typed, variables = texts.typed(
+        [formula for _, pair in written for formula in pair],
+        unknowns if named else [variances.get(each, each) for each in unknowns],
+    )
     parts = []
     for key, (statement, _), first, second in zip(keys, written, typed[::2], typed[1::2], strict=True):
         part = Part(statement, Symbol(stem_of(key)), laws[key], first, second)
@@ -117,7 +135,11 @@ def _log_volume(scaled: Expr, array: Array) -> Expr:
     """log det(2πC), given C times the array."""
     weight, core = split(scaled)
     own = array.axes[0] * log(2 * pi * weight)
-    return own if core == array else own + log(Determinant(product(*core.args[:-1]) if isinstance(core, Chained) else diag(core / array)))
+    return (
+        own
+        if core == array
+        else own + log(Determinant(product(*core.args[:-1]) if isinstance(core, Chained) else diag(core / array)))
+    )
 
 
 def _parameters(arguments: Sequence[Expr], model: Model) -> list[Expr]:

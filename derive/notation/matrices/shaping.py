@@ -99,7 +99,9 @@ class Shaper(Namer):
 
     def _Labelled(self, node: Expr) -> Expr:
         label, meaning = node.args
-        function = _FUNCTIONS.get(label.args[0].args[0].name) if label.args and isinstance(label.args[0], nodes.Word) else None
+        function = (
+            _FUNCTIONS.get(label.args[0].args[0].name) if label.args and isinstance(label.args[0], nodes.Word) else None
+        )
         return self.typed(meaning) if function is None else function(self.typed(label.args[1]))
 
     def _Applied(self, node: Expr) -> Expr:
@@ -126,7 +128,9 @@ class Shaper(Namer):
 
     def _Terms(self, node: Expr) -> Expr:
         terms = self._alike(node.args, "adds")
-        if any(map(self._is_square, terms)) and (number := next((t for t in terms if is_scalar(t) and names_in(t)), None)):
+        if any(map(self._is_square, terms)) and (
+            number := next((t for t in terms if is_scalar(t) and names_in(t)), None)
+        ):
             square = next(filter(self._is_square, terms))
             raise self._clash("adds", [(node.args[terms.index(each)], each) for each in (square, number)])
         value = Add(*terms)
@@ -156,7 +160,9 @@ class Shaper(Namer):
         waiting: list[tuple[Basic, Expr]] = []
         for part in node.args:
             value = self.typed(part)
-            while waiting and not is_scalar(value) and self.sizes.match(shape_of(waiting[-1][1])[1], shape_of(value)[0]):
+            while (
+                waiting and not is_scalar(value) and self.sizes.match(shape_of(waiting[-1][1])[1], shape_of(value)[0])
+            ):
                 earlier, left = waiting.pop()
                 order = [link for each in (left, value) for link in products.links_of(split(each)[1])]
                 part, value = nodes.Factors(earlier, part), product(left, value)
@@ -176,7 +182,9 @@ class Shaper(Namer):
         if len(parts) < 2:
             return values[0] if parts else S.One
         is_dotted = isinstance(node, forms.Dotted) and len(parts) == 2
-        is_function = any(node.is_Function or type(node) in _FUNCTIONS.values() for v in values for node in subexpressions(v))
+        is_function = any(
+            node.is_Function or type(node) in _FUNCTIONS.values() for v in values for node in subexpressions(v)
+        )
         lengths = (self.sizes.match(shape_of(values[0])[0], shape_of(value)[0]) for value in values)
         if not all(map(is_column, values)) or not (is_dotted or is_function) or not all(lengths):
             raise self._clash("multiplies", parts[:2])
@@ -202,8 +210,7 @@ class Shaper(Namer):
         return products.trace(self._square(node.args[0], "trace"))
 
     def _Determinant(self, node: Expr) -> Expr:
-        value = self._square(node.args[0], "determinant")
-        return value if is_scalar(value) else tensors.Determinant(value)
+        return products.determinant(self._square(node.args[0], "determinant"))
 
     def _Absolute(self, node: Expr) -> Expr:
         value = self.typed(node.args[0])
@@ -254,12 +261,18 @@ class Shaper(Namer):
         if not isinstance(value, Blocks) or not names_in(value).isdisjoint(self.variables):
             return value
         known = next((name for name, other in self.space.values.items() if other == value), None)
-        return self.given(self.space.fresh("A B C M" if is_matrix(value) else "a b c u").name, value) if known is None else known
+        return (
+            self.given(self.space.fresh("A B C M" if is_matrix(value) else "a b c u").name, value)
+            if known is None
+            else known
+        )
 
     def _total(self, node: Binder, kind: Callable[..., Expr]) -> Expr:
         index = node.variable
         has_limits = len(node.args) == 4
-        if not has_limits and not any(index in part.args[1:] for part in self.model.unfolded(node.body) if isinstance(part, forms.Element)):
+        if not has_limits and not any(
+            index in part.args[1:] for part in self.model.unfolded(node.body) if isinstance(part, forms.Element)
+        ):
             if kind is total and is_column(value := self.typed(node.body)):
                 return added_up(value)
             raise self.error("this needs an index and its range, as in \\sum_{i=1}^n")
@@ -284,7 +297,11 @@ class Shaper(Namer):
         sign = node.args[2]
         if sign == 0:
             return self._function(node)
-        listed = forms.Product(node.body, node.variable, *node.args[3:]) if node.args[3:] else forms.ProductOver(*node.args[:2])
+        listed = (
+            forms.Product(node.body, node.variable, *node.args[3:])
+            if node.args[3:]
+            else forms.ProductOver(*node.args[:2])
+        )
         return sign * self._total(listed, lambda body, *running: tensors.Greatest(sign * body, *running))
 
     def _Maximum(self, node: Expr) -> Expr:

@@ -57,7 +57,6 @@ class Writer:
         # The unit vectors and design matrices that have been used, which a reader must be told about.
         self.units: dict[Expr, Symbol] = {}
         self.stacked: set[Symbol] = set()
-        self.sizes = {size for array in space.arrays.values() for length in array.axes for size in length.free_symbols}
         self._written: dict[Basic, Any] = {}
 
     def __call__(self, node: Basic) -> Any:
@@ -90,13 +89,17 @@ class Writer:
             stem = next((row for row, matrix in space.stacks.items() if matrix == stem), stem)
         plain = Element(self(stem), *indices)
         if stem in space.raised:
-            return Labelled(Raised(Element(stem, *indices[1:]) if indices[1:] else stem, forms.Enclosed(indices[0])), plain)
+            return Labelled(
+                Raised(Element(stem, *indices[1:]) if indices[1:] else stem, forms.Enclosed(indices[0])), plain
+            )
         return plain
 
     def _is_ordinary(self, node: Expr) -> bool:
         """Whether the usual layout can arrange it."""
         names = names_in(node)
-        is_plain = not any(isinstance(part, Structure | Binder) or type(part) in _NAMED for part in subexpressions(node))
+        is_plain = not any(
+            isinstance(part, Structure | Binder) or type(part) in _NAMED for part in subexpressions(node)
+        )
         return is_plain and names.isdisjoint(self.space.aliases) and names.isdisjoint(self.labels)
 
     def _Add(self, node: Expr) -> Expr:
@@ -118,8 +121,10 @@ class Writer:
         else:
             common = frozenset.intersection(*map(names_in, total.args))
             terms = sorted(layout.ordered_terms(total, self.variables), key=lambda term: self._place(term, common))
-        is_backwards = [layout.is_negative(term) for term in terms] == [True, False] and total not in self.space.spellings
-        return terms[::-1] if is_backwards and (terms[1].has(nodes.Sum) or not terms[0].has(nodes.Sum, tensors.Partial)) else terms
+        lead = next((term for term in terms if not layout.is_negative(term)), terms[0])
+        is_heavy = terms[0].has(nodes.Sum, tensors.Partial) and not lead.has(nodes.Sum)
+        is_kept = total in self.space.spellings or is_heavy or (bool(order) and len(terms) > 2)
+        return terms if is_kept else [lead, *(term for term in terms if term is not lead)]
 
     def _place(self, term: Expr, common: frozenset[Symbol]) -> tuple[object, ...]:
         """The terms in the order of the formula that they came from, and else the shorter first: A before Aᵀ."""
@@ -162,7 +167,13 @@ class Writer:
             kind = 8 if isinstance(base, Binder) else 7 if isinstance(base, log) else 3 if not base.is_Add else 4
         # (h − y) σ(1 − σ), as the chain rule gives them.
         is_lead = base.is_Add and (S.One not in base.args or 1 - base not in factors)
-        return pending, 2.5 if is_lead else kind, not base.is_number, min(map(self.space.rank, names_in(base)), default=0), str(base)
+        return (
+            pending,
+            2.5 if is_lead else kind,
+            not base.is_number,
+            min(map(self.space.rank, names_in(base)), default=0),
+            str(base),
+        )
 
     def _product(self, factors: list[Expr]) -> Expr:
         """−(numbers/numbers) · other numbers · (arrays, entry by entry)."""
@@ -171,7 +182,11 @@ class Writer:
             constant, rest = Mul(*plain), self._product([factor for factor in factors if factor not in plain])
             return Negated(_beside([-constant, rest])) if layout.is_negative(constant) else _beside([constant, rest])
         number = Mul(*(factor for factor in factors if factor.is_Rational))
-        powers = [base_and_exponent(f) if f.is_Pow else (f, S.One) for f in sorted(factors, key=lambda each: self._rank(each, factors)) if not f.is_Rational]
+        powers = [
+            base_and_exponent(f) if f.is_Pow else (f, S.One)
+            for f in sorted(factors, key=lambda each: self._rank(each, factors))
+            if not f.is_Rational
+        ]
         below = [(base, -power) for base, power in powers if layout.is_negative(power)]
         above = [(base, power) for base, power in powers if not layout.is_negative(power)]
         (tops, arrays), (bottoms, divisors) = (
@@ -191,7 +206,12 @@ class Writer:
             later = [each for each in arrays if _is_pending(each)]
             earlier = [each for each in arrays if each not in later]
             arrays = [Quotient(_entrywise(earlier), _entrywise(divisors)), *later]
-        reaching = [top for top in tops if isinstance(top, Binder | forms.Gradient | forms.Change) or (isinstance(top, forms.Derivative) and not top.args[0].is_Symbol)]
+        reaching = [
+            top
+            for top in tops
+            if isinstance(top, Binder | forms.Gradient | forms.Change)
+            or (isinstance(top, forms.Derivative) and not top.args[0].is_Symbol)
+        ]
         if arrays:
             tops = [top for top in tops if top not in reaching]
             tops = [forms.Enclosed(top) if isinstance(top, Juxtaposed) else top for top in tops]
@@ -201,7 +221,14 @@ class Writer:
     def _stays_above(self, top: Expr, bottoms: list[Expr]) -> bool:
         if _is_pending(top) or isinstance(top, Binder):
             return False
-        return _is_short(top) or not all(map(_is_short, bottoms)) or (isinstance(top, Element) and not any(bottom.is_Number or bottom in self.sizes for bottom in bottoms))
+        return (
+            _is_short(top)
+            or not all(map(_is_short, bottoms))
+            or (
+                isinstance(top, Element)
+                and not any(bottom.is_Number or bottom in self.space.sizes for bottom in bottoms)
+            )
+        )
 
     def _Chained(self, node: Expr) -> Expr:
         runs = [(link, len(list(run))) for link, run in groupby(self.space.spellings.get(node, node.args))]
@@ -283,7 +310,9 @@ class Writer:
             if stem in defined or stem in self.labels or stem in space.from_zero:
                 continue
             member = array.at(*map(Symbol, "ij"[: space.families.get(stem, 0)]))
-            if member != array and (stem in self.stacked or (stem in space.stacks.values() and stem not in space.stacks)):
+            if member != array and (
+                stem in self.stacked or (stem in space.stacks.values() and stem not in space.stacks)
+            ):
                 yield Compare(self(array), "in", forms.Reals(*array.axes))
             yield Compare(self(member), "in", forms.Reals(*array.axes[len(member.indices) :]))
             if trait := space.traits.get(stem):

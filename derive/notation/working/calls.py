@@ -219,6 +219,8 @@ def _function(reader: WorkingReader, name: names.Name, bracket: Syntax) -> Funct
     )
     key = stem if stem in model.functions and key not in model.functions else key
     is_number = name.symbol in reader.bound or stem in model.numbers or str(name.symbol) in model.numbers
+    if stem in ("indicator", "I") and count == 1 and any(str(index) in model.sizes for index in name.indices):
+        return None
     if _is_inverse(name) and stem == "Phi":
         return PhiInverse
     if _is_inverse(name) and stem == "sigma" and not is_number:

@@ -136,7 +136,9 @@ def _label(script: Syntax) -> str:
 def indices_in(reader: WorkingReader, script: Syntax) -> list[Expr] | None:
     """The indices that a subscript holds, or None if it is a label, as in σ_X or θ_ML."""
     known = INDEX_LETTERS | {symbol.name for symbol in reader.bound} | set(reader.model.sizes)
-    known |= reader.model.integers | {s.name for c in reader.model.conditions for i in c.atoms(IsInteger) for s in i.args if s.is_Symbol}
+    known |= reader.model.integers | {
+        s.name for c in reader.model.conditions for i in c.atoms(IsInteger) for s in i.args if s.is_Symbol
+    }
     indices: list[Expr] = []
     for item in listed(script):
         if item.kind == "sum":

@@ -43,14 +43,25 @@ class Composer:
         if not self.moves(node) or isinstance(node, Symbol | tensors.Array):
             return True
         moving = [arg for arg in node.args if self.moves(arg)]
-        is_linear = isinstance(node, Sum | tensors.Transposed | tensors.Trace | tensors.Entry | tensors.Diag | tensors.DiagonalOf)
-        return (node.is_Add or is_linear or (isinstance(node, Mul | Chained) and not moving[1:])) and all(map(self.is_affine, moving))
+        is_linear = isinstance(
+            node, Sum | tensors.Transposed | tensors.Trace | tensors.Entry | tensors.Diag | tensors.DiagonalOf
+        )
+        return (node.is_Add or is_linear or (isinstance(node, Mul | Chained) and not moving[1:])) and all(
+            map(self.is_affine, moving)
+        )
 
     def shows(self, node: Expr, sign: int) -> bool:
         """Whether it is convex, or concave, in each entry. The reasons are kept only if so."""
         if self.is_affine(node):
             return True
-        for rule in (self._combination, self._extreme, self._norm, self._log_of_array, self._square_form, self._of_one_argument):
+        for rule in (
+            self._combination,
+            self._extreme,
+            self._norm,
+            self._log_of_array,
+            self._square_form,
+            self._of_one_argument,
+        ):
             marks = len(self.reasons), len(self.needs)
             if rule(node, sign):
                 return True
@@ -71,7 +82,9 @@ class Composer:
         if node.is_Add or isinstance(node, Sum | tensors.Entry | tensors.Transposed):
             parts = node.args if node.is_Add else node.args[:1]
             is_sum = sum(not self.is_affine(part) for part in parts) > 1 or isinstance(node, Sum)
-            return all(self.shows(part, sign) for part in parts) and (not is_sum or self._note(node, sign, f"as a sum of {WORDS[sign]} functions"))
+            return all(self.shows(part, sign) for part in parts) and (
+                not is_sum or self._note(node, sign, f"as a sum of {WORDS[sign]} functions")
+            )
         parts = factors_of(node) if node.is_Mul else node.args if isinstance(node, Chained) else []
         moving = [part for part in parts if self.moves(part)]
         if len(moving) != 1:
@@ -87,7 +100,9 @@ class Composer:
             marks = len(self.reasons), len(self.needs)
             if self._is_nonnegative(side * weight) and self.shows(moving[0], side * sign):
                 kind = "non-negative" if side > 0 else "non-positive"
-                return (side > 0 and weight.is_number and node.is_Mul) or self._note(node, sign, f"as a {kind} multiple of a {WORDS[side * sign]} function")
+                return (side > 0 and weight.is_number and node.is_Mul) or self._note(
+                    node, sign, f"as a {kind} multiple of a {WORDS[side * sign]} function"
+                )
             del self.reasons[marks[0] :], self.needs[marks[1] :]
         return False
 
@@ -98,7 +113,9 @@ class Composer:
         parts = node.args if isinstance(node, Extremum) else node.args[:1]
         kind = "affine" if all(map(self.is_affine, parts)) else WORDS[sign]
         is_shown = (sign > 0) == is_largest and all(self.shows(part, sign) for part in parts)
-        return is_shown and self._note(node, sign, f"as the {'maximum' if is_largest else 'minimum'} of {kind} functions")
+        return is_shown and self._note(
+            node, sign, f"as the {'maximum' if is_largest else 'minimum'} of {kind} functions"
+        )
 
     def _norm(self, node: Expr, sign: int) -> bool:
         if sign < 0 or not isinstance(node, Norm | Absolute) or not self.is_affine(node.args[0]):
@@ -110,22 +127,43 @@ class Composer:
         argument = node.args[0] if isinstance(node, log) else S.One
         core = argument.args[0] if isinstance(argument, tensors.Entry) else argument
         if isinstance(core, tensors.Softmax):
-            return sign < 0 and self.is_affine(core.args[0]) and self._note(node, sign, "as an affine function less a log-sum-exp")
+            return (
+                sign < 0
+                and self.is_affine(core.args[0])
+                and self._note(node, sign, "as an affine function less a log-sum-exp")
+            )
         if isinstance(core, tensors.Determinant):
             is_definite = isinstance(core.args[0], tensors.Array) and self.masks.is_definite(core.args[0])
             return sign < 0 and is_definite and self._note(node, sign, "on positive definite matrices")
         terms = argument.args if argument.is_Add else [argument.body] if isinstance(argument, Sum) else []
         terms = [Mul(*argument.args)] if isinstance(argument, Chained) and len(argument.args) == 2 else terms
         factors = [factor for term in terms for factor in Mul.make_args(term)]
-        is_sum = all(self.shows(f.args[0], 1) if isinstance(f, exp) else not self.moves(f) and self.masks.nonnegative(f) for f in factors)
-        return sign > 0 and bool(terms) and is_sum and self._note(node, sign, "as a log-sum-exp, which is convex and increasing")
+        is_sum = all(
+            self.shows(f.args[0], 1) if isinstance(f, exp) else not self.moves(f) and self.masks.nonnegative(f)
+            for f in factors
+        )
+        return (
+            sign > 0
+            and bool(terms)
+            and is_sum
+            and self._note(node, sign, "as a log-sum-exp, which is convex and increasing")
+        )
 
     def _square_form(self, node: Expr, sign: int) -> bool:
         links = links_of(node)
-        if not is_scalar(node) or not 2 <= len(links) <= 3 or links[0] != transposed(links[-1]) or not self.is_affine(links[0]):
+        if (
+            not is_scalar(node)
+            or not 2 <= len(links) <= 3
+            or links[0] != transposed(links[-1])
+            or not self.is_affine(links[0])
+        ):
             return False
         is_fixed = not any(map(self.moves, links[1:-1]))
-        return is_fixed and self._is_nonnegative(sign * node) and self._note(node, sign, "as a quadratic form of one sign in an affine function")
+        return (
+            is_fixed
+            and self._is_nonnegative(sign * node)
+            and self._note(node, sign, "as a quadratic form of one sign in an affine function")
+        )
 
     def _arguments(self, node: Basic) -> Iterator[Expr]:
         """The largest parts that hold the variable and are affine, or are not functions of each entry."""
@@ -150,11 +188,19 @@ class Composer:
             if ways is not None and self.is_affine(argument):
                 if isinstance(argument, Symbol | tensors.Array):
                     return self._note(node, sign, f"since its slope never {'falls' if sign > 0 else 'rises'}")
-                return self._note(node, sign, f"as the {WORDS[sign]} function {{}} of an affine {{}}", shown, self.letter)
+                return self._note(
+                    node, sign, f"as the {WORDS[sign]} function {{}} of an affine {{}}", shown, self.letter
+                )
             for way in ways or ():
                 if self.shows(argument, sign * way):
                     trend = "increasing" if way > 0 else "decreasing"
-                    return self._note(node, sign, f"as the {WORDS[sign]} {trend} function {{}} of a {WORDS[sign * way]} {{}}", shown, self.letter)
+                    return self._note(
+                        node,
+                        sign,
+                        f"as the {WORDS[sign]} {trend} function {{}} of a {WORDS[sign * way]} {{}}",
+                        shown,
+                        self.letter,
+                    )
         return False
 
     def _shape_of(self, outer: Expr, argument: Expr, sign: int) -> list[int] | None:
@@ -164,19 +210,32 @@ class Composer:
         if any(node.has(_ARGUMENT) for node, symbol in masks.symbols.items() if formula.has(symbol)):
             return None
         reach = masks.facts.range(inner)
-        low, high = (S(end) if not isinstance(end, float) else side * S.Infinity for end, side in ((reach.low, -1), (reach.high, 1)))
+        low, high = (
+            S(end) if not isinstance(end, float) else side * S.Infinity
+            for end, side in ((reach.low, -1), (reach.high, 1))
+        )
         pieces = pieces_of(formula, _ARGUMENT, Span(low, high), masks.facts)
         slopes = [differentiate(piece.formula, _ARGUMENT) for piece in pieces]
-        if not all(is_at_least_zero(sign * differentiate(slope, _ARGUMENT), piece.facts) for piece, slope in zip(pieces, slopes, strict=True)):
+        if not all(
+            is_at_least_zero(sign * differentiate(slope, _ARGUMENT), piece.facts)
+            for piece, slope in zip(pieces, slopes, strict=True)
+        ):
             return None
         for (left, before), (right, after) in pairwise(zip(pieces, slopes, strict=True)):
             at = {_ARGUMENT: left.high}
             values = [each.xreplace(at) for each in (left.formula, right.formula, before, after)]
-            if any(value.has(S.ComplexInfinity, S.NaN) for value in values) or neat(values[0] - values[1], masks.facts) != 0:
+            if (
+                any(value.has(S.ComplexInfinity, S.NaN) for value in values)
+                or neat(values[0] - values[1], masks.facts) != 0
+            ):
                 return None
             if not is_at_least_zero(sign * (values[3] - values[2]), masks.facts):
                 return None
-        return [way for way in (1, -1) if all(is_at_least_zero(way * slope, piece.facts) for piece, slope in zip(pieces, slopes, strict=True))]
+        return [
+            way
+            for way in (1, -1)
+            if all(is_at_least_zero(way * slope, piece.facts) for piece, slope in zip(pieces, slopes, strict=True))
+        ]
 
 
 def is_at_least_zero(value: Expr, facts: Facts) -> bool:

@@ -5,6 +5,7 @@ Derivatives, gradients and Jacobians all come from this one table: `adjoints` tu
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from sympy import Add, Basic, Expr, Mul, S, Symbol, ceiling, exp, floor, log
@@ -48,7 +49,7 @@ from derive.core.tensors import (
 
 _LINEAR = (Sum, tensors.Transposed, tensors.Trace, tensors.Diag, tensors.DiagonalOf, tensors.Entry)
 _U = Symbol("u")
-_SLOPES = {
+_SLOPES: dict[type, Callable[[Expr], Expr]] = {
     Sigmoid: lambda u: Sigmoid(u) * (1 - Sigmoid(u)),
     tensors.Softplus: Sigmoid,
     tensors.Relu: lambda u: Indicator(Compare(u, ">", 0)),
@@ -81,7 +82,9 @@ class Differentiator:
         moving = [arg for arg in node.args if self.moves(arg)]
         if node.is_Add:
             return shaped(Add(*map(self.opened, moving)), shape_of(node))
-        if (isinstance(node, _LINEAR) and moving == [node.args[0]]) or (isinstance(node, Mul | Chained) and not moving[1:]):
+        if (isinstance(node, _LINEAR) and moving == [node.args[0]]) or (
+            isinstance(node, Mul | Chained) and not moving[1:]
+        ):
             return rebuilt(node, lambda arg: self.opened(arg) if arg is moving[0] else arg)
         return Differential(node)
 
@@ -142,13 +145,17 @@ class Differentiator:
     def _power(self, node: Expr) -> Step:
         base, exponent = node.args
         if isinstance(base, Norm) and exponent == base.args[1] and not self.moves(exponent):
-            return exponent * self._along(*base.args), Prose(f"chain rule for a {'squared' if exponent == 2 else 'power of a'} norm")
+            return exponent * self._along(*base.args), Prose(
+                f"chain rule for a {'squared' if exponent == 2 else 'power of a'} norm"
+            )
         if isinstance(base, Absolute) and exponent.is_even:
             return self._power(base.args[0] ** exponent)
         by_base = entrywise(exponent, base ** (exponent - 1), self.inner(base))
         if not self.moves(exponent):
             return by_base, Prose("power rule" if base == self.variable else "chain rule, with the power rule")
-        return by_base + entrywise(node, log(base), self.inner(exponent)), Prose("{}", equation(Symbol("a") ** _U, exp(_U * log(Symbol("a")), evaluate=False)))
+        return by_base + entrywise(node, log(base), self.inner(exponent)), Prose(
+            "{}", equation(Symbol("a") ** _U, exp(_U * log(Symbol("a")), evaluate=False))
+        )
 
     def _along(self, array: Expr, order: Expr) -> Expr:
         """The differential of ‖u‖ᵖ/p."""
@@ -160,7 +167,9 @@ class Differentiator:
         if self.moves(order):
             raise CannotDerive("no rule differentiates by the order of a norm")
         index = [Symbol(name) for name, length in zip("jk", shape_of(array), strict=True) if length != 1]
-        self.kinks[equation(entry(array, *index) if order == 1 and not names_in(array) & set(index) else array, 0)] = None
+        self.kinks[equation(entry(array, *index) if order == 1 and not names_in(array) & set(index) else array, 0)] = (
+            None
+        )
         return node ** (1 - order) * self._along(array, order), Prose("chain rule for the {}-norm", order)
 
     def _log(self, node: Expr) -> Step:
@@ -170,7 +179,9 @@ class Differentiator:
             return self._relative(matrix.args[0]), Prose("Jacobi's formula for a log-determinant")
         if isinstance(argument, Softmax):
             change = self.inner(argument.args[0])
-            return change - entrywise(inner(argument, change), Ones(*shape_of(node))), Prose("chain rule for the log of a softmax")
+            return change - entrywise(inner(argument, change), Ones(*shape_of(node))), Prose(
+                "chain rule for the log of a softmax"
+            )
         return self._function(node)
 
     def _relative(self, matrix: Expr) -> Expr:
@@ -228,7 +239,16 @@ class Differentiator:
         """From the differential of the formula to one with nothing pending, one rule at a time."""
         line, lines = self.opened(formula), []
         if line != Differential(formula) or formula == self.variable:
-            lines.append((line, Prose("linearity") if self.pending(line) else _LINEAR_FUNCTION if line != 0 else Prose("a constant")))
+            lines.append(
+                (
+                    line,
+                    Prose("linearity")
+                    if self.pending(line)
+                    else _LINEAR_FUNCTION
+                    if line != 0
+                    else Prose("a constant"),
+                )
+            )
         steps: dict[Expr, Step] = {}
         while waiting := self.pending(line):
             steps |= {node: self.step(node) for node in waiting if node not in steps}

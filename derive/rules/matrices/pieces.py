@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cmp_to_key
 from itertools import pairwise
 from typing import NamedTuple
@@ -20,7 +20,7 @@ from derive.rules.powers import resolved
 from derive.rules.rule import Stuck
 
 KINKED = (Absolute, Extremum, Cases, Indicator, Sign, floor, ceiling, tensors.Relu, tensors.Greatest)
-_PLAINER = {
+_PLAINER: dict[type, Callable[[Expr], Expr]] = {
     tensors.Sigmoid: lambda u: 1 / (1 + exp(-u)),
     tensors.Softplus: lambda u: log(1 + exp(u)),
     tensors.Relu: lambda u: Maximum(u, 0),
@@ -87,6 +87,8 @@ def _as_at(node: Basic, x: Symbol, point: Expr, facts: Facts) -> Expr:
         return next(a for a in node.args if all(holds(Compare(a, sign, b)) for b in node.args))
     if isinstance(node, Indicator):
         return S(int(holds(node.args[0])))
-    if isinstance(node, Cases) and (values := [value for value, test in node.branches if test is S.true or holds(test)]):
+    if isinstance(node, Cases) and (
+        values := [value for value, test in node.branches if test is S.true or holds(test)]
+    ):
         return values[0]
     raise Stuck

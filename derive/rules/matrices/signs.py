@@ -21,8 +21,8 @@ _SEEN_INTO = (Function, Absolute, Extremum, Cases, Indicator, Compare, AllOf, An
 class Masks:
     def __init__(self, space: Space, assumed: Iterable[Basic] = ()) -> None:
         self.space, self.symbols = space, dict[Basic, Symbol]()
-        sizes = {size for array in space.arrays.values() for length in array.axes for size in length.free_symbols}
-        self.facts = Facts().assume(*(Compare(size, ">=", 1) for size in sizes if not any(array.stem in space.from_zero and array.has(size) for array in space.arrays.values())))
+        lengths = {length for array in space.arrays.values() for length in array.axes}
+        self.facts = Facts().assume(*(Compare(length, ">=", 1) for length in sorted(lengths, key=str)))
         self.stated: list[Basic] = [_as_range(condition) for condition in (*space.conditions, *assumed)]
         self.assume(*self.stated)
 
@@ -33,7 +33,12 @@ class Masks:
     def masked(self, node: Basic) -> Expr:
         if node.is_Atom:
             return node
-        if node.is_Add or node.is_Mul or node.is_Pow or (isinstance(node, _SEEN_INTO) and not isinstance(node, tanh | cosh)):
+        if (
+            node.is_Add
+            or node.is_Mul
+            or node.is_Pow
+            or (isinstance(node, _SEEN_INTO) and not isinstance(node, tanh | cosh))
+        ):
             return map_args(node, self.masked)
         if node not in self.symbols:
             self.symbols[node] = symbol = Symbol(f"#{len(self.symbols)}")
@@ -68,10 +73,16 @@ class Masks:
     def _of_array(self, node: Array, symbol: Symbol) -> list[Basic]:
         """A range that is declared for one member holds for all."""
         trait = self.space.traits.get(node.stem)
-        found: list[Basic] = [Compare(symbol, ">" if trait == "positive" else ">=", 0)] * (trait in ("positive", "one-hot"))
+        found: list[Basic] = [Compare(symbol, ">" if trait == "positive" else ">=", 0)] * (
+            trait in ("positive", "one-hot")
+        )
         for condition in self.stated:
             members = {part for part in subexpressions(condition) if isinstance(part, Array)}
-            if len(members) == 1 and (member := members.pop()).stem == node.stem and len(member.indices) == len(member.axes):
+            if (
+                len(members) == 1
+                and (member := members.pop()).stem == node.stem
+                and len(member.indices) == len(member.axes)
+            ):
                 found += [self.masked(condition.xreplace({member: symbol}))] * all(i.is_Symbol for i in member.indices)
         return found
 

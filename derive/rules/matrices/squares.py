@@ -46,7 +46,9 @@ def _of_sum(matrix: Expr, v: Expr, index: Symbol) -> Expr:
             if outer in matrix.args:  # the variance of v under the shares
                 spread = entry(shares, index) * (entry(v, index) - inner(shares, v)) ** 2
                 rest = matrix - outer - entrywise(weight, core)
-                return weight * total(spread, index, S.One, shape_of(v)[0]) + (as_squares(rest, v, index) if rest else 0)
+                return weight * total(spread, index, S.One, shape_of(v)[0]) + (
+                    as_squares(rest, v, index) if rest else 0
+                )
     if all(len(links_of(core)) == 1 and not core.has(Diag, Sum, Eye) for _, core in map(split, matrix.args)):
         return Chained(transposed(v), matrix, v)
     return Add(*(as_squares(term, v, index) for term in matrix.args))

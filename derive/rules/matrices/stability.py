@@ -1,4 +1,4 @@
-"""Rewrites that keep a formula's value and make it safe in floating point. `stabilize` shows them, and code uses them."""
+"""Rewrites that keep a formula's value and make it safe in floating point. `stabilize` and code share them."""
 
 from __future__ import annotations
 
@@ -31,7 +31,9 @@ def _is_positive(factor: Expr) -> bool:
     core = base.args[0] if isinstance(base, tensors.Entry) else base
     if isinstance(base, Sum | Add | Mul):
         return all(map(_is_positive, base.args[: 1 if isinstance(base, Sum) else None]))
-    is_total = isinstance(base, Chained) and base.has(tensors.Ones) and isinstance(base.args[-1], exp) and not base.args[2:]
+    is_total = (
+        isinstance(base, Chained) and base.has(tensors.Ones) and isinstance(base.args[-1], exp) and not base.args[2:]
+    )
     return is_total or isinstance(core, Sigmoid | Softmax | factorial | cosh)
 
 
@@ -139,7 +141,9 @@ def _shifted_ratio(node: Expr) -> Expr | None:
         left, factors = -divisor.exp, [_lowered(divisor.base, shift) ** divisor.exp]
         for factor in sorted((f for f in node.args if f is not divisor), key=lambda f: isinstance(f, exp)):
             base, power = (factor, S.One) if isinstance(factor, exp) else base_and_exponent(factor)
-            is_last = not any(isinstance(f, exp) and f not in (factor, *factors) for f in node.args[node.args.index(factor) :])
+            is_last = not any(
+                isinstance(f, exp) and f not in (factor, *factors) for f in node.args[node.args.index(factor) :]
+            )
             share = left if isinstance(factor, exp) and is_last else min(left, power if power.is_Integer else 0)
             inside = _lowered(base, shift * share / power) if share > 0 and (share / power).is_Integer else None
             factors.append(factor if inside is None else inside**power)
@@ -174,7 +178,9 @@ def _weighted_log(node: Expr) -> Expr | None:
         found = _weighted_log(weight * logs)
         return found and added_up(found)
     logs = [factor for factor in node.args if isinstance(factor, log)] if node.is_Mul else []
-    weights = [f for f in node.args if names_in(f) and f not in logs and not (f.is_Pow and f.exp.is_negative)] if logs else []
+    weights = (
+        [f for f in node.args if names_in(f) and f not in logs and not (f.is_Pow and f.exp.is_negative)] if logs else []
+    )
     if len(logs) != 1 or not weights or not names_in(logs[0]) or _is_positive(logs[0].args[0]):
         return None
     return node / Mul(*weights, *logs) * tensors.XLogY(Mul(*weights), logs[0].args[0])

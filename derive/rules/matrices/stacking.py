@@ -90,7 +90,9 @@ class Stacker:
         *before, last = node.indices
         space = self.space
         is_named = node.stem not in space.families or node.stem in {*space.stacks, *space.stacks.values()}
-        if node.stem in space.from_zero or any(node.stem == head.args[0] for head in space.definitions if head.args[2:]):
+        if node.stem in space.from_zero or any(
+            node.stem == head.args[0] for head in space.definitions if head.args[2:]
+        ):
             raise NoMatrixForm
         if last == self.index and not any(map(self._varies, before)) and node.axes[len(before)] == self.length:
             if is_named or len(before) >= space.families[node.stem]:
@@ -141,7 +143,9 @@ class Stacker:
 
     def _of_numbers(self, body: Expr) -> Expr:
         steady = [factor for factor in factors_of(body) if not self._varies(factor)]
-        first, *others = sorted((f for f in factors_of(body) if self._varies(f)), key=lambda f: not isinstance(f, Array))
+        first, *others = sorted(
+            (f for f in factors_of(body) if self._varies(f)), key=lambda f: not isinstance(f, Array)
+        )
         if others:
             found = inner(self.stacked(first), self.stacked(Mul(*others)))
         elif first.is_Pow and first.exp == 2:

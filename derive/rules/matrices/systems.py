@@ -51,7 +51,9 @@ class System:
         found: list[Point] = []
         for point in self._solutions(list(equations), list(unknowns)):
             values = [each.xreplace(point) for each in equations]
-            is_real = not any(each.has(S.NaN, S.ComplexInfinity, S.ImaginaryUnit) for each in (*values, *point.values()))
+            is_real = not any(
+                each.has(S.NaN, S.ComplexInfinity, S.ImaginaryUnit) for each in (*values, *point.values())
+            )
             is_root = is_real and not any(each.is_number and abs(each.evalf(30)) > 1e-20 for each in values)
             is_allowed = is_root and self._may_be(point)
             found += [point] * (is_allowed and point not in found)
@@ -84,7 +86,11 @@ class System:
                 raise Underdetermined
             return [{}]
         # Each keeps the sign of its equation, so that for a convex function every divisor is positive.
-        cores = {at: -own[0] if self.facts.negative(factored(equations[at] / own[0])) else own[0] for at, own in enumerate(split) if len(own) == 1}
+        cores = {
+            at: -own[0] if self.facts.negative(factored(equations[at] / own[0])) else own[0]
+            for at, own in enumerate(split)
+            if len(own) == 1
+        }
         lines = [(at, x, line) for at, core in cores.items() for x in unknowns if (line := linear(core, x))]
         for at, x, (slope, rest) in sorted(lines, key=lambda row: not self.facts.holds(Compare(row[2][0], "!=", 0))):
             is_sure = self.facts.holds(Compare(slope, "!=", 0))
@@ -103,8 +109,15 @@ class System:
         self.has_cases = True
         for at, factors in enumerate(split):
             if len(factors) > 1:
-                self.story.append(Prose("{} is 0 only if ", equations[at]) + Prose(" or ".join(["{}"] * len(factors)) + " is.", *factors))
-                return [point for factor in factors for point in self._solutions([factor, *equations[:at], *equations[at + 1 :]], unknowns)]
+                self.story.append(
+                    Prose("{} is 0 only if ", equations[at])
+                    + Prose(" or ".join(["{}"] * len(factors)) + " is.", *factors)
+                )
+                return [
+                    point
+                    for factor in factors
+                    for point in self._solutions([factor, *equations[:at], *equations[at + 1 :]], unknowns)
+                ]
         return self._by_elimination(equations, [own[0] for own in split], unknowns)
 
     def _by_elimination(self, equations: list[Expr], cores: list[Expr], unknowns: list[Symbol]) -> list[Point]:
@@ -116,10 +129,10 @@ class System:
                     self._tell(equations[at], x, self._neat(-line[1] / line[0]))
                     usual = self._with(equations, at, x, neat(-line[1] / line[0], self.facts), unknowns)
                     return [*usual, *self._solutions([*line, *equations[:at], *equations[at + 1 :]], unknowns)]
-        if len(cores) == len(unknowns) == 2 and all(polynomial(core, x) for core in cores for x in unknowns):
-            if (left := resultant(*cores, unknowns[1])) != 0:
-                self.story.append(Prose("Eliminating {} leaves {}, which must be 0.", unknowns[1], factored(left)))
-                return self._solutions([left, *cores], unknowns)
+        is_pair = len(cores) == len(unknowns) == 2 and all(polynomial(core, x) for core in cores for x in unknowns)
+        if is_pair and (left := resultant(*cores, unknowns[1])) != 0:
+            self.story.append(Prose("Eliminating {} leaves {}, which must be 0.", unknowns[1], factored(left)))
+            return self._solutions([left, *cores], unknowns)
         raise Stuck
 
     def _tell(self, equation: Expr, x: Symbol, value: Expr) -> None:
@@ -130,6 +143,8 @@ class System:
         others = [each.xreplace({x: value}) for each in (*equations[:at], *equations[at + 1 :])]
         if any(each.has(S.NaN, S.ComplexInfinity) for each in others):
             return []
-        points = self._solutions([neat(each, self.facts) for each in others], [other for other in unknowns if other != x])
+        points = self._solutions(
+            [neat(each, self.facts) for each in others], [other for other in unknowns if other != x]
+        )
         filled = [(point, value.xreplace(point)) for point in points]
         return [{**point, x: self._neat(own)} for point, own in filled if not own.has(S.NaN, S.ComplexInfinity)]

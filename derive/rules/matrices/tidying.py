@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from contextlib import suppress
+from typing import Any
 
 from sympy import Add, Basic, Expr, Mul, S, exp
 
@@ -75,7 +76,11 @@ def with_one_hot(formula: Expr, space: Space) -> Expr:
 
     def rule(node: Expr) -> Expr | None:
         if isinstance(node, Sum) and is_one_hot(body := node.body):
-            return S.One if is_scalar(body) and body.indices[-1] == node.variable and node.args[2:] == (1, body.axes[-1]) else None
+            return (
+                S.One
+                if is_scalar(body) and body.indices[-1] == node.variable and node.args[2:] == (1, body.axes[-1])
+                else None
+            )
         if isinstance(node, Chained) and is_scalar(node) and len(node.args) == 2:
             pair = sorted((transposed(node.args[0]), node.args[1]), key=is_one_hot)
             return S.One if isinstance(pair[0], Ones) and is_one_hot(pair[1]) else None
@@ -90,7 +95,9 @@ def with_sigmoids(formula: Expr) -> Expr:
     def rule(node: Expr) -> Expr | None:
         if node.is_Pow and node.exp.is_Integer and node.exp < 0 and node.base.is_Add and isinstance(node.base - 1, exp):
             return Sigmoid(-(node.base - 1).args[0]) ** -node.exp
-        factors = dict(factor.as_base_exp() for factor in node.args if not isinstance(factor, exp)) if node.is_Mul else {}
+        factors = (
+            dict(factor.as_base_exp() for factor in node.args if not isinstance(factor, exp)) if node.is_Mul else {}
+        )
         for sigmoid in (base for base in factors if isinstance(base, Sigmoid)):
             for power in (factor for factor in node.args if isinstance(factor, exp)):
                 counts = range(1, 1 + int(factors[sigmoid])) if factors[sigmoid].is_Integer else ()
@@ -104,7 +111,9 @@ def with_sigmoids(formula: Expr) -> Expr:
 def with_complements(formula: Expr) -> Expr:
     """Beside σ(u), σ(−u) is 1 − σ(u)."""
     present = {node for node in subexpressions(formula) if isinstance(node, Sigmoid)}
-    mirrored = [node for node in present if node.args[0].could_extract_minus_sign() and Sigmoid(-node.args[0]) in present]
+    mirrored = [
+        node for node in present if node.args[0].could_extract_minus_sign() and Sigmoid(-node.args[0]) in present
+    ]
     values = {node: 1 - Sigmoid(-node.args[0]) for node in mirrored}
     return everywhere(formula, values.get) if values else formula
 
@@ -114,7 +123,11 @@ def exponents_summed(node: Expr, space: Space) -> Expr | None:
     if isinstance(node, Sum) and isinstance(node.body, exp) and node.low == 1 and is_scalar(node):
         with suppress(NoMatrixForm):
             return Stacker(node.variable, node.high, space).stacked(node.body.args[0])
-    if isinstance(node, Chained) and len(node.args) == 2 and node.args[0] == Transposed(Ones(shape_of(node.args[1])[0], 1)):
+    if (
+        isinstance(node, Chained)
+        and len(node.args) == 2
+        and node.args[0] == Transposed(Ones(shape_of(node.args[1])[0], 1))
+    ):
         return node.args[1].args[0] if isinstance(node.args[1], exp) and is_scalar(node) else None
     return None
 
@@ -127,7 +140,12 @@ def with_softmax(formula: Expr, space: Space) -> Expr:
             for chain in (factor for factor in node.args if isinstance(factor, Chained) and not is_scalar(factor)):
                 shares = {exp(logits): Softmax(logits), Transposed(exp(logits)): Transposed(Softmax(logits))}
                 if (at := next((at for at, link in enumerate(chain.args) if link in shares), None)) is not None:
-                    changed = node / chain * divisor.base * product(*chain.args[:at], shares[chain.args[at]], *chain.args[at + 1 :])
+                    changed = (
+                        node
+                        / chain
+                        * divisor.base
+                        * product(*chain.args[:at], shares[chain.args[at]], *chain.args[at + 1 :])
+                    )
                     return rule(changed) or changed
             for power in (factor for factor in node.args if isinstance(factor, exp)):
                 parts = (part for part in subexpressions(power) if isinstance(part, Structure))
@@ -179,7 +197,9 @@ class Tidier:
         limit = bulk(formula) - 0.3
         others = (shaped(self.masks.unmasked(form), shape_of(formula)) for form in forms)
         others = (form for form in others if form.atoms(exp) <= formula.atoms(exp))
-        fitting = [form for form in others if bulk(form) < (0.7 * limit if form.is_Add and not formula.is_Add else limit)]
+        fitting = [
+            form for form in others if bulk(form) < (0.7 * limit if form.is_Add and not formula.is_Add else limit)
+        ]
         return min(fitting, key=bulk, default=formula)
 
     def _collected(self, node: Expr) -> Expr:
@@ -188,10 +208,10 @@ class Tidier:
             weights[core] = weights.get(core, S.Zero) + weight
         terms = [entrywise(self.simplest(weight), core) for core, weight in weights.items()]
         for end in (0, -1):
-            groups: dict[Expr, list[Expr]] = {}
-            for term in terms:
+            groups: dict[Any, list[Expr]] = {}
+            for at, term in enumerate(terms):
                 core = split(term)[1]
-                groups.setdefault(core.args[end] if isinstance(core, Chained) else term, []).append(term)
+                groups.setdefault(core.args[end] if isinstance(core, Chained) else at, []).append(term)
             terms = [self._factored(link, end, group) if group[1:] else group[0] for link, group in groups.items()]
         return Add(*terms)
 
@@ -199,7 +219,10 @@ class Tidier:
         """Xᵀa + Xᵀb is Xᵀ(a + b)."""
         pairs = [(factors_of(weight), links_of(core)) for weight, core in map(split, terms)]
         shared = [factor for factor in pairs[0][0] if all(factor in weights for weights, _ in pairs)]
-        rests = (product(*(w for w in weights if w not in shared), *(links[:-1] if end else links[1:])) for weights, links in pairs)
+        rests = (
+            product(*(w for w in weights if w not in shared), *(links[:-1] if end else links[1:]))
+            for weights, links in pairs
+        )
         inside = self(Add(*rests))
         return product(*shared, *((inside, link) if end else (link, inside)))
 

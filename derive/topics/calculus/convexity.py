@@ -61,7 +61,10 @@ class Curvature:
         sheet, masks = self.sheet, self.sheet.masks
         nodes = [node for node in subexpressions(sheet.formula) if sheet.moves(node)][::-1]
         roots = (n for n in nodes if isinstance(n, log) or (n.is_Pow and not n.exp.is_Integer and sheet.moves(n.base)))
-        is_convex = not any(isinstance(n, tan | tensors.Inverse | tensors.Determinant) and not masks.is_definite(n.args[0]) for n in nodes)
+        is_convex = not any(
+            isinstance(n, tan | tensors.Inverse | tensors.Determinant) and not masks.is_definite(n.args[0])
+            for n in nodes
+        )
         stated = []
         for node in roots:
             is_closed = node.is_Pow and masks.positive(node.exp)
@@ -71,9 +74,20 @@ class Curvature:
                 stated.append(condition)
                 masks.assume(condition)
         if stated:
-            sheet.space.conditions += [c for c in stated if is_scalar(c) and (isinstance(c.args[0], tensors.Array) or not c.has(tensors.Array))]
+            sheet.space.conditions += [
+                c for c in stated if is_scalar(c) and (isinstance(c.args[0], tensors.Array) or not c.has(tensors.Array))
+            ]
             sheet.domain += stated
-            sheet.say(Prose("It is defined where ") + Prose.listing([Prose(f"{{}} is {'positive' if c.operators == ('>',) else 'not negative'}", c.args[0]) for c in stated]) + ".")
+            sheet.say(
+                Prose("It is defined where ")
+                + Prose.listing(
+                    [
+                        Prose(f"{{}} is {'positive' if c.operators == ('>',) else 'not negative'}", c.args[0])
+                        for c in stated
+                    ]
+                )
+                + "."
+            )
         poles = (n.base for n in nodes if n.is_Pow and n.exp.is_negative and sheet.moves(n.base))
         return is_convex and all(masks.holds(Compare(base, "!=", 0)) for base in poles)
 
@@ -102,7 +116,12 @@ class Curvature:
         if self._bend is not None:
             return self._bend
         is_listed = all(map(is_scalar, variables))
-        if not self.is_smooth or not self.is_connected or any(map(is_matrix, variables)) or (variables[1:] and not is_listed):
+        if (
+            not self.is_smooth
+            or not self.is_connected
+            or any(map(is_matrix, variables))
+            or (variables[1:] and not is_listed)
+        ):
             return None, []
         known, found = (self.gradients, self.hessian), None
         with sheet.draft() as blocks, suppress(CannotDerive):
@@ -150,13 +169,19 @@ class Curvature:
             return not sheet.moves(node) and names_in(node).isdisjoint(direction)
 
         forms = (bend, masks.unmasked(factored(masks.masked(bend))))
-        options = [needs for form in forms if (needs := needs_of(sign * form, masks, is_fixed)) is not None]
+        options: list[list[Basic]] = [
+            needs for form in forms if (needs := needs_of(sign * form, masks, is_fixed)) is not None
+        ]
         if not options:
             return None
-        needs = list(dict.fromkeys(min(options, key=len)))
+        needs = list(dict.fromkeys(sorted(options, key=len)[0]))
         what = "The second derivative is" if not direction else "That is"
         proviso = Prose(" if ") + _in_words(needs) if needs else Prose("")
-        words = Prose(f"{what} never {'negative' if sign > 0 else 'positive'}") + proviso + Prose(f", so {{}} is {'then ' * bool(needs)}{WORDS[sign]}.", sheet.name)
+        words = (
+            Prose(f"{what} never {'negative' if sign > 0 else 'positive'}")
+            + proviso
+            + Prose(f", so {{}} is {'then ' * bool(needs)}{WORDS[sign]}.", sheet.name)
+        )
         return Proof(sign, needs, [*blocks, sheet.prose(words)], bend)
 
     def _by_composition(self, sign: int, may_need: bool) -> Proof | None:
@@ -164,9 +189,13 @@ class Curvature:
         if not self.is_connected or not composer.shows(sheet.formula, sign):
             return None
         needs = list(dict.fromkeys(composer.needs))
-        last = Prose(f"So {{}} is {WORDS[sign]}", sheet.name) + (Prose(" if ") + _in_words(needs) if needs else "") + "."
+        last = (
+            Prose(f"So {{}} is {WORDS[sign]}", sheet.name) + (Prose(" if ") + _in_words(needs) if needs else "") + "."
+        )
         named = {sheet.formula: sheet.name}
-        reasons = [Prose(PARAGRAPH + each.template, *(named.get(f, f) for f in each.formulas)) for each in composer.reasons]
+        reasons = [
+            Prose(PARAGRAPH + each.template, *(named.get(f, f) for f in each.formulas)) for each in composer.reasons
+        ]
         is_said = bool(reasons) and not needs and reasons[-1].formulas[0] == sheet.name
         return Proof(sign, needs, list(map(sheet.prose, reasons + [last] * (not is_said))))
 
@@ -177,7 +206,9 @@ class Curvature:
 
 
 def _in_words(needs: list[Basic]) -> Prose:
-    return Prose.listing([Prose("{} is positive semidefinite", *n.args) if isinstance(n, Definite) else n for n in needs])
+    return Prose.listing(
+        [Prose("{} is positive semidefinite", *n.args) if isinstance(n, Definite) else n for n in needs]
+    )
 
 
 def convexity(sheet: Sheet) -> Solution:
@@ -207,14 +238,21 @@ def _refuted(sheet: Sheet) -> Solution:
     chords = crossing_chords(sheet.benches(sheet), sheet.domain)
     if len(chords) < 2:
         seen = " and ".join(f"not {WORDS[sign]}" for sign in chords)
-        raise CannotDerive(f"it is {seen}, and no rule shows that it is {WORDS[-next(iter(chords))]}" if chords else "no rule shows its curvature, and no counterexample was found")
+        raise CannotDerive(
+            f"it is {seen}, and no rule shows that it is {WORDS[-next(iter(chords))]}"
+            if chords
+            else "no rule shows its curvature, and no counterexample was found"
+        )
     above, below = chords[1], chords[-1]
     fixed = [Prose("{} as {}", name, rounded(value)) for name, value in above.fixed.items()]
     opening = Prose("Take ") + Prose.listing(fixed) + ". Compare" if fixed else Prose("Compare")
     sheet.say(opening + Prose(" {} halfway between two points with the mean of its values at them:", sheet.name))
     heads = tuple(map(Phrase.of, ("from", "to", "halfway", "mean")))
     sheet.blocks.append(Table(heads, tuple(tuple(map(sheet.written, _row(chord))) for chord in (above, below))))
-    sheet.say("In the first row it lies above its chord, so it is not convex. In the second it lies below, so it is not concave.")
+    sheet.say(
+        "In the first row it lies above its chord, so it is not convex. "
+        "In the second it lies below, so it is not concave."
+    )
     return _verdict(sheet, "neither", chords=(above, below))
 
 
@@ -225,4 +263,12 @@ def _row(chord: Chord) -> list[Expr]:
 
 def _verdict(sheet: Sheet, word: str, **details: Any) -> Solution:
     answer = Described(sheet.name, Phrase.of(f"is {word}{' convex nor concave' * (word == 'neither')}").args[0])
-    return sheet.finish("Convexity", [answer], "convexity", verdict=word, outputs={"": sheet.formula}, domain=tuple(sheet.domain), **details)
+    return sheet.finish(
+        "Convexity",
+        [answer],
+        "convexity",
+        verdict=word,
+        outputs={"": sheet.formula},
+        domain=tuple(sheet.domain),
+        **details,
+    )

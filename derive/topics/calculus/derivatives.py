@@ -81,7 +81,9 @@ def grad(sheet: Sheet, layout: str) -> Solution:
         require_scalar(sheet, "; a vector has a jacobian")
     sheet.introduce()
     if not all(map(is_scalar, variables)):
-        sheet.say(f"A gradient has the shape of its variable{', and the row layout is its transpose' * (layout == 'row')}.")
+        sheet.say(
+            f"A gradient has the shape of its variable{', and the row layout is its transpose' * (layout == 'row')}."
+        )
     if any(sheet.space.traits.get(stem_of(name)) in SYMMETRIC for name in variables):
         sheet.say("The entries of a symmetric variable are varied one at a time.")
     found = gradients_of(slopes)
@@ -98,14 +100,29 @@ def grad(sheet: Sheet, layout: str) -> Solution:
 def _in_matrix_form(sheet: Sheet, subject: Expr, formula: Expr) -> list[Expr]:
     """The formula, and then the same with no sum over data, if it has such a form."""
     space = sheet.space
-    if not formula.has(Sum) or formula.has(Gathered) or not (formula.has(*space.families) or any(len(a.axes) == 2 for a in space.arrays.values())):
+    if (
+        not formula.has(Sum)
+        or formula.has(Gathered)
+        or not (formula.has(*space.families) or any(len(a.axes) == 2 for a in space.arrays.values()))
+    ):
         return [formula]
     stacked = vectorised(formula, space)
-    is_spread = any(isinstance(node, Chained) and node.has(Ones) and is_matrix(node) for node in subexpressions(stacked))
-    if stacked.has(Sum, Unit, Entry) or is_spread or (is_scalar(formula) and stacked.has(Ones)) or isinstance(formula, Blocks):
+    is_spread = any(
+        isinstance(node, Chained) and node.has(Ones) and is_matrix(node) for node in subexpressions(stacked)
+    )
+    if (
+        stacked.has(Sum, Unit, Entry)
+        or is_spread
+        or (is_scalar(formula) and stacked.has(Ones))
+        or isinstance(formula, Blocks)
+    ):
         return [formula]
     stacked = sheet.tidy(stacked)
-    rows = [Prose("{} has the rows {}", array, Transposed(array.at(Symbol("i")))) for stem, array in space.arrays.items() if stem in space.families and array in subexpressions(stacked)]
+    rows = [
+        Prose("{} has the rows {}", array, Transposed(array.at(Symbol("i"))))
+        for stem, array in space.arrays.items()
+        if stem in space.families and array in subexpressions(stacked)
+    ]
     sheet.say(Prose("In matrix form") + (Prose(", where ") + Prose.listing(rows) if rows else "") + ":")
     sheet.write(subject, [(stacked, Prose("write the sum as a product"))])
     return [formula, stacked]
@@ -127,9 +144,13 @@ def jacobian(sheet: Sheet) -> Solution:
     if is_scalar(sheet.formula):
         found, claims = list(map(transposed, found)), [c if is_scalar(c) else Transposed(c) for c in claims]
     if variables[1:]:
-        found = [shaped(part, shape_of(claim)) if part != 0 else part for part, claim in zip(found, claims, strict=True)]
+        found = [
+            shaped(part, shape_of(claim)) if part != 0 else part for part, claim in zip(found, claims, strict=True)
+        ]
         is_listed = isinstance(sheet.formula, Blocks) and all(map(is_scalar, variables))
-        rows = [[part.args[row][0] for part in found] for row in range(len(sheet.formula.args))] if is_listed else [found]
+        rows = (
+            [[part.args[row][0] for part in found] for row in range(len(sheet.formula.args))] if is_listed else [found]
+        )
         found, claims = [Blocks.of(rows)], [sheet.assembled("J D", Blocks.of([claims]), Blocks.of(rows))]
     return _finish(slopes, "Jacobian", claims, [[found[0]]])
 
@@ -190,7 +211,15 @@ def _finish(slopes: Slopes, title: str, claims: list[Expr], forms: list[list[Exp
         answers += [_by_component(claim, form) for form in (own if number is None else [number])]
     outputs = {key: own[-1] for key, own in zip(keys, forms, strict=True)}
     computable = {key: with_subgradients(sheet.space.inlined(own[0])) for key, own in zip(keys, forms, strict=True)}
-    return sheet.finish(title, answers, "equal", outputs=outputs, claims=dict(zip(keys, claims, strict=True)), computable=computable, numbers=numbers)
+    return sheet.finish(
+        title,
+        answers,
+        "equal",
+        outputs=outputs,
+        claims=dict(zip(keys, claims, strict=True)),
+        computable=computable,
+        numbers=numbers,
+    )
 
 
 def _by_component(claim: Expr, formula: Expr) -> Compare:
@@ -204,4 +233,6 @@ def _by_component(claim: Expr, formula: Expr) -> Compare:
     of, by = claim.args
     if isinstance(of, Partial):
         of, indices = Partial(of.args[0], entry(of.args[1], indices[0])), indices[1:]
+    elif not is_scalar(of):
+        of, indices = Entry(of, indices[0]), indices[1:]
     return equation(Partial(of, entry(by, *indices) if indices else by), formula)

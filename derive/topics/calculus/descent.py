@@ -41,7 +41,8 @@ def descend(
     sheet: Sheet, start: Any, rate: str | None, method: str, steps: int | None, momentum: str, batch: int | None
 ) -> Solution:
     require_scalar(sheet)
-    method = _method(method, steps, batch)
+    known_method: Method = _method(method, steps, batch)
+    method = known_method
     space, slopes = sheet.space, Slopes(sheet)
     # A value that is declared for a variable is where it starts.
     declared = [space.values.pop(variable, None) for variable in sheet.variables]
@@ -53,18 +54,28 @@ def descend(
     eta = _setting(sheet, rate or ("1" if method == "newton" else None), "eta alpha gamma", "rate")
     beta = _setting(sheet, momentum, "beta gamma rho", "momentum") if method == "momentum" else S.Zero
     computable = tuple(with_subgradients(space.inlined(each)) for each in gradients)
-    descent = Descent(method, computable, hessian, tuple(estimates), size, _start(sheet, start, declared), eta, beta, steps)  # type: ignore[arg-type]
+    descent = Descent(
+        known_method, computable, hessian, tuple(estimates), size, _start(sheet, start, declared), eta, beta, steps
+    )
     updates = _write_rule(sheet, descent, gradients, name)
-    details = {"descent": descent, "outputs": {key_of(each): each for each in sheet.variables}, "has_kinks": bool(slopes.kinks or slopes.jumps)}
-    known = {*map(stem_of, (*space.values, *sheet.variables)), *sheet.written.sizes}
+    details = {
+        "descent": descent,
+        "outputs": {key_of(each): each for each in sheet.variables},
+        "has_kinks": bool(slopes.kinks or slopes.jumps),
+    }
+    known = {*map(stem_of, (*space.values, *sheet.variables)), *space.sizes}
     unknown = sorted(set().union(*map(names_in, (space.inlined(sheet.formula), eta, beta))) - known, key=str)
     if unknown:
-        sheet.say(Prose("To run it, give values to ") + Prose.listing([space.arrays.get(each, each) for each in unknown]) + ".")
+        sheet.say(
+            Prose("To run it, give values to ")
+            + Prose.listing([space.arrays.get(each, each) for each in unknown])
+            + "."
+        )
         return sheet.finish("Descent", updates, "descent", **details)
     return _run(sheet, sheet.calculation("descent", **details), details)
 
 
-def _method(method: str, steps: int | None, batch: int | None) -> str:
+def _method(method: str, steps: int | None, batch: int | None) -> Any:
     method = str(method).lower().replace("_", "-")
     method = "mini-batch" if batch is not None and method == "plain" else _SYNONYMS.get(method, method)
     if method not in get_args(Method):
@@ -124,7 +135,9 @@ def _by_batches(sheet: Sheet, gradients: list[Expr], count: int) -> tuple[Expr, 
     """(the length of a batch, each gradient with its total over the data estimated from one batch)."""
     space, own = sheet.space, set(map(stem_of, sheet.variables))
     data = {array.whole for array in arrays_in(sheet.formula) if array.stem not in own}
-    lengths = {array.axes[0] for array in data} - {length for stem in own & space.arrays.keys() for length in space.arrays[stem].axes}
+    lengths = {array.axes[0] for array in data} - {
+        length for stem in own & space.arrays.keys() for length in space.arrays[stem].axes
+    }
     if len(lengths) != 1:
         raise InputError("a mini-batch needs a loss that adds up over one set of examples")
     (n,), size = lengths, space.fresh("b m B")
@@ -141,7 +154,10 @@ def _by_batches(sheet: Sheet, gradients: list[Expr], count: int) -> tuple[Expr, 
         if len(totals) != 1 or not is_linear:
             raise CannotDerive("this gradient is not a sum over the examples, so a batch gives no fair estimate of it")
         parts = {node: node.whole.xreplace(rows).at(*node.indices) for node in arrays_in(core)}
-        core = core.xreplace(parts).replace(lambda node: isinstance(node, Sum | tensors.Ones) and n in node.args[1:] + node.args[:1], lambda node: node.func(*(size if arg == n else arg for arg in node.args)))
+        core = core.xreplace(parts).replace(
+            lambda node: isinstance(node, Sum | tensors.Ones) and n in node.args[1:] + node.args[:1],
+            lambda node: node.func(*(size if arg == n else arg for arg in node.args)),
+        )
         return entrywise(weight, n / size, core)
 
     space.values[size] = S(count)
@@ -151,7 +167,9 @@ def _by_batches(sheet: Sheet, gradients: list[Expr], count: int) -> tuple[Expr, 
 def _adds_over(node: Basic, n: Expr) -> bool:
     if isinstance(node, Chained):
         return any(shape_of(link)[1] == n for link in node.args[:-1])
-    return (isinstance(node, Sum | tensors.Greatest) and node.high == n) or (isinstance(node, Norm | tensors.Softmax | tensors.Inverse) and n in shape_of(node.args[0]))
+    return (isinstance(node, Sum | tensors.Greatest) and node.high == n) or (
+        isinstance(node, Norm | tensors.Softmax | tensors.Inverse) and n in shape_of(node.args[0])
+    )
 
 
 def _write_rule(sheet: Sheet, descent: Descent, gradients: list[Expr], hessian: Expr | None) -> list[Basic]:
@@ -167,12 +185,20 @@ def _write_rule(sheet: Sheet, descent: Descent, gradients: list[Expr], hessian: 
         length = Norm(slopes[0] if not slopes[1:] else Blocks.of([[slope] for slope in slopes]), 2)
         directions = [slope / length for slope in slopes]
     elif descent.method == "momentum":
-        directions = [space.new_array(f"v{f'_{stem_of(each)}' * bool(variables[1:])} u", *shape_of(each)) for each in variables]
-        updates = [Compare(v, "gets", tensors.Update(slope, descent.momentum, v)) for v, slope in zip(directions, gradients, strict=True)]
+        directions = [
+            space.new_array(f"v{f'_{stem_of(each)}' * bool(variables[1:])} u", *shape_of(each)) for each in variables
+        ]
+        updates = [
+            Compare(v, "gets", tensors.Update(slope, descent.momentum, v))
+            for v, slope in zip(directions, gradients, strict=True)
+        ]
     updates += [Compare(x, "gets", tensors.Update(x, -rate, way)) for x, way in zip(variables, directions, strict=True)]
     openings = {
         "momentum": Prose("The velocity starts at 0, and each step is"),
-        "mini-batch": Prose("Take the examples in order, {} at a time. With the sums over that batch alone, each step is", descent.batch or 0),
+        "mini-batch": Prose(
+            "Take the examples in order, {} at a time. With the sums over that batch alone, each step is",
+            descent.batch or 0,
+        ),
         "newton": Prose("Each step of Newton's method is"),
     }
     sheet.say(Prose(PARAGRAPH) + openings.get(descent.method, Prose("Each step is")))
@@ -186,7 +212,13 @@ def _run(sheet: Sheet, calculation: Calculation, details: dict[str, Any]) -> Sol
     variables, count = sheet.variables, len(run.iterates) - 1
     keys = list(map(key_of, variables))
     outputs = {"": sheet.formula} | dict(zip(keys, calculation.descent.gradients, strict=True))  # type: ignore[union-attr]
-    measure = sheet.compile(sheet.calculation("equal", outputs={key or "#": each for key, each in outputs.items()}, claims=dict(zip(keys, variables, strict=True))))
+    measure = sheet.compile(
+        sheet.calculation(
+            "equal",
+            outputs={key or "#": each for key, each in outputs.items()},
+            claims=dict(zip(keys, variables, strict=True)),
+        )
+    )
     shown = range(count + 1) if count < _MOST_ROWS else [*range(_FIRST_ROWS + 1), None, count]
     rows = []
     for step in shown:
@@ -194,17 +226,26 @@ def _run(sheet: Sheet, calculation: Calculation, details: dict[str, Any]) -> Sol
             rows.append((Phrase.of("..."),) * 4)
             continue
         with np.errstate(all="ignore"):
-            value, *slope = measure(**dict(zip(map(str, map(stem_of, variables)), run.iterates[step], strict=True))).values()
-        rows.append((S(step), rounded(*run.iterates[step], digits=5), rounded(value, digits=5), rounded(*slope, digits=4)))
+            value, *slope = measure(
+                **dict(zip(map(str, map(stem_of, variables)), run.iterates[step], strict=True))
+            ).values()
+        rows.append(
+            (S(step), rounded(*run.iterates[step], digits=5), rounded(value, digits=5), rounded(*slope, digits=4))
+        )
     point = Enclosed(Listing(*map(sheet.written, variables))) if variables[1:] else sheet.written(variables[0])
     sheet.blocks.append(Table((Phrase.of("step"), point, sheet.name, Phrase.of("gradient")), tuple(rows)))
     sheet.say(_ending(run.status, count, calculation))
     noise = 1e-9 * (run.status == "converged")
-    answers: list[Basic] = [Compare(variable, "approx", rounded(value * (np.abs(value) > noise))) for variable, value in zip(variables, run.last, strict=True)]
+    answers: list[Basic] = [
+        Compare(variable, "approx", rounded(value * (np.abs(value) > noise)))
+        for variable, value in zip(variables, run.last, strict=True)
+    ]
     iterates = {key: np.array(column) for key, column in zip(keys, zip(*run.iterates, strict=True), strict=True)}
     numbers = {key: np.asarray(value) for key, value in zip(keys, run.last, strict=True)}
     answers = [Phrase.of("it diverges")] if run.status == "diverged" else answers
-    return sheet.finish("Descent", answers, "descent", **details, verdict=run.status, iterates=iterates, numbers=numbers)
+    return sheet.finish(
+        "Descent", answers, "descent", **details, verdict=run.status, iterates=iterates, numbers=numbers
+    )
 
 
 def _ending(status: str, count: int, calculation: Calculation) -> str:
@@ -212,7 +253,9 @@ def _ending(status: str, count: int, calculation: Calculation) -> str:
     return {
         "converged": f"It converges: after {steps} the gradient is 0 to within rounding.",
         "stopped": f"It is stopped after {steps}, as asked.",
-        "cycling": f"It does not converge: after {steps} it keeps coming back to the same points. A smaller rate would end nearer a minimum.",
+        "cycling": f"It does not converge: after {steps} it keeps coming back to the same points. "
+        "A smaller rate would end nearer a minimum.",
         "unsettled": f"It has not converged after {steps}. The rate may be too small, or there may be no minimum.",
-        "diverged": f"It diverges: after {steps} it has run off, or left the domain. The rate may be too large, or there may be no minimum.",
+        "diverged": f"It diverges: after {steps} it has run off, or left the domain. "
+        "The rate may be too large, or there may be no minimum.",
     }[status]

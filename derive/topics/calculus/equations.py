@@ -58,10 +58,19 @@ class Equations:
         sheet = self.sheet
         with sheet.draft() as blocks:
             is_plain = all(each.is_Symbol for each in unknowns) and all(map(is_scalar, equations))
-            points = self._numbers(equations, unknowns) if is_plain else [self._in_turn(list(equations), list(unknowns))]
+            points = (
+                self._numbers(equations, unknowns) if is_plain else [self._in_turn(list(equations), list(unknowns))]
+            )
         # Each equation is checked at the solution.
-        case = AllOf(*(equation(sheet.written(x), sheet.written(value)) for x, value in points[0].items())) if points else S.true
-        sheet.blocks += [replace(block, case=case) if isinstance(block, Chain) and block.subject is None else block for block in blocks]
+        case = (
+            AllOf(*(equation(sheet.written(x), sheet.written(value)) for x, value in points[0].items()))
+            if points
+            else S.true
+        )
+        sheet.blocks += [
+            replace(block, case=case) if isinstance(block, Chain) and block.subject is None else block
+            for block in blocks
+        ]
         return points
 
     def _numbers(self, equations: Sequence[Expr], unknowns: Sequence[Symbol]) -> list[Point]:
@@ -81,7 +90,11 @@ class Equations:
             for number, (own, x, value) in enumerate(system.eliminated):
                 first = [(equation(equations[masked.index(own)], 0), Prose("set to 0"))] if own in masked else []
                 reason = "put in what is known" if number and not first else "split the sum"
-                steps = [*first, (equation(masks.unmasked(own), 0), Prose(reason)), (equation(x, masks.unmasked(value)), Prose("solve for {}", x))]
+                steps = [
+                    *first,
+                    (equation(masks.unmasked(own), 0), Prose(reason)),
+                    (equation(x, masks.unmasked(value)), Prose("solve for {}", x)),
+                ]
                 sheet.write(None, steps)
         return [{x: masks.unmasked(point[x]) for x in unknowns} for point in points]
 
@@ -96,7 +109,8 @@ class Equations:
             self.sheet.say("Put that into the next equation:")
         point = self._in_turn(later, unknowns[1:])
         for other, known in point.items():
-            value = self._put(value, other, known)
+            is_shorter_by_name = other in self.sheet.variables and is_scalar(x) and not is_scalar(other)
+            value = value if is_shorter_by_name else self._put(value, other, known)
         return {x: self._simplest(value) if point else value, **point}
 
     def _simplest(self, formula: Expr) -> Expr:
@@ -130,7 +144,11 @@ class Equations:
         steps = isolate(masked, S.Zero, unknown, sheet.masks.facts)
         value = sheet.masks.unmasked(steps[-1].right if steps else S.Zero)
         whole = self.slopes.gathered(value, index)
-        first, last = (equation(each, 0), equation(part, value)) if whole.has(Gathered) else (equation(own, 0), equation(x, whole))
+        first, last = (
+            (equation(each, 0), equation(part, value))
+            if whole.has(Gathered)
+            else (equation(own, 0), equation(x, whole))
+        )
         sheet.write(None, [(first, Prose("set to 0")), (last, Prose("solve for each entry of {}", x))])
         return whole
 
@@ -145,15 +163,33 @@ class Equations:
         if stem in names_in(matrix) or matrix == 0 or shape_of(own) != shape_of(x):
             raise Stuck
         right = self._simplest(-_at_zero(form, x))
-        shared = Mul(*(f for f in factors_of(matrix) if is_scalar(f) and (f.is_number or f in factors_of(right)) and sheet.masks.holds(Compare(f, "!=", 0))))
+        shared = Mul(
+            *(
+                f
+                for f in factors_of(matrix)
+                if is_scalar(f) and (f.is_number or f in factors_of(right)) and sheet.masks.holds(Compare(f, "!=", 0))
+            )
+        )
         matrix, right = (self._simplest(entrywise(1 / shared, each)) for each in (matrix, right))
         weight, core = split(matrix)
         is_number = core is S.One or isinstance(core, Eye)
-        ordered = (lambda a, b: (a, b)) if is_left else (lambda a, b: (b, a))
+
+        def ordered(factor: Expr, array: Expr) -> tuple[Expr, Expr]:
+            return (factor, array) if is_left else (array, factor)
+
         value = entrywise(1 / weight, right) if is_number else product(*ordered(inverse(matrix), right))
-        left = entrywise(weight, x) if is_number else entrywise(weight, Chained(*ordered(core, x))) if core.is_Add else product(*ordered(matrix, x))
+        left = (
+            entrywise(weight, x)
+            if is_number
+            else entrywise(weight, Chained(*ordered(core, x)))
+            if core.is_Add
+            else product(*ordered(matrix, x))
+        )
         steps: list[Step] = [(equation(form, 0), Prose("set to 0" if form == own else "set to 0, in matrix form"))]
-        steps += [(equation(left, right), Prose("collect the terms in {}", x)), (equation(x, value), Prose("divide" if is_number else "multiply by the inverse"))]
+        steps += [
+            (equation(left, right), Prose("collect the terms in {}", x)),
+            (equation(x, value), Prose("divide" if is_number else "multiply by the inverse")),
+        ]
         sheet.write(None, steps)
         if not sheet.masks.holds(Compare(weight, "!=", 0)):
             self.needs.append(Compare(weight, "!=", 0))
@@ -164,14 +200,18 @@ class Equations:
     def is_definite(self, matrix: Expr) -> bool:
         v, masks = Array.named("#v", shape_of(matrix)[0]), self.sheet.masks
         terms = [split(term) for term in Add.make_args(matrix)]
-        is_firm = any(masks.positive(weight) and (isinstance(core, Eye) or masks.is_definite(core)) for weight, core in terms)
+        is_firm = any(
+            masks.positive(weight) and (isinstance(core, Eye) or masks.is_definite(core)) for weight, core in terms
+        )
         return is_firm and masks.nonnegative(as_squares(matrix, v, Symbol("#j")))
 
     def _factor_of(self, formula: Expr, x: Expr) -> tuple[bool, Expr]:
         """For a matrix unknown: whether it is multiplied on the left, and by what."""
         sides = _sides(formula, x)
         if all(right is S.One for _, right in sides):
-            return True, self._simplest(Add(*(left if not is_scalar(left) else left * Eye(shape_of(x)[0]) for left, _ in sides)))
+            return True, self._simplest(
+                Add(*(left if not is_scalar(left) else left * Eye(shape_of(x)[0]) for left, _ in sides))
+            )
         if all(is_scalar(left) for left, _ in sides):
             return False, self._simplest(Add(*(product(left, right, Eye(shape_of(x)[1])) for left, right in sides)))
         raise Stuck
@@ -198,11 +238,18 @@ def _sides(formula: Expr, x: Expr) -> list[tuple[Expr, Expr]]:
         pairs = _sides(formula.body, x)
         if not all(is_scalar(left) or right is S.One for left, right in pairs):
             raise Stuck
-        return [(total(left, *formula.args[1:]), right) if right is S.One else (S.One, total(product(left, right), *formula.args[1:])) for left, right in pairs]
+        return [
+            (total(left, *formula.args[1:]), right)
+            if right is S.One
+            else (S.One, total(product(left, right), *formula.args[1:]))
+            for left, right in pairs
+        ]
     weight, core = split(formula)
     links = links_of(core)
     moving = [at for at, link in enumerate(links) if stem_of(x) in names_in(link)]
     if len(moving) != 1 or stem_of(x) in names_in(weight) or (weight is S.One and not links[1:]):
         raise Stuck
     at = moving[0]
-    return [(product(weight, *links[:at], left), product(right, *links[at + 1 :])) for left, right in _sides(links[at], x)]
+    return [
+        (product(weight, *links[:at], left), product(right, *links[at + 1 :])) for left, right in _sides(links[at], x)
+    ]

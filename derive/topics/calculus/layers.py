@@ -49,7 +49,9 @@ class Layers:
         """A name for the gradient by a defined name."""
         label = Symbol(f"∂{stem_of(head)}")
         write, function = self.sheet.written, self.sheet.name
-        write.labels[label] = lambda indices: Derivative(function, write(head.whole.at(*indices) if indices else getattr(head, "whole", head)), 1)
+        write.labels[label] = lambda indices: Derivative(
+            function, write(head.whole.at(*indices) if indices else getattr(head, "whole", head)), 1
+        )
         return Array(label, *head.args[1:]) if isinstance(head, Array) else label
 
     def _by(self, name: Expr) -> Expr:
@@ -79,7 +81,12 @@ class Layers:
         form = [paired, *(form for form, _ in self.slopes.prepared(paired, name))][-1]
         slope = sifted(derivative_in(self.slopes.differentiator(name).whole(form), name), {})
         free = set(getattr(name, "indices", ()))
-        return slope.xreplace({own: self.space.fresh("j k l") if index in free and slope.has(own) else index for index, own in others.items()})
+        return slope.xreplace(
+            {
+                own: self.space.fresh("j k l") if index in free and slope.has(own) else index
+                for index, own in others.items()
+            }
+        )
 
     def _filling(self, users: list[Expr]) -> Callable[[Expr], Expr | None]:
         heads = {Symbol(f"∂{stem_of(head)}"): head for head in users}

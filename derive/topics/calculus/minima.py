@@ -95,9 +95,17 @@ def _require(sheet: Sheet, needs: list[Basic]) -> None:
     cores = {split(need.args[0])[1] for need in needs if type(need) is Definite}
     for need in (need for need in needs if not (isinstance(need, Semidefinite) and split(need.args[0])[1] in cores)):
         if isinstance(need, Compare) and need.operators == ("!=",):
-            strict = [Compare(need.args[0], sign, 0) for sign in "><" if sheet.masks.holds(Compare(need.args[0], f"{sign}=", 0))]
+            strict = [
+                Compare(need.args[0], sign, 0)
+                for sign in "><"
+                if sheet.masks.holds(Compare(need.args[0], f"{sign}=", 0))
+            ]
             need = strict[0] if strict else need
-            sheet.requirements = [old for old in sheet.requirements if not strict or names_in(old) != names_in(need) or not isinstance(old, Compare)]
+            sheet.requirements = [
+                old
+                for old in sheet.requirements
+                if not strict or names_in(old) != names_in(need) or not isinstance(old, Compare)
+            ]
         sheet.require(need)
 
 
@@ -117,11 +125,15 @@ def _when_smooth(sheet: Sheet, curvature: Curvature) -> Found:
     order = sorted(range(len(variables)), key=lambda at: not is_scalar(variables[at]))
     try:
         with sheet.draft() as blocks:
-            sheet.say("A stationary point is then a minimum. Set the gradient to 0:" if proof else "Set the gradient to 0:")
+            sheet.say(
+                "A stationary point is then a minimum. Set the gradient to 0:" if proof else "Set the gradient to 0:"
+            )
             points = equations.solved([gradients[at] for at in order], [variables[at] for at in order])
     except (Stuck, Undecided):
         if proof is None:
-            raise CannotDerive("the gradient's zeros have no closed form, and the function is not known to be convex") from None
+            raise CannotDerive(
+                "the gradient's zeros have no closed form, and the function is not known to be convex"
+            ) from None
         return _by_newton(sheet, curvature)
     if is_plain and not variables[1:] and (not points or _ranges(sheet, points[0])):
         return _within_the_range(sheet, points, blocks, equations.needs)
@@ -137,7 +149,9 @@ def _when_smooth(sheet: Sheet, curvature: Curvature) -> Found:
 
 def _ranges(sheet: Sheet, point: Point) -> list[Basic]:
     """The ranges that the point is not known to lie in."""
-    ranges = [replaced(each, point) for each in dict.fromkeys((*sheet.space.conditions, *sheet.domain)) if sheet.moves(each)]
+    ranges = [
+        replaced(each, point) for each in dict.fromkeys((*sheet.space.conditions, *sheet.domain)) if sheet.moves(each)
+    ]
     return [each for each in ranges if not sheet.masks.holds(each)]
 
 
@@ -157,7 +171,10 @@ def _within_the_range(sheet: Sheet, points: list[Point], blocks: list[Any], need
     sheet.blocks += blocks
     _require(sheet, needs)
     span, value = stationary.span_of(sheet, x), points[0][x]
-    for end, is_closed, sign, nearest in ((span.low, span.low_closed, ">", Maximum), (span.high, span.high_closed, "<", Minimum)):
+    for end, is_closed, sign, nearest in (
+        (span.low, span.low_closed, ">", Maximum),
+        (span.high, span.high_closed, "<", Minimum),
+    ):
         end = sheet.masks.unmasked(end)
         if not end.is_infinite and not sheet.masks.holds(Compare(value, sign + "=" * is_closed, end)):
             if is_closed:
@@ -204,7 +221,11 @@ def _with_kinks(sheet: Sheet, curvature: Curvature) -> Found:
             raise CannotDerive("the minimum may lie at a kink, and no rule finds it here") from None
         sheet.blocks += blocks
         return found
-    terms = Add.make_args(vectorised(whole, sheet.space, lambda node: isinstance(node.body, Absolute) and isinstance(node.body.args[0], Array)))
+    terms = Add.make_args(
+        vectorised(
+            whole, sheet.space, lambda node: isinstance(node.body, Absolute) and isinstance(node.body.args[0], Array)
+        )
+    )
     penalty = Add(*(term / Norm(x, 1) for term in terms if term.has(Norm(x, 1)))) if is_column(x) else S.Zero
     sheet.formula = Add(*(term for term in terms if not term.has(Norm(x, 1))))
     if others or penalty == 0 or sheet.moves(penalty) or not curvature.is_smooth:
@@ -221,8 +242,8 @@ def _with_kinks(sheet: Sheet, curvature: Curvature) -> Found:
     part = x.at(sheet.space.index(whole, length=shape_of(x)[0]))
     slope = Partial(sheet.name, part)
     sheet.say(
-        "The 1-norm has a kink at 0, so there is no closed form. At the minimum, {} is {} wherever {} is not 0, and is at "
-        "most {} in size wherever it is. Coordinate descent with soft thresholding finds that point.",
+        "The 1-norm has a kink at 0, so there is no closed form. At the minimum, {} is {} wherever {} is not 0, and "
+        "is at most {} in size wherever it is. Coordinate descent with soft thresholding finds that point.",
         slope,
         -penalty * Sign(part),
         part,
@@ -234,7 +255,9 @@ def _with_kinks(sheet: Sheet, curvature: Curvature) -> Found:
 
 def _by_newton(sheet: Sheet, curvature: Curvature) -> Found:
     variables = sheet.variables
-    if any(map(is_matrix, variables)) or any(sheet.moves(each) and each not in sheet.domain for each in sheet.space.conditions):
+    if any(map(is_matrix, variables)) or any(
+        sheet.moves(each) and each not in sheet.domain for each in sheet.space.conditions
+    ):
         raise CannotDerive("the gradient's zero has no closed form, and no rule searches here")
     hessian, slopes = curvature.differentiate_twice(), [Partial(sheet.name, variable) for variable in variables]
     point, slope = (Blocks.of([[part] for part in parts]) for parts in (variables, slopes))
@@ -245,9 +268,15 @@ def _by_newton(sheet: Sheet, curvature: Curvature) -> Found:
     sheet.say("This has no closed form. Newton's method finds the solution, if there is one, by repeating")
     sheet.display(update := Compare(point, "gets", tensors.Update(point, -1, step)))
     if not variables[1:]:
-        own = hessian, curvature.gradients[0]
-        matrix, slope = (each if (form := vectorised(each, sheet.space)).has(Sum) else sheet.tidy(form) for each in own)
-        update = Compare(point, "gets", tensors.Update(point, -1, slope / matrix if is_scalar(point) else product(inverse(matrix), slope)))
+        parts = hessian, curvature.gradients[0]
+        matrix, slope = (
+            each if (form := vectorised(each, sheet.space)).has(Sum) else sheet.tidy(form) for each in parts
+        )
+        update = Compare(
+            point,
+            "gets",
+            tensors.Update(point, -1, slope / matrix if is_scalar(point) else product(inverse(matrix), slope)),
+        )
     search = Search(tuple(variables), sheet.formula, tuple(curvature.gradients), hessian)
     return Found({x: x for x in variables}, search=search, conditions=[update])
 
@@ -264,7 +293,9 @@ def _by_lagrange(sheet: Sheet, curvature: Curvature) -> Found:
     _require(sheet, proof.needs if proof else [])
     is_plain = all(variable.is_Symbol for variable in variables) and all(map(is_scalar, gaps))
     if proof is None and not is_plain:
-        raise CannotDerive("with vectors, Lagrange's method has a rule only for a convex function and linear constraints")
+        raise CannotDerive(
+            "with vectors, Lagrange's method has a rule only for a convex function and linear constraints"
+        )
     multipliers = [space.new_array("lambda mu nu", shape_of(gap)[0]) for gap in gaps]
     name = space.fresh("Lambda G F" if sheet.name.name == "L" else "L Lambda G")
     for gap, (left, right) in zip(gaps, sheet.problem.constraints, strict=True):
@@ -282,7 +313,11 @@ def _by_lagrange(sheet: Sheet, curvature: Curvature) -> Found:
         raise CannotDerive("no rule solves the equations of Lagrange's method here") from None
     _require(sheet, equations.needs)
     if not points:
-        raise InputError("there is no minimum: no point meets the constraints with the Lagrangian stationary") if is_flat else CannotDerive("no point meets the constraints with the Lagrangian stationary")
+        raise (
+            InputError("there is no minimum: no point meets the constraints with the Lagrangian stationary")
+            if is_flat
+            else CannotDerive("no point meets the constraints with the Lagrangian stationary")
+        )
     if proof:
         sheet.say("The function is convex and the constraints are linear, so this is the minimum.")
     point, is_global = (points[0], True) if proof else stationary.among(sheet, points, lagrangian, gaps)
@@ -297,19 +332,33 @@ def marked(sheet: Sheet, variable: Expr, mark: str) -> Expr:
 
 
 def answered(sheet: Sheet, found: Found, title: str, mark: str, **details: Any) -> Solution:
-    variables, space = list(details.get("variables", sheet.variables)), sheet.space
+    variables = list(details.get("variables", sheet.variables))
     names = {key_of(x): marked(sheet, x, mark) for x in variables}
     # One estimate may be stated in terms of the others.
     others = {x: [other for other in variables if other != x and not other.is_Pow] for x in variables}
-    outputs = {key_of(x): replaced(found.point[x], {y: found.point[y] for y in others[x]}) for x in variables}
+    whole = dict(found.point)
+    for x in variables * len(variables):
+        whole[x] = replaced(
+            whole[x], {y: whole[y] for y in others[x] if whole[y] != y and stem_of(y) in names_in(whole[x])}
+        )
+    outputs = {key_of(x): whole[x] for x in variables}
     shown = {key_of(x): replaced(found.point[x], {y: names[key_of(y)] for y in others[x]}) for x in variables}
     gaps = tuple(left - right for left, right in sheet.problem.constraints)
-    details |= {"outputs": outputs, "claims": dict(zip(outputs, variables, strict=True)), "constraints": gaps, "search": found.search, "is_global": found.is_global, "domain": tuple(sheet.domain)}
+    details |= {
+        "outputs": outputs,
+        "claims": dict(zip(outputs, variables, strict=True)),
+        "constraints": gaps,
+        "search": found.search,
+        "is_global": found.is_global,
+        "domain": tuple(sheet.domain),
+    }
     sheet.named |= {names[key]: value for key, value in outputs.items() if found.search is None}
     numbers = _numbers(sheet, found, names, details)
     known = {key: value for key, value in (shown | numbers).items() if key in numbers or value not in variables}
     answers = [line for key, value in known.items() for line in _stated(names[key], value)]
-    answers = ([] if numbers else found.conditions) + answers + [Phrase.of("a local minimum only")] * (not found.is_global)
+    answers = (
+        ([] if numbers else found.conditions) + answers + [Phrase.of("a local minimum only")] * (not found.is_global)
+    )
     return sheet.finish(title, answers, "minimum", numbers=numbers, **details)
 
 
@@ -321,7 +370,11 @@ def _stated(name: Expr, value: Any) -> list[Basic]:
     if not all(part.is_number for part in entries) or all(part.is_Rational and part.q < 20 for part in entries):
         return [equation(name, value)]
     digits = rounded(np.reshape([float(part) for part in entries], [int(n) for n in shape_of(value) if n != 1]))
-    return [equation(name, value), Compare(name, "approx", digits)] if entries[1:] else [Compare(name, "=", value, "approx", digits)]
+    return (
+        [equation(name, value), Compare(name, "approx", digits)]
+        if entries[1:]
+        else [Compare(name, "=", value, "approx", digits)]
+    )
 
 
 def _numbers(sheet: Sheet, found: Found, names: dict[str, Expr], details: dict[str, Any]) -> dict[str, Any]:
@@ -335,10 +388,12 @@ def _numbers(sheet: Sheet, found: Found, names: dict[str, Expr], details: dict[s
     function = sheet.compile(sheet.calculation("minimum", **details))
     if {str(stem_of(name)) for name in function.names} - {*data, *(str(stem_of(name)) for name in space.values)}:
         return {}
-    numbers = {key: np.asarray(value) for key, value in function(**data).items()}
-    if not all(np.isfinite(value).all() for value in numbers.values()):
-        raise InputError("with these numbers there is no single minimum: many points are as good, or the function keeps falling")
-    return numbers
+    arrays = {key: np.asarray(value) for key, value in function(**data).items()}
+    if not all(np.isfinite(value).all() for value in arrays.values()):
+        raise InputError(
+            "with these numbers there is no single minimum: many points are as good, or the function keeps falling"
+        )
+    return arrays
 
 
 def _decide(sheet: Sheet, need: Basic) -> None:

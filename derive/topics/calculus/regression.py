@@ -28,10 +28,14 @@ from derive.topics.calculus.sheet import Sheet
 from derive.topics.calculus.slopes import Slopes
 
 
-def regress(sheet: Sheet, model: Regression, is_bayesian: bool, data: Mapping[str, Any], missing: tuple[int, ...]) -> Solution:
+def regress(
+    sheet: Sheet, model: Regression, is_bayesian: bool, data: Mapping[str, Any], missing: tuple[int, ...]
+) -> Solution:
     space, unknowns = sheet.space, model.unknowns
     with_priors = {prior.subject for prior in model.priors}
-    if is_bayesian and (lacking := [name for name in map(stem_of, unknowns) if name not in with_priors and name in space.arrays]):
+    if is_bayesian and (
+        lacking := [name for name in map(stem_of, unknowns) if name not in with_priors and name in space.arrays]
+    ):
         raise InputError(f"{text(lacking[0])} has no prior; declare one, such as w ~ Normal(0, tau^2 I)")
     if with_priors and not is_bayesian:
         raise InputError("a prior is declared, which maximum likelihood does not use; ask for map_estimate")
@@ -53,10 +57,15 @@ def regress(sheet: Sheet, model: Regression, is_bayesian: bool, data: Mapping[st
     details: dict[str, Any] = {"variables": tuple(unknowns), "data": data, "guards": tuple(_possible(sheet, model))}
     if missing:
         rows = "row has a missing value and is" if len(missing) == 1 else "rows have a missing value and are"
-        sheet.say(f"{len(missing):,} {rows} left out: {', '.join(map(str, missing[:10]))}{', and more' * (len(missing) > 10)}.")
+        listed = ", ".join(map(str, missing[:10])) + ", and more" * (len(missing) > 10)
+        sheet.say(f"{len(missing):,} {rows} left out: {listed}.")
     title = "MAP estimate" if is_bayesian else "Maximum-likelihood estimate"
     solution = answered(sheet, found, title, "hat", **details)
-    return _with_errors(sheet, solution, objective, unknowns) if data and not (found.search and found.search.penalty) else solution
+    return (
+        _with_errors(sheet, solution, objective, unknowns)
+        if data and not (found.search and found.search.penalty)
+        else solution
+    )
 
 
 def _coefficients(model: Regression, sheet: Sheet) -> set[Symbol]:
@@ -94,7 +103,9 @@ def _write_objective(sheet: Sheet, model: Regression) -> tuple[Expr, Symbol]:
     steps = [(objective, Prose("laws of logarithms" if data.unexpanded else "the Gaussian log-density"))]
     sheet.say("The log-likelihood is")
     sheet.named = {**space.definitions, name: objective}
-    sheet.write(name, [(data.unexpanded, Prose("the observations are independent")), *steps] if data.unexpanded else steps)
+    sheet.write(
+        name, [(data.unexpanded, Prose("the observations are independent")), *steps] if data.unexpanded else steps
+    )
     if model.priors:
         priors = Add(*(_separated(part.logarithm) for part in model.priors))
         likelihood, name, objective = name, space.fresh("P G"), objective + priors
@@ -124,7 +135,9 @@ def _write_loss(sheet: Sheet, objective: Expr, name: Symbol, response: Symbol) -
     weight = weight if sheet.masks.positive(weight) else S.One
     terms = [entrywise(term, 1 / weight) for term in terms]
     sheet.space.spell(loss := Add(*terms), terms)
-    divided = Prose(", change the sign, and multiply by {}", 1 / weight) if weight != 1 else Prose(", and change the sign")
+    divided = (
+        Prose(", change the sign, and multiply by {}", 1 / weight) if weight != 1 else Prose(", and change the sign")
+    )
     opening = Prose("Drop the terms without ") + Prose.listing(list(sheet.variables)) + divided
     sheet.say(opening + Prose(f". Maximising {{}} is then minimising{_kind_of(terms, sheet)}", name))
     sheet.display(equation(sheet.name, loss))
@@ -132,7 +145,9 @@ def _write_loss(sheet: Sheet, objective: Expr, name: Symbol, response: Symbol) -
 
 
 def _as_norm(node: Expr) -> Expr | None:
-    is_square = isinstance(node, Chained) and is_scalar(node) and node.args == (Transposed(node.args[-1]), node.args[-1])
+    is_square = (
+        isinstance(node, Chained) and is_scalar(node) and node.args == (Transposed(node.args[-1]), node.args[-1])
+    )
     return Norm(node.args[-1], 2) ** 2 if is_square else None
 
 
@@ -149,7 +164,10 @@ def _write_score(sheet: Sheet, objective: Expr, name: Symbol) -> None:
     sheet.say("The score, which is 0 there, is")
     slopes = Slopes(sheet)
     for variable in sheet.variables:
-        sheet.write(Partial(name, variable), [(slopes.quietly(objective, variable), Prose("as for {}, with the sign changed", sheet.name))])
+        sheet.write(
+            Partial(name, variable),
+            [(slopes.quietly(objective, variable), Prose("as for {}, with the sign changed", sheet.name))],
+        )
 
 
 def _estimate_scale(sheet: Sheet, objective: Expr, name: Symbol, scale: Expr, found: Found) -> Expr:
@@ -159,7 +177,13 @@ def _estimate_scale(sheet: Sheet, objective: Expr, name: Symbol, scale: Expr, fo
         raise CannotDerive(f"the coefficients depend on {text(symbol)}; give it a value, or name the unknowns with wrt")
     sheet.say("Now for {}:", scale)
     slope = slopes.of(name, objective, symbol)
-    sheet.masks.assume(*(Compare(node, ">", 0) for node in subexpressions(slope) if sheet.moves(node) and isinstance(node, Sum | Norm | Chained) and sheet.masks.nonnegative(node)))
+    sheet.masks.assume(
+        *(
+            Compare(node, ">", 0)
+            for node in subexpressions(slope)
+            if sheet.moves(node) and isinstance(node, Sum | Norm | Chained) and sheet.masks.nonnegative(node)
+        )
+    )
     try:
         points = Equations(slopes).solved([slope], [symbol])
     except Stuck:
@@ -183,7 +207,11 @@ def _support(model: Regression) -> list[Basic]:
 def _possible(sheet: Sheet, model: Regression) -> list[Basic]:
     """What the data's law asks of the response."""
     law, response = model.data.law, sheet.space.arrays[model.data.subject]
-    ends = [Compare(response, sign, end) for sign, end in ((">=", law.low), ("<=", law.high)) if end.is_number and end.is_finite]
+    ends = [
+        Compare(response, sign, end)
+        for sign, end in ((">=", law.low), ("<=", law.high))
+        if end.is_number and end.is_finite
+    ]
     return ends + [Compare(floor(response), "=", response)] * law.discrete
 
 
@@ -200,11 +228,25 @@ def _with_errors(sheet: Sheet, solution: Solution, objective: Expr, unknowns: li
         with sheet.draft():
             name, hessian = hessian_of(slopes, [slopes.quietly(-objective, each) for each in group])
         function = sheet.compile(sheet.calculation("equal", outputs={"": hessian}, claims={"": name}, requirements=()))
-        known = {key: value for key, value in (point | dict(calculation.data)).items() if Symbol(key) in map(stem_of, function.names)}
+        known = {
+            key: value
+            for key, value in (point | dict(calculation.data)).items()
+            if Symbol(key) in map(stem_of, function.names)
+        }
         spreads = np.sqrt(np.diag(np.linalg.inv(np.atleast_2d(function(**known)))))
         for each in group:
             shape = np.shape(calculation.numbers[key_of(each)])
-            errors[key_of(each)], spreads = spreads[: np.prod(shape, dtype=int)].reshape(shape), spreads[np.prod(shape, dtype=int) :]
+            errors[key_of(each)], spreads = (
+                spreads[: np.prod(shape, dtype=int)].reshape(shape),
+                spreads[np.prod(shape, dtype=int) :],
+            )
     errors = {key_of(each): errors[key_of(each)] for each in unknowns}
-    lines = (Compare(Applied(Word.of("se"), marked(sheet, each, "hat")), "approx", rounded(errors[key_of(each)])) for each in unknowns)
-    return replace(solution, answers=(*solution.answers, *map(sheet.written, lines)), calculation=replace(calculation, standard_errors=errors))
+    lines = (
+        Compare(Applied(Word.of("se"), marked(sheet, each, "hat")), "approx", rounded(errors[key_of(each)]))
+        for each in unknowns
+    )
+    return replace(
+        solution,
+        answers=(*solution.answers, *map(sheet.written, lines)),
+        calculation=replace(calculation, standard_errors=errors),
+    )

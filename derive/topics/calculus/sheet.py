@@ -108,7 +108,11 @@ class Sheet:
         self.describe()
 
     def describe(self) -> None:
-        stated = [each for each in self.written.declarations() if not isinstance(each, Compare) or each.args[-1] != forms.Reals()]
+        stated = [
+            each
+            for each in self.written.declarations()
+            if not isinstance(each, Compare) or each.args[-1] != forms.Reals()
+        ]
         if stated:
             words = [Prose(f"{{}} is {s.args[1]}", s.args[0]) if isinstance(s, forms.Described) else s for s in stated]
             self.blocks.append(Prose("where ") + Prose.listing(words) + ".")
@@ -137,7 +141,11 @@ class Sheet:
         return number
 
     def calculation(self, kind: Any, **details: Any) -> Calculation:
-        details = {"formula": self.formula, "variables": tuple(self.variables), "requirements": tuple(self.requirements)} | details
+        details = {
+            "formula": self.formula,
+            "variables": tuple(self.variables),
+            "requirements": tuple(self.requirements),
+        } | details
         return Calculation(kind, self.space, self.written, **details)
 
     @contextmanager
@@ -158,7 +166,9 @@ class Sheet:
         shown = tuple(map(self.written, answers))
         conditions = tuple(Condition(self.written(each)) for each in self.requirements)
         calculation = self.calculation(kind, **details)
-        subject, result = (shown[0].args[0], shown[0].args[-1]) if isinstance(shown[0], Compare) else (self.name, shown[0])
+        subject, result = (
+            (shown[0].args[0], shown[0].args[-1]) if isinstance(shown[0], Compare) else (self.name, shown[0])
+        )
         return Solution(
             title,
             (),
@@ -179,9 +189,15 @@ class Sheet:
         space, write = self.space, self.written
         yield from write.declarations()
         ranged = set().union(*map(names_in, (*space.conditions, *self.requirements, *self.named, *space.values)))
-        yield from (write(each) for each in self.requirements if isinstance(each, Compare) and not each.has(Sum, Structure))
-        names = set().union(*map(names_in, self.named.values())) if space.arrays else {name for name in self.variables if name.is_Symbol}
-        numbers = names - ranged - write.sizes - space.ranges.keys() - space.arrays.keys()
+        yield from (
+            write(each) for each in self.requirements if isinstance(each, Compare) and not each.has(Sum, Structure)
+        )
+        names = (
+            set().union(*map(names_in, self.named.values()))
+            if space.arrays
+            else {name for name in self.variables if name.is_Symbol}
+        )
+        numbers = names - ranged - space.sizes - space.ranges.keys() - space.arrays.keys()
         yield from (Compare(write(name), "in", forms.Reals()) for name in sorted(numbers, key=str))
         yield from (equation(write(name), write(value)) for name, value in space.values.items())
         i = Symbol("i")

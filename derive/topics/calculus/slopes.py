@@ -77,7 +77,12 @@ class Slopes:
     def _directly(self, function: Expr, formula: Expr, variable: Expr, subject: Expr) -> Expr:
         free = [index for index in getattr(variable, "indices", ()) if index.is_Symbol]
         formula = replaced(formula, dict(zip(free, free, strict=True))) if free else formula  # no sum may capture them
-        forms = [(formula, Prose("definition of {}", function) if stem_of(function) == self.sheet.name else Prose("from above"))]
+        forms = [
+            (
+                formula,
+                Prose("definition of {}", function) if stem_of(function) == self.sheet.name else Prose("from above"),
+            )
+        ]
         forms += self.prepared(formula, variable)
         lines = self.differentiator(variable).lines(forms[-1][0])
         try:
@@ -86,25 +91,54 @@ class Slopes:
             steps = [(Partial(form, variable), reason) for form, reason in forms]
             steps += [(shaped(derivative_in(line, variable), shape_of(subject)), reason) for line, reason in lines]
         except NoLayout:
-            slope = derivative_in(lines[-1][0], variable)
+            try:
+                slope = derivative_in(lines[-1][0], variable)
+            except NoLayout:
+                return self._by_rows(subject, formula, variable)
             if not is_scalar(formula) or len(variable.indices) > 0:
                 steps = [(slope, Prose.listing(list(dict.fromkeys(reason for _, reason in lines))))]
             else:
-                self._write_differential(function, variable, [*((Differential(f), why) for f, why in forms), *lines], slope)
+                self._write_differential(
+                    function, variable, [*((Differential(f), why) for f, why in forms), *lines], slope
+                )
                 steps = [(slope, Prose("transpose the factor of {}", Differential(variable)))]
         return self.finished(subject, steps)
 
+    def _by_rows(self, subject: Expr, formula: Expr, variable: Expr) -> Expr:
+        """A Jacobian through a matrix, as the gradient of each component."""
+        length = shape_of(formula)[0]
+        index = self.space.index(formula, length=length)
+        self.space.ranges[index] = S.One, length
+        part = entry(formula, index)
+        self.sheet.say("Take one component at a time:")
+        found = self.gathered(self.of(part, part, variable), index)
+        return (
+            found
+            if isinstance(found, Gathered)
+            else self.finished(subject, [(found, Prose("a row for each {}", index))])
+        )
+
     def _write_differential(self, function: Expr, variable: Expr, lines: list[Step], slope: Expr) -> None:
         self.sheet.varying += [variable] * (variable not in self.sheet.varying)
-        turned = transposed(slope) if not slope.is_Add and tidying.bulk(transposed(slope)) <= tidying.bulk(slope) else tensors.Transposed(slope)
+        turned = (
+            transposed(slope)
+            if not slope.is_Add and tidying.bulk(transposed(slope)) <= tidying.bulk(slope)
+            else tensors.Transposed(slope)
+        )
         paired = Chained(turned, Differential(variable))
-        last = (tensors.Trace(paired), Prose("cycle and transpose inside the trace")) if is_matrix(variable) else (paired, Prose("collect {}", Differential(variable)))
+        last = (
+            (tensors.Trace(paired), Prose("cycle and transpose inside the trace"))
+            if is_matrix(variable)
+            else (paired, Prose("collect {}", Differential(variable)))
+        )
         self.sheet.say("Take the differential as {} varies:", variable)
         subject, lines = Differential(function), [*lines, *[last] * (slope != 0)]
         if self.sheet.variables != [variable]:  # say which of them varies
 
             def marked(line: Expr) -> Expr:
-                return line.xreplace({d: Differential(*d.args, variable) for d in line.atoms(Differential) if d.args[0] != variable})
+                return line.xreplace(
+                    {d: Differential(*d.args, variable) for d in line.atoms(Differential) if d.args[0] != variable}
+                )
 
             subject, lines = marked(subject), [(marked(line), reason) for line, reason in lines]
         self.sheet.write(subject, lines)
@@ -114,14 +148,20 @@ class Slopes:
         stem, own = stem_of(variable), len(variable.args[2:])
 
         def has_entries(node: Sum) -> bool:
-            parts = (part for part in subexpressions(node.body) if node.variable in part.args[1:] and stem in names_in(part))
-            return any(isinstance(part, Entry) or (isinstance(part, Array) and len(part.indices) > own) for part in parts)
+            parts = (
+                part for part in subexpressions(node.body) if node.variable in part.args[1:] and stem in names_in(part)
+            )
+            return any(
+                isinstance(part, Entry) or (isinstance(part, Array) and len(part.indices) > own) for part in parts
+            )
 
         def of_logs(node: Expr) -> Expr | None:
             if not isinstance(node, log) or stem not in names_in(node):
                 return None
             if isinstance(node.args[0], Product):
-                return total(of_logs(inside := log(node.args[0].body)) or _log_of_powers(inside), *node.args[0].args[1:])
+                return total(
+                    of_logs(inside := log(node.args[0].body)) or _log_of_powers(inside), *node.args[0].args[1:]
+                )
             has_exponential = any(isinstance(factor, exp) for factor in Mul.make_args(node.args[0]))
             return stability.log_of_product(node) if has_exponential else None
 
@@ -148,7 +188,11 @@ class Slopes:
         rewrites: list[tuple[bool, Callable[[Expr], Expr], str]] = [
             (formula.has(tensors.Delta), lambda each: sifted(each, space.ranges), "a delta keeps one term of its sum"),
             (formula.has(exp), lambda each: tidying.with_softmax(each, space), "definition of softmax"),
-            (formula.has(exp), lambda each: tidying.with_complements(tidying.with_sigmoids(each)), "definition of the logistic function"),
+            (
+                formula.has(exp),
+                lambda each: tidying.with_complements(tidying.with_sigmoids(each)),
+                "definition of the logistic function",
+            ),
             (bool(space.traits), lambda each: tidying.with_symmetry(each, space), "by the declared symmetry"),
             (bool(space.traits), lambda each: tidying.with_one_hot(each, space), "a one-hot vector sums to 1"),
             (True, lambda each: tidying.without_minus(self.sheet.tidy(each), space), "collect terms"),
@@ -172,7 +216,16 @@ class Slopes:
             found = self.gathered(found, index)
         if not isinstance(found, Gathered):
             self.sheet.say("Put the components together:")
-            found = vectorised(found, self.space, lambda node: node.has(tensors.Unit) or any(not is_scalar(a) and a.indices and a.stem not in self.space.families for a in arrays_in(node)))
+            found = vectorised(
+                found,
+                self.space,
+                lambda node: (
+                    node.has(tensors.Unit)
+                    or any(
+                        not is_scalar(a) and a.indices and a.stem not in self.space.families for a in arrays_in(node)
+                    )
+                ),
+            )
             return self.finished(Partial(function, variable), [(found, Prose("one for each {}", indices[0]))])
         return found
 
@@ -200,7 +253,10 @@ class Slopes:
     def _by_variance(self, function: Expr, formula: Expr, variable: Expr) -> Expr:
         slope = self.of(function, formula, variable.base)
         reason = Prose("chain rule, with {}", equation(Partial(variable, variable.base), 2 * variable.base))
-        steps = [(Partial(function, variable.base) / (2 * variable.base), reason), (slope / (2 * variable.base), Prose("from above"))]
+        steps = [
+            (Partial(function, variable.base) / (2 * variable.base), reason),
+            (slope / (2 * variable.base), Prose("from above")),
+        ]
         return self.finished(Partial(function, variable), steps)
 
     def state_kinks(self) -> None:
@@ -209,7 +265,9 @@ class Slopes:
         where += [Prose("where the largest terms tie")] * (len(places) < len(self.kinks))
         if where:
             self.sheet.say(
-                Prose("There is a kink ") + Prose.listing(where) + ", and no derivative there. The formula then takes a "
+                Prose("There is a kink ")
+                + Prose.listing(where)
+                + ", and no derivative there. The formula then takes a "
                 "value between the slopes on either side, which for a convex function is a subgradient."
             )
         if self.jumps:

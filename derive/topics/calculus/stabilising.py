@@ -52,10 +52,16 @@ def _show_failure(sheet: Sheet, safe: Expr) -> None:
             wrong = ~np.isclose(naive, stable, rtol=1e-3, atol=0)
             if np.isfinite(stable).all() and wrong.any():
                 at = int(np.argmax(wrong))
-                settings = [_setting(name, value, level) for name, value, level in zip(names, arguments.values(), choice, strict=True)]
+                settings = [
+                    _setting(name, value, level)
+                    for name, value, level in zip(names, arguments.values(), choice, strict=True)
+                ]
                 gives = Prose("gives nan") if np.isnan(naive[at]) else Prose("gives {}", rounded(naive[at]))
                 words = Prose("With ") + Prose.listing(settings) + ", in double precision, the original " + gives
-                sheet.say(words + Prose(f"{' in an entry' * (len(naive) > 1)}, and this form gives {{}}.", rounded(stable[at])))
+                sheet.say(
+                    words
+                    + Prose(f"{' in an entry' * (len(naive) > 1)}, and this form gives {{}}.", rounded(stable[at]))
+                )
                 return
 
 
@@ -79,4 +85,6 @@ def _setting(name: Expr, value: Any, level: float) -> Prose:
         return Prose("{} at {}", name, rounded(level))
     if np.ndim(value) == 2 and name.axes[0] == name.axes[1]:
         return Prose(f"{{}} at {{}} times the identity of size {len(value)}", name, rounded(level))
-    return Prose(f"{'both' if np.size(value) == 2 else f'all {np.size(value):,}'} entries of {{}} at {{}}", name, rounded(level))
+    return Prose(
+        f"{'both' if np.size(value) == 2 else f'all {np.size(value):,}'} entries of {{}} at {{}}", name, rounded(level)
+    )

@@ -27,7 +27,14 @@ from derive.rules.powers import resolved
 from derive.rules.rule import Stuck
 from derive.topics.calculus.sheet import Sheet
 
-_KINDS = {(-1, 1): "minimum", (1, -1): "maximum", (0, 1): "minimum", (-1, 0): "minimum", (1, 0): "maximum", (0, -1): "maximum"}
+_KINDS = {
+    (-1, 1): "minimum",
+    (1, -1): "maximum",
+    (0, 1): "minimum",
+    (-1, 0): "minimum",
+    (1, 0): "maximum",
+    (0, -1): "maximum",
+}
 
 
 @dataclass
@@ -42,12 +49,18 @@ def span_of(sheet: Sheet, x: Symbol) -> Span:
     span, facts = Span(), sheet.masks.facts
     for statement in (each for each in facts.statements if isinstance(each, Compare) and each.has(x)):
         for link in (Compare(*link) for link in statement.links if link[0].has(x) or link[2].has(x)):
-            left, sign, bound = solved(link, [x], Facts().assume(*(s for s in facts.statements if not s.has(x)))).links[0]
+            left, sign, bound = solved(link, [x], Facts().assume(*(s for s in facts.statements if not s.has(x)))).links[
+                0
+            ]
             if left != x or bound.has(x) or sign[0] not in "<>":
                 raise CannotDerive(f"cannot tell which {text(x)} meet {text(sheet.masks.unmasked(link))}")
-            if sign[0] == ">" and (span.low.is_infinite or facts.precedes(span.low, bound) or (bound == span.low and sign == ">")):
+            if sign[0] == ">" and (
+                span.low.is_infinite or facts.precedes(span.low, bound) or (bound == span.low and sign == ">")
+            ):
                 span = Span(bound, span.high, sign == ">=", span.high_closed)
-            elif sign[0] == "<" and (span.high.is_infinite or facts.precedes(bound, span.high) or (bound == span.high and sign == "<")):
+            elif sign[0] == "<" and (
+                span.high.is_infinite or facts.precedes(bound, span.high) or (bound == span.high and sign == "<")
+            ):
                 span = Span(span.low, bound, span.low_closed, sign == "<=")
     return span
 
@@ -71,7 +84,13 @@ def on_a_line(sheet: Sheet, x: Symbol) -> tuple[Point, bool]:
         roots = in_order(zeros(slope, x, piece.facts), Span(piece.low, piece.high), facts)
         for low, high in pairwise([piece.low, *roots, piece.high]):
             inside = facts.assume(Span(low, high).condition(x))
-            way = 1 if inside.positive(slope) else -1 if inside.negative(slope) else _sign(slope.xreplace({x: inner_point(low, high)}), facts)
+            way = (
+                1
+                if inside.positive(slope)
+                else -1
+                if inside.negative(slope)
+                else _sign(slope.xreplace({x: inner_point(low, high)}), facts)
+            )
             runs.append((Piece(low, high, piece.formula, inside), way))
     candidates, limits = [], []
     for before, after in pairwise([None, *runs, None]):
@@ -80,23 +99,40 @@ def on_a_line(sheet: Sheet, x: Symbol) -> tuple[Point, bool]:
         value = S.NaN if at.is_infinite else resolved(formula.xreplace({x: at}), facts)
         is_reached = len(sides) == 2 or (span.low_closed if after else span.high_closed)
         if not is_reached or value.has(S.NaN, S.ComplexInfinity, S.Infinity, S.NegativeInfinity):
-            limits += [(at, Approach(x, at, side, facts).limit(run[0].formula)) for run, side in sides if run[1] * side > 0]
+            limits += [
+                (at, Approach(x, at, side, facts).limit(run[0].formula)) for run, side in sides if run[1] * side > 0
+            ]
         elif any(neat(run[0].formula.xreplace({x: at}) - value, facts) != 0 for run, _ in sides):
             raise CannotDerive(f"the function jumps at {text(masks.unmasked(at))}")
         else:
-            ways = (before[1] if before else -after[1] if after else 0, after[1] if after else -before[1] if before else 0)
-            candidates.append(Candidate({x: at}, neat(value, facts), _KINDS.get(ways, "neither" if any(ways) else "minimum")))
+            ways = (
+                before[1] if before else -after[1] if after else 0,
+                after[1] if after else -before[1] if before else 0,
+            )
+            candidates.append(
+                Candidate({x: at}, neat(value, facts), _KINDS.get(ways, "neither" if any(ways) else "minimum"))
+            )
     sheet.say("The slope can change its sign only where it is 0, at a kink or at an end. Its sign on each side gives:")
     minima = _tabulated(sheet, candidates, [x])
     if not minima:
         falls = f": it keeps falling as {text(Compare(x, 'to', masks.unmasked(limits[0][0])))}" if limits else ""
-        raise InputError(f"there is no minimum{falls}" if any(way for _, way in runs) else "the function is constant, so every point is a minimum")
+        raise InputError(
+            f"there is no minimum{falls}"
+            if any(way for _, way in runs)
+            else "the function is constant, so every point is a minimum"
+        )
     best = _least(sheet, minima, facts)
     if any(way == 0 and best.point[x] in run[:2] for run, way in runs):
         sheet.say("The function is flat beside it, so the points there are as good.")
     lower = [(at, limit) for at, limit in limits if limit is S.NegativeInfinity or facts.precedes(limit, best.value)]
     if lower:
-        sheet.say("There is no global minimum, since {} approaches {} as {} approaches {}.", sheet.name, masks.unmasked(lower[0][1]), x, masks.unmasked(lower[0][0]))
+        sheet.say(
+            "There is no global minimum, since {} approaches {} as {} approaches {}.",
+            sheet.name,
+            masks.unmasked(lower[0][1]),
+            x,
+            masks.unmasked(lower[0][0]),
+        )
     else:
         sheet.say("No other minimum is lower, and no limit at an end, so this one is global.")
     return {x: masks.unmasked(best.point[x])}, not lower
@@ -106,7 +142,14 @@ def _tabulated(sheet: Sheet, candidates: list[Candidate], names: Sequence[Symbol
     def shown(value: Expr) -> Expr:
         return sheet.written(sheet.masks.unmasked(value))
 
-    rows = tuple((*(shown(each.point[x]) for x in names), shown(each.value), Phrase.of(("local " * each.kind.endswith("mum")) + each.kind)) for each in candidates)
+    rows = tuple(
+        (
+            *(shown(each.point[x]) for x in names),
+            shown(each.value),
+            Phrase.of(("local " * each.kind.endswith("mum")) + each.kind),
+        )
+        for each in candidates
+    )
     if rows:
         sheet.blocks.append(Table((*map(sheet.written, names), sheet.name, Phrase.of("kind")), rows))
     return [each for each in candidates if each.kind == "minimum"]
@@ -134,7 +177,9 @@ def _kind(matrix: Matrix, facts: Facts) -> str:
 def among(sheet: Sheet, points: list[Point], objective: Expr, constraints: Sequence[Expr]) -> tuple[Point, bool]:
     """By the Hessian of the objective, which may be a Lagrangian, along the constraints."""
     masks, names = sheet.masks, sheet.variables
-    objective, formula, *gaps = (masks.masked(plainer(spread(each, names))) for each in (objective, sheet.formula, *constraints))
+    objective, formula, *gaps = (
+        masks.masked(plainer(spread(each, names))) for each in (objective, sheet.formula, *constraints)
+    )
     facts = masks.facts
     hessian = Matrix([[differentiate(differentiate(objective, a), b) for b in names] for a in names])
     normals = Matrix(len(gaps), len(names), lambda row, column: differentiate(gaps[row], names[column]))
@@ -157,7 +202,10 @@ def among(sheet: Sheet, points: list[Point], objective: Expr, constraints: Seque
     if not minima:
         if not is_free:
             raise CannotDerive("no stationary point is a minimum, and no rule searches the edge of the range")
-        raise InputError("there is no minimum: " + ", ".join(f"{text(tuple_of(each.point, names))} is a {each.kind}" for each in candidates))
+        raise InputError(
+            "there is no minimum: "
+            + ", ".join(f"{text(tuple_of(each.point, names))} is a {each.kind}" for each in candidates)
+        )
     best = _least(sheet, minima, facts)
     sheet.say("This is the lowest local minimum. Nothing here rules out lower values further away.")
     return {x: masks.unmasked(value) for x, value in best.point.items()}, False
@@ -177,7 +225,9 @@ def _leading(formula: Expr, names: Sequence[Symbol]) -> tuple[int, Expr]:
 def _grows(formula: Expr, names: Sequence[Symbol], facts: Facts) -> bool:
     degree, top = _leading(formula, names)
     if degree == 2:
-        return _kind(Matrix([[differentiate(differentiate(top, a), b) for b in names] for a in names]), facts) == "minimum"
+        return (
+            _kind(Matrix([[differentiate(differentiate(top, a), b) for b in names] for a in names]), facts) == "minimum"
+        )
     pure = [top.coeff(x**degree) for x in names] if degree else [S.Zero]
     rest = top - sum(weight * x**degree for weight, x in zip(pure, names, strict=False))
     return degree % 2 == 0 and all(map(facts.positive, pure)) and facts.nonnegative(rest)
