@@ -14,6 +14,7 @@ from derive.cli import ask, main
 from derive.distributions.catalogue import FAMILIES, find_family
 
 ROOT = Path(__file__).parents[1]
+PAGES = ["README.md", *sorted(f"docs/{path.name}" for path in ROOT.glob("docs/*.md"))]
 
 
 def page(name):
@@ -27,7 +28,7 @@ def examples_under(heading):
     return [span.replace(r"\|", "|") for cell in cells for span in re.findall("`(.+?)`", cell) if span != "cases"]
 
 
-@pytest.mark.parametrize("name", ["README.md", "docs/verbs.md", "docs/checking.md", "docs/estimation.md"])
+@pytest.mark.parametrize("name", [name for name in PAGES if ">>>" in page(name)])
 def test_python_examples(name):
     outcome = doctest.testfile(str(ROOT / name), module_relative=False, encoding="utf-8")
     assert outcome.attempted and not outcome.failed

@@ -124,6 +124,8 @@ class WorkingEvaluator(ChanceEvaluator):
     def _Optimum(self, node: Binder) -> Value:
         if (length := self._length(node)) is not None:
             values = [each._value(node.body) for each in self.each(Sum(node.body, node.variable, 1, length))]
+            if not values:
+                raise Unevaluable("its range is empty")
             if node.args[2] == 0:
                 if any(isinstance(value, np.ndarray) for value in values):
                     raise Unevaluable("the median of random values cannot be worked out")
