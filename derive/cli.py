@@ -25,6 +25,11 @@ _ARGUMENTS: dict[str, dict[str, Any]] = {
     "event": {"help": "a comparison such as 1 < X < 3, optionally followed by | and a condition"},
     "p": {"help": "the distribution that the mean is taken under"},
     "q": {"help": "the distribution that it is compared with"},
+    "first": {"help": "a random variable, or a formula in declared ones"},
+    "second": {"help": "another, optionally followed by | and a condition"},
+    "estimator": {"help": "a formula in a declared sample"},
+    "of": {"help": "the parameter that is estimated"},
+    "claim": {"help": "an identity or an inequality"},
     "model": {"help": 'a family, a typed density, a table, or a sample such as "y_i ~ Normal(a + b x_i, sigma^2)"'},
     "parameter": {"help": "the parameter's name; the model and the prior go in --given"},
     "wrt": {"help": "a variable or an unknown parameter, such as w or sigma^2; repeatable", "action": "append"},
@@ -84,8 +89,8 @@ def _parser() -> argparse.ArgumentParser:
         )
         command.set_defaults(verb=verb)
         for name, parameter in inspect.signature(verb).parameters.items():
-            if parameter.default is parameter.empty:
-                command.add_argument(name, **_ARGUMENTS[name])
+            if parameter.default is parameter.empty or name == "second":
+                command.add_argument(name, nargs=None if parameter.default is parameter.empty else "?", **_ARGUMENTS[name])
             else:
                 command.add_argument(f"--{name.replace('_', '-')}", default=parameter.default, **_ARGUMENTS[name])
         command.add_argument("--format", choices=[*_REMARKS, "json"], default="text", help="(default: %(default)s)")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Callable, Iterable, Sequence
 from fractions import Fraction
 from numbers import Real
@@ -11,8 +12,10 @@ from typing import Any, TypeVar
 from sympy import Basic, Eq, S, Symbol
 
 from derive.api.derivation import Derivation, steps_of
+from derive.api.several import Joined
 from derive.api.standard import as_text, assumptions_of
-from derive.core.errors import CannotDerive, InputError
+from derive.core.errors import CannotDerive, InputError, NeedsSeveral
+from derive.core.exact import substitute
 from derive.core.facts import Undecided
 from derive.core.limits import OutOfTime, within
 from derive.core.solution import Chain, Solution, Target
@@ -25,6 +28,11 @@ from derive.topics.questions import Question
 from derive.topics.work import Work
 
 T = TypeVar("T")
+# A declaration that only a question about several variables has: a word, a sample, a moment or an event's probability.
+_ABSTRACT = re.compile(
+    r"\b(iid|i\.i\.d|random|independent|uncorrelated|disjoint|events?)\b|\\perp|⊥|^[^=~]*(\.\.\.|…|dots|_\{?i)[^=~]*(~|\\sim)"
+    r"|^\W*(mathbb\W*|operatorname\W*|mathrm\W*|text\W*)?(E|Var|Cov|Corr|SD)\W?\s*[\[(]|^\s*Pr?\s*\(([^=]*\)|.*(\||\\mid))"
+)
 _SOLVERS: dict[str, Callable[..., Solution]] = {
     "mean": lambda q: moments.mean(q.work, *q.statistic()),
     "variance": lambda q: moments.variance(q.work, *q.statistic()),
@@ -74,6 +82,21 @@ class Inputs:
         ]
         return list(dict.fromkeys(lines + self.given))
 
+    def estimator(self, derivation: Derivation, of: str | None) -> tuple[str, str]:
+        """An estimate's formula and the parameter that it estimates. Its model is declared."""
+        solution = derivation.solution
+        if solution.sample is None or solution.target.kind != "optimum" or solution.search:
+            raise CannotDerive("an estimator must be a formula, or an estimate that has a closed form")
+        names = [unknown.name for unknown in solution.target.unknowns]
+        if of not in names and (of is not None or names[1:]):
+            raise InputError(f"say which parameter is estimated: {' or '.join(names)}")
+        unknown = names.index(of or names[0])
+        formula = solution.result.args[unknown]
+        for name, meaning in reversed(solution.definitions.items()):
+            formula = formula if name.name.endswith("_bar") else substitute(formula, {name: meaning})
+        self.given += [law_as_text(solution.sample, Latex()), *map(Latex(), solution.declared)]
+        return Latex()(formula), Latex()(solution.target.unknowns[unknown])
+
     def _of_derivation(self, derivation: Derivation) -> str:
         solution = derivation.solution
         if solution.outcome is not None:
@@ -120,6 +143,13 @@ def ask(
     verb: str, subjects: Iterable[object], given: Any, deadline: float, flags: dict[str, bool], **options: object
 ) -> Derivation:
     inputs = Inputs()
+    subjects = list(subjects)
+    if verb == "bias" and isinstance(subjects[0], Derivation):
+        subjects[0], options["of"] = inputs.estimator(
+            subjects[0], None if options["of"] is None else str(options["of"])
+        )
+    elif verb == "bias" and options["of"] is None:
+        raise InputError("say what is estimated, as in of='theta'")
     texts = [inputs.text(subject) for subject in subjects]
     settings = {name: inputs.text(value) for name, value in options.items() if value is not None}
     lines = inputs.declarations(given)
@@ -130,7 +160,23 @@ def ask(
         works.append(question.work)
         return question.completed(_SOLVERS[verb](question, **flags))
 
-    return Derivation(verb, derived(solve, works, deadline), inputs.symbols)
+    def solve_for_several() -> Solution:
+        from derive.topics.several.verbs import SOLVERS, Several
+
+        question = Several.read(texts, lines, settings)
+        works[:] = [question.setting.work]
+        return SOLVERS[verb](question, **flags)
+
+    may_be_several = not inputs.earlier and verb not in ("kl", "cross_entropy")
+    if verb in _SOLVERS and not (may_be_several and any(map(_ABSTRACT.search, lines))):
+        try:
+            return Derivation(verb, derived(solve, works, deadline), inputs.symbols)
+        except NeedsSeveral:
+            if not may_be_several:
+                raise
+    if inputs.earlier:
+        raise CannotDerive(f"{verb} does not take a posterior")
+    return Joined(verb, derived(solve_for_several, works, deadline), inputs.symbols)
 
 
 def derived(job: Callable[[], T], works: list[Work], deadline: float) -> T:

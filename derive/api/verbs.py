@@ -130,6 +130,62 @@ def kl(
     return _ask("kl", [p, q], given, deadline, base=base)
 
 
+_TABLE = '--given "(X, Y) ~ {(0, 0): 1/8, (0, 1): 3/8, (1, 0): 1/3, (1, 1): 1/6}"'
+
+
+@_verb('X Y --given "(X, Y) ~ f(x, y) = 8 x y, 0 < x < y < 1"', '"X + Y" "X - Y" --given "X, Y random"')
+def covariance(
+    first: Formula, second: Formula | None = None, *, given: Given = None, deadline: float = DEADLINE_SECONDS
+) -> Derivation:
+    """The covariance of two variables, or of one with itself."""
+    if second is None:
+        return variance(first, given=given, deadline=deadline)
+    return _ask("covariance", [first, second], given, deadline)
+
+
+@_verb('X Y --given "(X, Y) ~ {(0, 1), (2, 3), (4.5, 4), (6.5, 6)}"')
+def correlation(
+    first: Formula, second: Formula, *, given: Given = None, deadline: float = DEADLINE_SECONDS
+) -> Derivation:
+    """The correlation coefficient of two variables."""
+    return _ask("correlation", [first, second], given, deadline)
+
+
+@_verb(f"X Y {_TABLE}")
+def independent(
+    first: Formula, second: Formula, *, given: Given = None, deadline: float = DEADLINE_SECONDS
+) -> Derivation:
+    """Whether two variables or events are independent, with the cell that disproves it if they are not."""
+    return _ask("independent", [first, second], given, deadline)
+
+
+@_verb(f"X Y --base 2 {_TABLE}")
+def mutual_information(
+    first: Formula,
+    second: Formula,
+    base: Formula | None = None,
+    *,
+    given: Given = None,
+    deadline: float = DEADLINE_SECONDS,
+) -> Derivation:
+    """The mutual information of two variables, in nats unless a base is given."""
+    return _ask("mutual_information", [first, second], given, deadline, base=base)
+
+
+@_verb(r'"2 \bar{X}" --of theta --given "X_1, ..., X_n ~ Uniform(0, theta)"')
+def bias(
+    estimator: Formula, of: Formula | None = None, *, given: Given = None, deadline: float = DEADLINE_SECONDS
+) -> Derivation:
+    """An estimator's bias, variance and mean squared error."""
+    return _ask("bias", [estimator], given, deadline, of=of)
+
+
+@_verb('"KL(p || q) >= 0" --given "p, q pmfs"', '"Cov(aX + b, cY + d) = a c Cov(X, Y)" --given "X, Y random"')
+def prove(claim: Formula, *, given: Given = None, deadline: float = DEADLINE_SECONDS) -> Derivation:
+    """The steps of an identity or an inequality, or a counterexample to it."""
+    return _ask("prove", [claim], given, deadline)
+
+
 def _estimate(verb: str, *arguments: Any, **flags: bool) -> Derivation:
     from derive.api.estimating import estimate
 

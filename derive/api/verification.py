@@ -70,6 +70,8 @@ def _comparison(check: ResultCheck) -> str:
             f"{source}, the estimate of {text(Symbol(check.quantity))} is {_number(check.claimed)}, "
             f"and a numeric optimiser gives {_number(check.estimate)}"
         )
+    if check.method == "truth":
+        return f"the claim {'holds at every point tried' if check.estimate else 'fails at a point tried'}"
     if check.method == "chords":
         return f"{check.claimed:g} of {check.estimate:g} random chords agree that it is {check.quantity}"
     if check.method == "counterexample":

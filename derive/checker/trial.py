@@ -214,6 +214,8 @@ class Trial:
                 return True, replace(rounded, is_rounded=True)
         agrees, a, b = compare(left, right, evaluator, confirms)
         agrees |= all(isinstance(value, np.ndarray) and tensors.size(value) < _MATRIX_NOISE for value in (a, b))
+        if self.model.constraints and not agrees and max(map(evaluator.size, (a, b))) < _MATRIX_NOISE:
+            raise Unevaluable("the stated equations were met only by making a variable constant")
         witness = Witness(evaluator, a, b)
         if (
             not agrees

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from textwrap import indent
 from typing import Any
 
 from sympy import Add, Basic, Expr, S, Symbol, lambdify
@@ -67,6 +68,18 @@ def generate(solution: Solution, name: str) -> Generated:
     )
     head = "".join(f"{INDENT}{line}\n" for line in (*opening, *(program.lines if program else ())))
     return assembled(solution, name, parameters, needed, head + inspect.getsource(laid_out).partition("\n")[2])
+
+
+def generate_record(solution: Solution, name: str, results: dict[str, Expr]) -> Generated:
+    """A function that returns a dict, from one inner function for each of its entries."""
+    parameters, lines = parameters_of(solution), []
+    for key, result in results.items():
+        own = generate(replace(solution, result=result), f"_{key}")
+        body = own.source.partition('"""\n')[2].rstrip()
+        lines += [f"def _{key}({', '.join(map(identifier, parameters))}):", *body.splitlines(), ""]
+    arguments = ", ".join(map(identifier, parameters))
+    lines.append("return {" + ", ".join(f'"{key}": _{key}({arguments})' for key in results) + "}")
+    return assembled(solution, name, parameters, solution.result.free_symbols, indent("\n".join(lines) + "\n", INDENT))
 
 
 def assembled(

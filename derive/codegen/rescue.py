@@ -39,13 +39,14 @@ class Rescue(Node):
 
 def rescue(solution: Solution, value: Expr, facts: Facts) -> Expr | None:
     """None where the formula can neither cancel badly nor become 0/0 inside its domain."""
-    target, law, result = solution.target, solution.laws[0], solution.computable
+    target, result = solution.target, solution.computable
     if (
         target.kind not in ("average", "central")
         or contains(result, Binder)
         or contains(target.statistic, Applied, Expectation, Variance)
     ):
         return None
+    law = solution.laws[0]
     on_support = facts.assume(Span.closed(law.low, law.high).condition(law.random))
     # Only a mean of something positive is owed its digits however small it is.
     is_positive = (

@@ -49,3 +49,7 @@ class CannotDerive(Exception):
     def __init__(self, message: str) -> None:
         super().__init__(message)
         self.steps: tuple[Any, ...] = ()
+
+
+class NeedsSeveral(CannotDerive):
+    """The question turns out to be about more than one law."""

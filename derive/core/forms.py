@@ -181,6 +181,14 @@ class Covariance(Node):
     """(first, second) or (first, second, condition)."""
 
 
+class Between(Node):
+    """The two sides of a mutual information, with a semicolon between them."""
+
+
+class Subscripted(Node):
+    """(name, label), as in the density f_{Y|X}."""
+
+
 class Under(Node):
     """(statistic, density): the label of a mean under a named density."""
 

@@ -17,6 +17,7 @@ from sympy import Basic, Expr, Integer, Symbol
 from sympy.core.symbol import Str
 
 from derive.core.forms import Covariance, Density, Element, Labelled, Pinned, Raised
+from derive.core.joint import Joint
 from derive.core.law import Law
 from derive.core.logic import AllOf, Compare
 from derive.core.nodes import Applied, Binder, Expectation, Probability, Variance
@@ -121,6 +122,8 @@ class Model:
     # Laws by random variable, and by the name of their density.
     laws: dict[str, Law] = field(default_factory=dict)
     measures: dict[str, Law | None] = field(default_factory=dict)
+    # The joint laws that some of those came from.
+    joints: list[Joint] = field(default_factory=list)
     randoms: set[str] = field(default_factory=set)
     # The names that have a differential.
     varying: set[str] = field(default_factory=set)

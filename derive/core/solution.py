@@ -112,11 +112,12 @@ class Target:
     average: the mean of `statistic`.  central: the mean of (statistic − its mean)^`detail`.
     share: the mean of `statistic` where `detail` holds.  quantile: at the level `detail`.
     density: the law's density, at the variable `detail`.  mode: where that density is greatest.
+    several: the value of the formula `statistic`, under the solution's premises.
 
     The other kinds are about the sample, the `unknowns` and their `priors`. An optimum is an MLE or a MAP estimate.
     """
 
-    kind: Literal["average", "central", "share", "quantile", "density", "mode"] | Estimation
+    kind: Literal["average", "central", "share", "quantile", "density", "mode", "several"] | Estimation
     statistic: Expr = S.Zero
     detail: Basic = S.true
     unknowns: tuple[Symbol, ...] = ()
@@ -178,6 +179,13 @@ class Solution:
     # What the data make of statistics and of defined names.
     numbers: Mapping[Expr, Expr] = field(default_factory=dict)
     standard_errors: Mapping[Symbol, Expr] = field(default_factory=dict)
+
+    # For a question about several variables: the declarations as they were typed, and those that the working adds.
+    premises: tuple[str, ...] = ()
+    # How many blocks go by before the one law that the rest is about.
+    preface: int = 0
+    # The answer to a question of yes or no.
+    truth: bool | None = None
 
     # For a question about a function, whose rows are kept as they are written.
     calculation: Calculation | None = None

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from sympy import Basic, Expr, S, Symbol
 
-from derive.core.errors import CannotDerive
+from derive.core.errors import NeedsSeveral
 from derive.core.exact import fresh_symbol
 from derive.core.law import Law
 from derive.core.scope import Scope
@@ -72,7 +72,7 @@ def statements_in(items: Statement) -> list[Statement]:
         starts = opening(item).kind == "law" or heading_of(item) is not None
         last = statements[-1] if statements else None
         typed = heading_of(without_subject(last[0])) if last else None
-        if typed:
+        if typed and typed.name.name not in _OPERATORS:
             starts |= _defined_name(item) not in (None, typed.variable.name)
         elif last:
             starts |= last[-1].kind in ("relation", "law", "kind") and item.kind in ("relation", "kind")
@@ -170,7 +170,7 @@ def _declare_law(statement: Statement, scope: Scope) -> Law:
     else:
         name = name_of(first.parts[0])
         if name is None:
-            raise CannotDerive("joint and conditional laws are not supported")
+            raise NeedsSeveral("this verb takes no joint or conditional law")
         key = Symbol(name)
         if key in scope.laws or key in scope.definitions:
             raise first.error(f"{name} is declared twice")

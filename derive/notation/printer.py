@@ -366,13 +366,31 @@ class Printer(ABC):
         return name + self.fence(f"{p} {self.mark('against')} {q}")
 
     def _Expectation(self, node: Expr) -> str:
-        return self.mark("E") + self.fence(self(node.args[0]), "[")
+        return self.mark("E") + self.fence(self._with_condition(*node.args), "[")
 
     def _Variance(self, node: Expr) -> str:
-        return self.call(self.function_name("Var"), *node.args)
+        return self.function_name("Var") + self.fence(self._with_condition(*node.args))
+
+    def _Covariance(self, node: Expr) -> str:
+        return self.function_name("Cov") + self.fence(f"{self(node.args[0])}, {self._with_condition(*node.args[1:])}")
 
     def _Probability(self, node: Expr) -> str:
-        return "P" + self.fence(f" {self.mark('given')} ".join(map(self, node.args)))
+        return "P" + self.fence(self._with_condition(*node.args))
+
+    def _with_condition(self, *parts: Basic) -> str:
+        return f" {self.mark('given')} ".join(map(self, parts))
+
+    def _Under(self, node: Expr) -> str:
+        return self.limits(self.mark("E"), self(node.args[1])) + self.fence(self(node.args[0]), "[")
+
+    def _Between(self, node: Expr) -> str:
+        return "; ".join(map(self, node.args))
+
+    def _SumOver(self, node: Binder) -> str:
+        return f"{self.limits(self.mark('sum'), self(node.variable))} {self.factor(node.body)}"
+
+    def _Subscripted(self, node: Expr) -> str:
+        return self.limits(self(node.args[0]), self(node.args[1]))
 
     def _Integral(self, node: Integral) -> str:
         sign = self.limits(self.mark("integral"), self.script(node.low), self.script(node.high))

@@ -42,6 +42,9 @@ _MARKS = {
     "propto": (r"\propto", "∝"),
     "gets": (r"\leftarrow", "←"),
     "in": (r"\in", "∈"),
+    "cap": (r"\cap", "∩"),
+    "cup": (r"\cup", "∪"),
+    "perp": (r"\perp", "⊥"),
     "integers": (r"\mathbb{Z}", "ℤ"),
     "dots": (r"\ldots", "…"),
     "=": ("=", "="),
@@ -68,6 +71,7 @@ _FENCES = {
 }
 _LATEX_FUNCTIONS = re.compile(r"log|exp|max|min|det|(arc)?(sin|cos|tan)|sinh|cosh|tanh|sec|csc|cot")
 _TALL = re.compile(r"\\(frac|int|sum|prod|binom|left|begin|Big)")
+_BARE_LOG = re.compile("log[₀-₉]* ")
 _LONGEST_EXPONENT = 34
 
 
@@ -195,9 +199,9 @@ class Text(MatrixPrinter):
 
     def fraction(self, above: list[str], below: list[str]) -> str:
         bottom = self.juxtapose(below)
-        bare = len(below) == 1 and not bottom.startswith("log ")
+        bare = len(below) == 1 and not _BARE_LOG.match(bottom)
         top = self.juxtapose(above)
-        return f"{f'({top})' if above[-1].startswith('log ') else top}/{bottom if bare else self.fence(bottom)}"
+        return f"{f'({top})' if _BARE_LOG.match(above[-1]) else top}/{bottom if bare else self.fence(bottom)}"
 
     def raised(self, base: str, exponent: Expr) -> str:
         shown = self.script(exponent)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from derive.core.model import Model, member, split, stem_of
+from derive.core.nodes import subexpressions
 
 
 def are_independent(model: Model, first: str, second: str, conditionally: bool = False) -> bool:
@@ -42,3 +43,10 @@ def parents_of(model: Model, name: str) -> list[str]:
         for other in dict.fromkeys(earlier)
         if other not in strangers and other != name and not (unrelated and unrelated & set(parents_of(model, other)))
     ]
+
+
+def tied_to(model: Model, name: str) -> list[str]:
+    """The variables with a law that a stated probability ties this one to, as P(D | H = 1) = 0.1 does."""
+    groups = ({node.name for node in subexpressions(subject) if node.is_Symbol} for subject in model.constraints)
+    others = {other for group in groups if name in group for other in group - {name}}
+    return sorted(other for other in others if model.law_of(other) and not are_independent(model, name, other))

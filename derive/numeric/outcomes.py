@@ -16,16 +16,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from sympy import Basic, Symbol
 
-from derive.core.algebra import linear
+from derive.core.algebra import linear, separate
 from derive.core.exact import release, substitute
 from derive.core.forms import Negated, Optimum
 from derive.core.law import Law, Span
 from derive.core.logic import Compare
-from derive.core.model import split, stem_of
-from derive.core.nodes import Absolute, Extremum, Quotient, Terms
+from derive.core.model import key_of, split, stem_of
+from derive.core.nodes import Absolute, Extremum, Integral, Quotient, Terms
 from derive.numeric import tensors
 from derive.numeric.arrays import NoArrayForm
-from derive.numeric.dependence import are_independent, parents_of
+from derive.numeric.dependence import are_independent, parents_of, tied_to
 from derive.numeric.named import Value
 from derive.numeric.quadrature import Array, Unevaluable, gauss_rule
 from derive.numeric.tensors import lift
@@ -129,7 +129,7 @@ class Outcomes:
         parts = [part for piece in law.pieces for part in self._piece_nodes(law, piece.span, name)]
         axis = self._new_axis(sum(len(nodes) for nodes, _ in parts))
         nodes, weights = (_along(axis, [part[side] for part in parts]) for side in (0, 1))
-        weights = np.nan_to_num(tensors.scale(weights, lift(owner.density_of(law, nodes))), posinf=0.0)
+        weights = self._masses(law, nodes, weights, axis)
         if np.median(np.abs(tensors.summed(tensors.scale(self.weight, weights), self.axes) / self.total(1) - 1)) > 1e-4:
             raise Unevaluable("a law is too spread out to be combined with another")
         count = owner.trace.axes[axis]
@@ -140,6 +140,14 @@ class Outcomes:
             return nodes, weights
         owner.trace.axes[axis] = len(few[0])
         return tensors.spread(few[0], axis), tensors.spread(few[1], axis)
+
+    def _masses(self, law: Law, nodes: Array, weights: Array, axis: int) -> Array:
+        """A conditional density divides by an integral, which the nodes themselves give at no further cost."""
+        constant, kernel = separate(law.pieces[0].density, law.variable)
+        is_conditional = len(law.pieces) == 1 and constant.has(Integral)
+        own = replace(law, pieces=(replace(law.pieces[0], density=kernel),)) if is_conditional else law
+        masses = np.nan_to_num(tensors.scale(weights, lift(self.owner.density_of(own, nodes))), posinf=0.0)
+        return np.asarray(np.nan_to_num(masses / tensors.summed(masses, [axis])) if is_conditional else masses)
 
     @property
     def _is_full(self) -> bool:
@@ -186,6 +194,9 @@ class Outcomes:
             if isinstance(gap, Optimum):
                 yield from (value for other, value in self.values.items() if stem_of(other) == stem_of(name))
                 continue
+            # The greatest of a sample passes a bound where one of its members does.
+            members = (node for node in gap.atoms(Optimum) if stem_of(key_of(node.body)) == stem_of(name))
+            gap = substitute(gap, dict.fromkeys(members, variable))
             later = [
                 s
                 for s in gap.free_symbols
@@ -234,6 +245,9 @@ class Outcomes:
         key, parents = world.law_key(name), parents_of(owner.model, name)
         for parent in parents:
             self.value(parent)
+        for parent in tied_to(owner.model, name):
+            self._codes[parent] = lift(self.value(parent))
+            parents.append(parent)
         atoms = world.atoms(name, owner._symbol)
         codes = self._code(world.first_atoms(name), key)
         axis = self._new_axis(len(codes))

@@ -25,7 +25,7 @@ Aside = Callable[[Prose, Printer], str]
 
 
 def as_latex(page: Page, decimal: str | None) -> str:
-    comments = [f"% given: {declaration}" for declaration in _declarations(page)]
+    comments = [f"% given: {declaration}" for declaration in declarations_of(page)]
     return "\n".join([*comments, *(_LATEX[kind].format(part) for kind, part in _parts(page, decimal, _in_margin))])
 
 
@@ -61,10 +61,15 @@ def law_as_text(block: Law | Sample, show: Printer) -> str:
     return rf"{show(subject)} \sim {show(display.formula)}" + f", {show(display.where)}" * (display.where is not S.true)
 
 
-def _declarations(page: Page) -> list[str]:
+def declarations_of(page: Page) -> list[str]:
     show, solution = page.printer(Latex), page.solution
     values = (Compare(symbol, "=", value) for symbol, value in solution.values.items())
     statements = dict.fromkeys((*values, *solution.declared, *(() if solution.calculation else page.conditions)))
+    if solution.premises:
+        added = (Compare(symbol, "=", value) for symbol, value in solution.values.items())
+        own = [law_as_text(law, show) for law in solution.laws[: bool(solution.preface)]]
+        own = [line for line in own if not any(show(solution.laws[0].random) in each for each in solution.premises)]
+        return [*solution.premises, *own, *map(show, (*added, *page.conditions))]
     samples = [block for block in solution.blocks if isinstance(block, Sample)]
     laws = [law for law in solution.laws[len(samples) :] if not law.is_kernel]
     # A second law is known by the name of its density.

@@ -75,7 +75,7 @@ def _infinite(work: Work, subject: Expr) -> Expr:
 def _finish(work: Work, title: str, subject: Expr, value: Expr, statistic: Expr, base: Expr | None) -> Solution:
     unit = "nats"
     if base is not None and base is not S.Exp1:
-        subject, value = _in_base(work, subject, value, base)
+        subject, value = in_base(work, subject, value, base)
         statistic, unit = statistic / log(base), "bits" if base == 2 else f"in base {text(base)}"
     solution = work.finish(title, subject, value, Target("average", statistic), unit)
     if not contains(value, Binder) or any(len(law.pieces) > 1 for law in work.laws):
@@ -87,14 +87,14 @@ def _finish(work: Work, title: str, subject: Expr, value: Expr, statistic: Expr,
     return replace(solution, steadier_result=work.with_numbers(whole))
 
 
-def _in_base(work: Work, subject: Expr, value: Expr, base: Expr) -> tuple[Expr, Expr]:
-    in_base = Applied(Symbol(f"{subject.args[0].name}_{text(base)}" if base.is_Integer else "H_b"), *subject.args[1:])
-    in_base = Divergence(*subject.args, base) if isinstance(subject, Divergence) else in_base
+def in_base(work: Work, subject: Expr, value: Expr, base: Expr) -> tuple[Expr, Expr]:
+    label = Applied(Symbol(f"{subject.args[0].name}_{text(base)}" if base.is_Integer else "H_b"), *subject.args[1:])
+    label = Divergence(*subject.args, base) if isinstance(subject, Divergence) else label
     if value not in (S.Infinity, S.NegativeInfinity, S.NaN):
         work.say("In base {}:", base)
         line = sum_of([term / log(base) for term in ordered_terms(value, ())])
-        value = work.conclude(in_base, [Row(line, Prose("divide by {}", log(base)))])
-    return in_base, value
+        value = work.conclude(label, [Row(line, Prose("divide by {}", log(base)))])
+    return label, value
 
 
 def _is_covered(work: Work, p: Law, q: Law) -> bool:

@@ -32,7 +32,7 @@ def with_inner_values(work: Work, law: Law, statistic: Expr) -> Expr:
     if not isinstance(inner, Expectation | Variance):
         return inner
     work.say("First {}:", inner)
-    value = (expect if isinstance(inner, Expectation) else _variance)(work, law, inner.args[0])
+    value = (expect if isinstance(inner, Expectation) else variance_of)(work, law, inner.args[0])
     if value in _NOT_FINITE:
         raise CannotDerive(f"{text(inner)} is not finite, so it cannot stand inside another expectation")
     return value
@@ -40,15 +40,15 @@ def with_inner_values(work: Work, law: Law, statistic: Expr) -> Expr:
 
 def variance(work: Work, law: Law, statistic: Expr) -> Solution:
     known = with_inner_values(work, law, statistic)
-    return work.finish("Variance", Variance(known), _variance(work, law, known), Target("central", statistic, S(2)))
+    return work.finish("Variance", Variance(known), variance_of(work, law, known), Target("central", statistic, S(2)))
 
 
-def _variance(work: Work, law: Law, statistic: Expr) -> Expr:
+def variance_of(work: Work, law: Law, statistic: Expr) -> Expr:
     X, subject = law.random, Variance(statistic)
     if not depends(statistic, X):
         return work.write(subject, [Row(S.Zero, Prose("a constant does not vary"))])
     if statistic != X and (line := linear(statistic, X)):
-        spread = _variance(work, law, X)
+        spread = variance_of(work, law, X)
         a, b = Symbol("a"), Symbol("b")
         rule = Prose("{}", equation(Variance(a * X + b), a**2 * Variance(X)))
         work.say("Then:")
@@ -97,7 +97,8 @@ def _centre(work: Work, law: Law, statistic: Expr, subject: Expr, is_even: bool)
         return S.Infinity if is_even and value is not S.NaN else S.NaN
 
     known = len(work.conditions)
-    work.say("First the mean:")
+    if Expectation(statistic) not in work.lemmas:
+        work.say("First the mean:")
     centre = expect(work, law, statistic)
     work.conditions[known:] = [replace(c, otherwise=without_centre(c.otherwise)) for c in work.conditions[known:]]
     if centre not in _NOT_FINITE:

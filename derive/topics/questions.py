@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from sympy import Basic, Expr, S, Symbol
 
-from derive.core.errors import CannotDerive
+from derive.core.errors import CannotDerive, NeedsSeveral
 from derive.core.exact import fresh_symbol, substitute
 from derive.core.law import Law
 from derive.core.limits import MOMENT_ORDER
@@ -79,9 +79,7 @@ class Question:
     def law(self) -> Law:
         law, statistic = self.statistic()
         if statistic != law.random:
-            raise CannotDerive(
-                f"the law of a function of a random variable, such as {text(statistic)}, is not supported"
-            )
+            raise NeedsSeveral(f"the law of {text(statistic)}, a function of a random variable, is not supported here")
         return law
 
     def event(self) -> tuple[Law, Basic, Basic]:
@@ -165,7 +163,7 @@ class Question:
         symbols = {symbol for part in parts for symbol in part.free_symbols}
         laws = [law for name, law in self.scope.laws.items() if name in symbols and name == law.random]
         if len(laws) > 1:
-            raise CannotDerive("questions about several random variables are not supported")
+            raise NeedsSeveral("this verb takes one random variable")
         if not laws:
             declared = ", ".join(text(name) for name in self.scope.laws)
             advice = f"the declared ones are {declared}" if declared else "declare one, as in X ~ Normal(0, 1)"
@@ -179,7 +177,7 @@ class Question:
 
     def _refuse_random_parameters(self, law: Law) -> None:
         if law.parameters & self.scope.laws.keys():
-            raise CannotDerive("a law whose parameters are random is not supported")
+            raise NeedsSeveral("this verb takes no law whose parameters are random")
 
     def _admitted(self, law: Law) -> Law:
         self._refuse_random_parameters(law)

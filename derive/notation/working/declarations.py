@@ -58,17 +58,24 @@ def _foresee(text: str, model: Model) -> None:
         model.functions.setdefault(head[0], Definition(head[1], Unknown(Str(head[0]), *head[1])))
 
 
-def declare(text: str, model: Model) -> None:
-    label = re.match(r"\s*([PQ])\s*:", text)  # P: X ~ ...
-    text = text[label.end() :] if label else text
+def tree_of(text: str) -> Syntax:
     if _IN_WORDS.search(text):
         text = re.sub(r"\b(are|is|an?(?= [a-z]{3})|mutually|variables?|vectors?|matrix)\b", "", text).replace(
             " and ", ", "
         )
-    tree = parse(_IID.sub("", text) if re.search(r"~|\\sim", text) else text, is_working=True)
+    return parse(_IID.sub("", text) if re.search(r"~|\\sim", text) else text, is_working=True)
+
+
+def law_among(items: Sequence[Syntax]) -> int | None:
+    return next((index for index, item in enumerate(items) if laws.without_guard(item).kind == "law"), None)
+
+
+def declare(text: str, model: Model) -> None:
+    label = re.match(r"\s*([PQ])\s*:", text)  # P: X ~ ...
+    tree = tree_of(text[label.end() :] if label else text)
     note_numbers(tree, model)
-    for items in _statements(tree):
-        law = next((index for index, item in enumerate(items) if laws.without_guard(item).kind == "law"), None)
+    for items in statements_of(tree):
+        law = law_among(items)
         if law is not None:
             laws.declare_law(items[:law], items[law], items[law + 1 :], model, label[1].lower() if label else "")
         elif items[-1].kind == "kind":
@@ -83,7 +90,7 @@ def declare(text: str, model: Model) -> None:
             ranges.declare_ranges(items, model)
 
 
-def _statements(tree: Syntax) -> Iterator[list[Syntax]]:
+def statements_of(tree: Syntax) -> Iterator[list[Syntax]]:
     """Names that say nothing themselves belong to the statement after them, as in x_1, ..., x_n ~ Exp(λ)."""
     waiting: list[Syntax] = []
     for items in statements_in(tree.items if tree.kind == "list" else (tree,)):

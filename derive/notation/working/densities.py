@@ -62,6 +62,8 @@ def curve_of(reader: WorkingReader, node: Syntax) -> Curve | Expr | None:
     """A density that is named, as p or Normal(0, 1), or written at its point, as q(z | x)."""
     items = flatten(bare(node))
     name = names.name_in(reader, items[0])
+    if name is not None and len(items) in (4, 6) and all(item.is_name("p", "q") for item in items[::2]):
+        return reader.terms(items)  # a product of marginals
     if name is None or len(items) > 2:
         return None
     if len(items) == 2 and (family := family_of(items[0])) and len(items[1].items) == len(family.parameters):

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
 
-from sympy import Add, Basic, Expr, Matrix, S, Symbol
+from sympy import Add, Basic, Expr, Matrix, S, Symbol, sqrt
 
-from derive.core.algebra import linear
+from derive.core.algebra import polynomial
+from derive.core.errors import CannotDerive
 from derive.core.exact import exact_decimals, substitute
+from derive.core.joint import Cell, Joint, JointDensity, JointGaussian, JointTable
 from derive.core.law import Law, Piece, Span
-from derive.core.logic import Compare, all_of, equation
+from derive.core.logic import AnyOf, Compare, IsInteger, all_of, equation
 from derive.core.model import Model
 from derive.core.nodes import Cases, Integral, Maximum, Minimum, depends, subexpressions
 from derive.distributions.catalogue import law_of_family
@@ -24,48 +27,77 @@ _VALUE = Symbol("#value")
 
 def joint_laws(variables: Sequence[Symbol], node: Syntax, after: Sequence[Syntax], model: Model) -> list[Law] | None:
     """From a table, a Gaussian with explicit entries, or a density of two variables on a region."""
+    joint = _read(tuple(variables), node, after, model)
+    if joint is None:
+        return None
+    model.joints = [*(other for other in model.joints if not set(other.variables) & set(variables)), joint]
+    return laws_of(joint)
+
+
+def laws_of(joint: Joint) -> list[Law]:
+    if isinstance(joint, JointTable):
+        return [_from_table(joint, position) for position in range(len(joint.variables))]
+    if isinstance(joint, JointGaussian):
+        return _from_gaussian(joint.variables, joint.mean, joint.covariance)
+    assert isinstance(joint, JointDensity)
+    return _from_density(joint)
+
+
+def _read(variables: tuple[Symbol, ...], node: Syntax, after: Sequence[Syntax], model: Model) -> Joint | None:
     reader, items = WorkingReader(model), flatten(node)
 
-    def entries(group: Syntax) -> list[Expr]:
+    def entries(group: Syntax) -> Cell:
         if len(group.items) != len(variables):
             raise group.error(f"{len(variables)} values are needed here")
-        return [exact_decimals(reader.expression(item)) for item in group.items]
+        return tuple(exact_decimals(reader.expression(item)) for item in group.items)
 
-    if node.is_group("{", "\\{") and all(item.kind == "entry" for item in node.items):
-        masses = {
-            tuple(entries(item.parts[0])): exact_decimals(reader.expression(item.parts[2])) for item in node.items
-        }
-        if Add(*masses.values()).is_number and Add(*masses.values()) != 1:
-            raise node.error("these probabilities do not add up to 1")
-        return [_from_table(variables, masses, position) for position in range(len(variables))]
+    if node.is_group("{", "\\{") and len({item.kind for item in node.items}) == 1:
+        cells = [item.parts[0] if item.kind == "entry" else item for item in node.items]
+        masses: dict[Cell, Expr] = {}
+        for item, cell in zip(node.items, map(entries, cells), strict=True):
+            if item.kind == "entry" and cell in masses:
+                raise item.error("this cell is listed twice")
+            mass = exact_decimals(reader.expression(item.parts[2])) if item.kind == "entry" else S.One / len(cells)
+            if mass.is_negative:
+                raise item.error("a probability cannot be negative")
+            masses[cell] = masses.get(cell, S.Zero) + mass
+        if (total := Add(*masses.values())).is_number and total != 1:
+            raise node.error(f"these probabilities add up to {total}, not 1")
+        return JointTable(variables, masses)
     if len(items) == 2 and items[0].is_name("N", "Normal", "MultivariateNormal", "MVN") and len(items[1].items) == 2:
         mean, covariance = items[1].items
         if mean.is_group("(", "[") and covariance.is_group("(", "[") and len(covariance.items) == len(variables):
-            return _from_gaussian(variables, Matrix(entries(mean)), Matrix([entries(row) for row in covariance.items]))
+            return JointGaussian(variables, Matrix(entries(mean)), Matrix([entries(row) for row in covariance.items]))
     if (heading := heading_of(node)) and len(variables) == len(node.parts[0].parts[1].items) == 2:
-        x, y = entries(node.parts[0].parts[1])
-        conditions = [exact_decimals(condition) for condition, _ in read_conditions(after, reader)]
-        return _from_density(variables[0], x, y, exact_decimals(reader.expression(heading.body)), conditions)
+        conditions = tuple(exact_decimals(condition) for condition, _ in read_conditions(after, reader))
+        density = exact_decimals(reader.expression(heading.body))
+        return JointDensity(variables, entries(node.parts[0].parts[1]), density, gaps_of(conditions), conditions)
     return None
+
+
+def gaps_of(conditions: Sequence[Basic]) -> tuple[Expr, ...]:
+    """What is positive where all of the inequalities hold."""
+    nodes = [node for condition in conditions for node in subexpressions(condition)]
+    links = [link for node in nodes if isinstance(node, Compare) for link in node.links]
+    if any(isinstance(node, AnyOf | IsInteger) for node in nodes) or any(sign[0] not in "<>" for _, sign, _ in links):
+        raise CannotDerive("a region must be given by inequalities that all hold together")
+    gaps = (right - left if sign[0] == "<" else left - right for left, sign, right in links)
+    return tuple(gap for gap in gaps if not gap.has(S.Infinity))
 
 
 def _law(pieces: list[Piece], is_discrete: bool) -> Law:
     return Law(_VALUE, _VALUE, tuple(pieces), is_discrete, Symbol("p"))
 
 
-def _from_table(variables: Sequence[Symbol], masses: dict[tuple[Expr, ...], Expr], position: int) -> Law:
-    def mass(start: tuple[Expr, ...]) -> Expr:
-        return Add(*(chance for values, chance in masses.items() if values[: len(start)] == start))
-
-    def given_earlier(value: Expr) -> Expr:
-        starts = [start for start in dict.fromkeys(values[:position] for values in masses) if mass(start) != 0]
-        branches = [
-            (mass((*start, value)) / mass(start), all_of([*map(equation, variables, start)])) for start in starts
-        ]
-        return Cases.of([*branches, (S.Zero, S.true)] if position else branches)
-
-    values = dict.fromkeys(each[position] for each in masses)
-    return _law([Piece(given_earlier(value), Span.closed(value, value)) for value in values], True)
+def _from_table(table: JointTable, position: int) -> Law:
+    earlier = table.variables[:position]
+    totals, branches = table.marginal(earlier), defaultdict(list)
+    tests = {start: all_of([*map(equation, earlier, start)]) for start in totals}
+    for (*start, value), mass in table.marginal(table.variables[: position + 1]).items():
+        if mass != 0:
+            branches[value].append((mass / totals[tuple(start)], tests[tuple(start)]))
+    otherwise = [(S.Zero, S.true)] * bool(position)
+    return _law([Piece(Cases.of(own + otherwise), Span.closed(value, value)) for value, own in branches.items()], True)
 
 
 def _from_gaussian(variables: Sequence[Symbol], mean: Matrix, covariance: Matrix) -> list[Law]:
@@ -77,13 +109,10 @@ def _from_gaussian(variables: Sequence[Symbol], mean: Matrix, covariance: Matrix
     return laws
 
 
-def _from_density(first: Symbol, x: Symbol, y: Symbol, density: Expr, conditions: list[Basic]) -> list[Law]:
-    links = [
-        link for each in conditions for node in subexpressions(each) if isinstance(node, Compare) for link in node.links
-    ]
-    gaps = [right - left if sign[0] == "<" else left - right for left, sign, right in links]
+def _from_density(joint: JointDensity) -> list[Law]:
+    (x, y), first, density, gaps = joint.points, joint.variables[0], joint.density, joint.gaps
     lows, highs = _bounds([gap for gap in gaps if depends(gap, y)], y)
-    room = [high - low for low in lows for high in highs]
+    room = [high**2 if high == -low else high - low for low in lows for high in highs]
     inner, outer = (
         _span(lows, highs),
         _span(*_bounds([g for g in (*gaps, *room) if depends(g, x) and not depends(g, y)], x)),
@@ -98,11 +127,18 @@ def _from_density(first: Symbol, x: Symbol, y: Symbol, density: Expr, conditions
 
 def _bounds(gaps: list[Expr], variable: Symbol) -> tuple[list[Expr], list[Expr]]:
     """The lower and upper bounds that make each gap positive."""
-    lines = [linear(gap, variable) for gap in gaps]
-    if not all(line and line[0].is_number for line in lines):
-        raise ValueError(f"write the region with {variable} alone on one side of each inequality")
-    ends = [(line[0] > 0, -line[1] / line[0]) for line in lines if line]
-    return [end for is_low, end in ends if is_low], [end for is_low, end in ends if not is_low]
+    lows, highs = [], []
+    for gap in gaps:
+        coefficients = polynomial(gap, variable) or {}
+        lead, constant = coefficients.get(max(coefficients, default=0), gap), coefficients.get(0, S.Zero)
+        if coefficients.keys() - {0} == {1} and lead.is_number:
+            (lows if lead > 0 else highs).append(-constant / lead)
+        elif coefficients.keys() == {0, 2} and lead.is_negative:
+            lows.append(-sqrt(-constant / lead))
+            highs.append(sqrt(-constant / lead))
+        else:
+            raise ValueError(f"write the region with {variable} alone on one side of each inequality")
+    return lows, highs
 
 
 def _span(lows: list[Expr], highs: list[Expr]) -> Span:

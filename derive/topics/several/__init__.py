@@ -1,0 +1,1 @@
+"""Questions about several random variables, and about events."""

@@ -1,0 +1,399 @@
+"""Each verb, for a question about several variables."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from sympy import Basic, Expr, Matrix, S, exp, sqrt
+
+from derive.core.data import Conditional, Listing
+from derive.core.errors import CannotDerive, InputError, Place
+from derive.core.exact import substitute
+from derive.core.forms import Covariance, Pinned, Said
+from derive.core.joint import JointGaussian
+from derive.core.law import Law
+from derive.core.logic import MIRRORED, Compare, equation
+from derive.core.model import AVERAGES
+from derive.core.nodes import (
+    Applied,
+    Expectation,
+    Factors,
+    Phrase,
+    Probability,
+    Quotient,
+    Terms,
+    Variance,
+    Word,
+    subexpressions,
+)
+from derive.core.solution import Chain, Prose, Row, Solution, Target
+from derive.notation.printing import text
+from derive.notation.syntax import parse
+from derive.topics import modes, probability, quantiles
+from derive.topics.information import in_base
+from derive.topics.questions import Question
+from derive.topics.several import dependence, information, laws, logs, proofs, refuting
+from derive.topics.several.admitting import admit_all, principal_minors
+from derive.topics.several.averages import derive, work_out
+from derive.topics.several.chances import Solver, is_about_events
+from derive.topics.several.events import as_sets
+from derive.topics.several.reading import (
+    labels_in,
+    plain,
+    read_formula,
+    read_group,
+    read_setting,
+    read_written,
+    with_labels,
+)
+from derive.topics.several.setting import Setting
+from derive.topics.several.terms import average, averages_in, density_label, parts_of, rewritten
+from derive.topics.work import Work
+
+_MOST_CHECKED_VARIABLES = 5
+
+
+@dataclass
+class Several:
+    setting: Setting
+    subjects: Sequence[str]
+    # For the options, which are read as any question's are.
+    options: Question
+
+    @classmethod
+    def read(cls, subjects: Sequence[str], lines: Sequence[str], options: dict[str, str]) -> Several:
+        labels = labels_in(lines)
+        lines, subjects = ([with_labels(each, labels) for each in texts] for texts in (lines, subjects))
+        setting = read_setting(lines, subjects)
+        setting.labels = labels
+        return cls(
+            setting, subjects, Question([], {name: parse(value) for name, value in options.items()}, setting.work)
+        )
+
+    def begin(self, *formulas: Basic) -> None:
+        setting = self.setting
+        strangers = [
+            s
+            for f in formulas
+            for s in f.free_symbols
+            if s.name in "XYZ" and not setting.leaves(s) and s.name not in setting.samples
+        ]
+        if (
+            not setting.leaves(*(part for f in formulas for node in averages_in(f) for part in node.args), *formulas)
+            or strangers
+        ):
+            name = text(min(strangers, key=str)) if strangers else "X"
+            raise InputError(
+                f"declare the random variables, as in {name} ~ Normal(0, 1) or {name} random",
+                Place.whole(self.subjects[0]),
+            )
+        admit_all(setting)
+        _refuse_contradictions(setting)
+
+    def average(self, opening: str, closing: str) -> Expr:
+        return read_formula(self.setting, ", ".join(self.subjects), opening, closing)
+
+    def finish(self, title: str, subject: Expr, value: Expr, unit: str = "", claim: Basic | None = None) -> Solution:
+        setting = self.setting
+        if (setting.known or setting.laws or setting.joints) and (lacking := list(dict.fromkeys(averages_in(value)))):
+            raise setting.missing(" and ".join(map(text, lacking)))
+        parameters = {
+            s
+            for formula in (subject, *setting.known.values(), *setting.definitions.values())
+            for s in formula.free_symbols
+        }
+        parameters |= {s for law in setting.model.laws.values() for s in law.parameters}
+        parameters |= {s for stem in setting.samples for s in setting.length(stem).free_symbols}
+        parameters = {
+            s
+            for s in parameters
+            if not setting.leaves(s)
+            and s.name not in setting.samples | setting.labels
+            and s not in setting.work.scope.definitions
+        }
+        target = Target("several", subject if claim is None else claim, Listing(*sorted(parameters, key=str)))
+        return self.completed(setting.work.finish(title, subject, value, target, unit))
+
+    def completed(self, solution: Solution) -> Solution:
+        def shown(formula: Basic) -> Basic:
+            return as_sets(self.setting, formula)
+
+        if self.setting.model.events:
+            target = replace(solution.target, statistic=shown(solution.target.statistic))
+            solution = replace(
+                solution,
+                blocks=tuple(rewritten(solution.blocks, shown)),
+                subject=shown(solution.subject),
+                target=target,
+            )
+        return replace(solution, premises=tuple(self.setting.premises))
+
+    def value(self, subject: Expr, meaning: Expr | None = None) -> Expr:
+        """`meaning` is the definition of a subject that is only a label."""
+        setting = self.setting
+        line = subject if meaning is None else meaning
+        rows = [] if meaning is None else [Row(meaning, Prose("definition"))]
+        if is_about_events(setting, line):
+            return Solver(setting, line).value(line)
+        if (spelled := substitute(line, setting.definitions)) != line:
+            rows.append(
+                Row(
+                    spelled,
+                    Prose("definition of ")
+                    + Prose.listing(sorted(line.free_symbols & setting.definitions.keys(), key=str)),
+                )
+            )
+        if not rows and setting.value_of(subject) is not None:
+            return setting.work.write(subject, [Row(setting.value_of(subject), Prose("given"))])
+        start = len(setting.work.blocks)
+        value = work_out(setting, subject, rows) if rows else derive(setting, subject)
+        if not any(isinstance(block, Chain) for block in setting.work.blocks[start:]) and value == subject:
+            raise setting.missing(f"the law of {' and '.join(sorted(map(text, setting.leaves(*subject.args))))}")
+        return value
+
+
+def _refuse_contradictions(setting: Setting) -> None:
+    """Declared moments must agree with the laws and the independences, and form a covariance matrix."""
+    stated = {node: value for node, value in setting.known.items() if not isinstance(node, Probability)}
+    for node, value in stated.items():
+        if isinstance(setting.joint_of(setting.leaves(*node.args)), JointGaussian):
+            continue
+        draft = setting.draft()
+        draft.known = {other: own for other, own in setting.known.items() if other != node}
+        try:
+            gap = derive(draft, node) - value
+        except (CannotDerive, InputError):
+            continue
+        if gap.is_number and gap != 0:
+            raise InputError(
+                f"the declarations cannot all hold: {text(node)} would be both {text(value)} and {text(gap + value)}"
+            )
+        if gap != 0 and not gap.has(*AVERAGES) and any(map(setting.law_of, setting.leaves(*node.args))):
+            raise CannotDerive(f"{text(equation(node, value))} restricts the parameters of a law; declare their values")
+    variables = sorted(setting.leaves(*(part for node in stated for part in parts_of(node)[0])), key=str)
+    if len(variables) > _MOST_CHECKED_VARIABLES or not any(value.is_number for value in stated.values()):
+        return
+    draft = setting.draft()
+    try:
+        matrix = Matrix(
+            [[derive(draft, Variance(a) if a == b else Covariance(a, b)) for b in variables] for a in variables]
+        )
+    except CannotDerive:
+        return
+    if any(minor.is_number and minor < 0 for minor in principal_minors(matrix)):
+        raise InputError(
+            "the declared variances and covariances are impossible: their matrix is not positive semidefinite"
+        )
+
+
+def _summary(title: str, opening: str, closing: str) -> Callable[[Several], Solution]:
+    def solve(question: Several) -> Solution:
+        written = question.subjects[0].strip()
+        if opening == "P(" and written.startswith(opening) and parse(written, is_working=True).kind == "run":
+            question.subjects = [written[2:-1]]
+        subject = question.average(opening, closing)
+        question.begin(subject)
+        return question.finish(title, subject, question.value(subject))
+
+    return solve
+
+
+def correlation(question: Several) -> Solution:
+    spread = question.average("Cov(", ")")
+    (first, second), given = parts_of(spread)
+    question.begin(spread)
+    subject = Applied(Word.of("Corr"), first, Conditional(second, *given) if given else second)
+    meaning = Quotient(spread, sqrt(Factors(*(average(Variance, [each], given) for each in (first, second)))))
+    return question.finish("Correlation", subject, question.value(subject, meaning))
+
+
+def moment(question: Several, central: bool) -> Solution:
+    (statistic,), given = parts_of(first := question.average("E[", "]"))
+    order = question.options.order(central)
+    subject = average(Expectation, [(Factors(Terms(statistic, -first)) if central else statistic) ** order], given)
+    question.begin(subject)
+    return question.finish("Central moment" if central else "Moment", subject, question.value(subject))
+
+
+def mgf(question: Several) -> Solution:
+    (statistic,), given = parts_of(question.average("E[", "]"))
+    work = question.setting.work
+    work.argument = work.fresh("t s r")
+    subject = average(Expectation, [exp(work.argument * statistic)], given)
+    question.begin(subject)
+    return question.finish("Moment generating function", subject, question.value(subject))
+
+
+def _density(work: Work, law: Law) -> Solution:
+    return probability.density(work, law, is_shown=True)
+
+
+def _of_law(solver: Callable[..., Solution], **readers: Callable[[Question], Expr]) -> Callable[[Several], Solution]:
+    """A verb that needs the subject's whole law, which is found first."""
+
+    def solve(question: Several) -> Solution:
+        setting, work = question.setting, question.setting.work
+        options = {name: read(question.options) for name, read in readers.items()}
+        (statistic,), given = parts_of(node := question.average("E[", "]"))
+        question.begin(node)
+        variable, law = laws.law_for(setting, substitute(statistic, setting.definitions), given, derive)
+        if setting.leaves(*law.parameters):
+            raise CannotDerive("give the condition a value, as in Y | X = x")
+        preface = len(work.blocks)
+        point = setting.point_for(variable, law.parameters)
+        law = replace(law.substituted({law.variable: point}), name=work.fresh("g h q"), is_derived=True)
+        law = replace(law, random=work.fresh("W V U") if given or not variable.is_Symbol else variable)
+        if law.random != variable and solver is not _density:
+            work.say("Let {} have the law of {}.", law.random, Conditional(variable, *given) if given else variable)
+        work.laws[:] = [law]
+        work.blocks += [law] * (solver is not _density)
+        label = density_label(variable, point, list(setting.pins(given).items()))
+        label = average(Probability, [equation(variable, point)], given) if law.discrete else label
+        solution = question.completed(solver(work, law, **options))
+        solution = replace(solution, preface=preface)
+        return replace(solution, subject=label) if solution.target.kind == "density" else solution
+
+    return solve
+
+
+def _in_base(question: Several, title: str, subject: Expr, value: Expr, base: Expr | None) -> Solution:
+    if base is None or base is S.Exp1:
+        return question.finish(title, subject, value, "nats")
+    subject, value = in_base(question.setting.work, subject, value, base)
+    return question.finish(title, subject, value, "bits" if base == 2 else f"in base {text(base)}")
+
+
+def entropy(question: Several) -> Solution:
+    setting, base = question.setting, question.options.base()
+    variables, given = read_group(setting, question.subjects[0])
+    question.begin(*variables)
+    value = information.entropy(setting, variables, given)
+    return _in_base(question, "Entropy", information.entropy_label(variables, given), value, base)
+
+
+def mutual_information(question: Several) -> Solution:
+    setting, base = question.setting, question.options.base()
+    (first, early), (second, late) = (read_group(setting, subject) for subject in question.subjects)
+    question.begin(*first, *second)
+    value = information.mutual_information(setting, first, second, (*early, *late))
+    return _in_base(
+        question, "Mutual information", information.information_label(first, second, (*early, *late)), value, base
+    )
+
+
+def independent(question: Several) -> Solution:
+    setting = question.setting
+    (first, second), given = parts_of(node := question.average("Cov(", ")"))
+    question.begin(node)
+    truth = dependence.are_independent(
+        setting, *(substitute(each, setting.definitions) for each in (first, second)), given
+    )
+    words = [first, Phrase.of("and"), second, Phrase.of("are independent" if truth else "are not independent")]
+    answer = Said(*words, *([Phrase.of("given"), Listing(*given)] if given else []))
+    claim = equation(node, 0) if setting.tested is None else setting.tested
+    solution = question.finish("Independence", node, S(int(truth)), claim=claim)
+    return replace(solution, truth=truth, answers=(answer,))
+
+
+def bias(question: Several) -> Solution:
+    setting, work = question.setting, question.setting.work
+    (estimator,), _ = parts_of(centre := question.average("E[", "]"))
+    truth = read_formula(setting, question.options.options["of"].place.text)
+    if setting.leaves(truth):
+        raise question.options.options["of"].error("what is estimated must be a fixed parameter")
+    question.begin(centre)
+    name = estimator if estimator.is_Symbol else setting.name_for(estimator, "T U V")
+    work.say("The mean of the estimator:")
+    mean = question.value(Expectation(name))
+    subjects = [Terms(Expectation(name), -truth), Variance(name), Expectation(Factors(Terms(name, -truth)) ** 2)]
+    work.say("The bias:")
+    offset = work.conclude(subjects[0], [Row(Terms(mean, -truth), Prose("from above"))])
+    work.say("The variance:")
+    spread = question.value(subjects[1])
+    work.say("The mean squared error:")
+    rows = [
+        Row(Terms(subjects[1], Factors(subjects[0]) ** 2), Prose("variance plus squared bias")),
+        Row(Terms(spread, Factors(offset) ** 2), Prose("from above")),
+    ]
+    values = [offset, spread, work.conclude(subjects[2], rows)]
+    labels = [Applied(Word.of("Bias"), name), subjects[1], Applied(Word.of("MSE"), name)]
+    solution = question.finish("Bias", Listing(*subjects), Listing(*values))
+    return replace(solution, answers=tuple(map(equation, labels, solution.result.args)))
+
+
+def prove(question: Several) -> Solution:
+    setting, (written,) = question.setting, question.subjects
+    tree = parse(written, is_working=True)
+    if tree.kind != "relation" or len(tree.operators) != 1 or tree.operators[0] not in MIRRORED:
+        raise tree.error("one identity or inequality is needed here, such as Var(2X) = 4 Var(X)")
+    sign, sides = tree.operators[0], [read_written(setting, side.place.excerpt) for side in tree.operands]
+    is_information = any(logs.is_quantity(node) for side in sides for node in subexpressions(side))
+    claim, truth = (_prove_logs if is_information else _prove_averages)(setting, sides, sign)
+    solution = question.finish("Proof", claim.args[0], S(int(truth)), claim=claim)
+    answer = as_sets(setting, claim) if truth else Phrase.of("the claim is false")
+    return replace(solution, truth=truth, answers=(answer,))
+
+
+def _prove_averages(setting: Setting, written: list[Expr], sign: str) -> tuple[Compare, bool]:
+    sides = [plain(setting, side) for side in written]
+    inside = {s for side in sides for node in averages_in(side) for s in node.free_symbols}
+    setting.model.randoms |= {s.name for s in inside if s.name in "XYZ"}
+    claim = Compare(sides[0], sign, sides[1])
+    admit_all(setting)
+    _refuse_contradictions(setting)
+    if proofs.by_jensen(setting, *claim.links[0]):
+        return claim, True
+    for is_thorough in (False, True):
+        draft = setting.draft()
+        values = proofs.worked_sides(draft, sides, is_thorough)
+        if proofs.meet(draft, sides, values, sign):
+            setting.adopt(draft)
+            return claim, True
+    draft = setting.draft()
+    values = proofs.worked_sides(draft, sides, is_thorough=False)
+    setting.adopt(draft)
+    if not refuting.refute(setting, claim, sides if any(value.has(Probability) for value in values) else values):
+        raise CannotDerive("the rules do not prove this, and no counterexample was found")
+    return claim, False
+
+
+def _prove_logs(setting: Setting, written: list[Expr], sign: str) -> tuple[Compare, bool]:
+    if setting.laws or setting.joints or any(setting.model.measures.values()):
+        raise CannotDerive("for declared laws, ask entropy, kl or mutual_information for the value")
+    admit_all(setting)
+    is_single = len({pin.args[0] for side in written for pin in side.atoms(Pinned)}) == 1
+    sides = [logs.Side(setting, side, is_single) for side in written]
+    claim, values = Compare(sides[0].label, sign, sides[1].label), [side.work_out() for side in sides]
+    high, low = (1, 0) if sign[0] == "<" else (0, 1)
+    gap = logs.collected([(way * w, f) for way, index in ((1, high), (-1, low)) for f, w in values[index].items()])
+    if not gap and sign in ("=", "<=", ">="):
+        setting.work.say("The two sides are equal.")
+        return claim, True
+    labels = [side.label for side in sides]
+    subject = labels[high] if labels[low] == 0 else Terms(labels[high], -Factors(labels[low]))
+    if sign in ("<=", ">=") and logs.is_not_negative(setting, subject, gap):
+        return claim, True
+    if not refuting.refute_logs(setting, claim, values):
+        raise CannotDerive("the rules do not prove this, and no counterexample was found")
+    return claim, False
+
+
+SOLVERS: dict[str, Callable[..., Solution]] = {
+    "mean": _summary("Mean", "E[", "]"),
+    "variance": _summary("Variance", "Var(", ")"),
+    "covariance": _summary("Covariance", "Cov(", ")"),
+    "probability": _summary("Probability", "P(", ")"),
+    "correlation": correlation,
+    "moment": moment,
+    "mgf": mgf,
+    "density": _of_law(_density),
+    "cdf": _of_law(probability.cdf),
+    "quantile": _of_law(quantiles.quantile, level=Question.level),
+    "mode": _of_law(modes.mode),
+    "entropy": entropy,
+    "mutual_information": mutual_information,
+    "independent": independent,
+    "bias": bias,
+    "prove": prove,
+}
