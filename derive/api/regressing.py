@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from sympy import Add, Expr, Symbol, log
+from sympy import Add, Expr, S, Symbol, log
 
 from derive.api.asking import derived, listed
 from derive.api.calculated import Calculated
@@ -14,6 +14,7 @@ from derive.api.observations import observations_of
 from derive.api.optimising import sheet_for
 from derive.core.data import Sample
 from derive.core.errors import CannotDerive, InputError
+from derive.core.exact import substitute
 from derive.core.facts import Facts
 from derive.core.solution import Solution
 from derive.core.tensors import stem_of
@@ -21,6 +22,7 @@ from derive.notation.matrices.problems import Problem
 from derive.notation.matrices.regressions import Regression, read_regression
 from derive.rules.logarithms import combine_logs, expanded_log
 from derive.topics.calculus import regression
+from derive.topics.calculus.observed import require_rows
 
 
 def regress(
@@ -35,7 +37,7 @@ def regress(
 ) -> Calculated:
     if verb not in ("mle", "map_estimate"):
         raise CannotDerive(f"a model on vectors has a rule for mle and map_estimate, and none for {verb}")
-    is_model = "~" in subject or "\\sim" in subject
+    is_model = any(sign in subject for sign in ("~", "\\sim", "="))
     declarations, named = ([subject, *lines], names) if is_model else (lines, [subject])
     model = derived(lambda: read_regression(declarations, named, _logarithm), [], deadline)
     arrays, missing = ({}, ()) if data is None else _arrays(model, data, column)
@@ -78,11 +80,17 @@ def _arrays(model: Regression, data: Any, column: Any) -> tuple[dict[str, Any], 
             if isinstance(data, Mapping)
             else None
         )
-        design = None if key is None else np.asarray(data[key])
+        try:
+            design = None if key is None else np.asarray(data[key])
+        except ValueError:
+            raise InputError(f"the rows of {key} differ in length") from None
+        design = design[:, None] if design is not None and design.ndim == 1 else design
         if design is None or design.ndim != 2:
             raise InputError(
                 f"name the columns, the response first; or pass a dict with {response} and a matrix {matrices[0]}"
             )
+        if lacking := [name for name in names if name not in data or np.shape(data[name]) != design.shape[:1]]:
+            raise InputError(f"the data need {lacking[0]}, with one number for each of the {len(design)} rows of {key}")
         features = {f"column {at} of {key}": part for at, part in enumerate(design.T, 1)}
         data, column = {**data, **features}, [*names, *features]
     count = len(listed(column)) - len(names)
@@ -92,13 +100,16 @@ def _arrays(model: Regression, data: Any, column: Any) -> tuple[dict[str, Any], 
     first, *rest = (Symbol(f"{stem}_i") for stem in stems)
     found = observations_of(data, column, Sample(model.data.law, first, length, tuple(rest)))
     columns = list(found.columns.values())
-    law, values = model.data.law, columns[0]
-    is_wrong = ~np.isfinite(np.column_stack(columns)).all(axis=1) | ((values % 1 != 0) & law.discrete)
-    for end, side in ((law.low, 1), (law.high, -1)):
-        is_wrong |= side * (values - float(end)) < 0 if end.is_number else False
-    if is_wrong.any():
-        row = int(np.argmax(is_wrong))
-        raise InputError(f"row {row + 1 if found.rows is None else found.rows[row]} is impossible under this model")
+    support = substitute(model.data.law.support(first), model.space.values)
+    support = support if support.free_symbols <= found.columns.keys() else S.true
+    labels = map(str, listed(column))
+    require_rows(
+        found,
+        [
+            (each, support if each == first else S.true, label)
+            for each, label in zip(found.columns, labels, strict=True)
+        ],
+    )
     return dict(zip(names, columns, strict=False)) | {
         matrices[0]: np.column_stack(columns[len(names) :])
     }, found.missing

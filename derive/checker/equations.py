@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import islice, product
 
@@ -67,6 +68,16 @@ def _cleared(equation: Equation) -> Equation:
     """Multiplied by its denominators."""
     below = dict.fromkeys(node.args[1] for node in subexpressions(equation.residual) if isinstance(node, Quotient))
     return replace(equation, left=Factors(equation.residual, *below), right=S.Zero)
+
+
+def _nonzero_solution(evaluator: WorkingEvaluator, residuals: list[Expr], symbols: list[Symbol]) -> WorkingEvaluator:
+    """For the first of the arrays that has one. Su = λu means an eigenvector."""
+    for symbol in symbols:
+        with suppress(Unevaluable):
+            found = solving.project(evaluator, residuals, [symbol])
+            if tensors.size(found.value(symbol)) >= 1e-9:
+                return found
+    raise Unevaluable("no solution was found, other than 0")
 
 
 @dataclass
@@ -275,12 +286,14 @@ class Inference:
             return [solving.project(evaluator, residuals, symbols)]
         # After a slip, the solution may lie outside the declared range.
         is_inequality = premises[0].sign != "="
+        # Xᵀ(Xw − y) = 0 is an equation for the name that has its shape.
+        miss = evaluator.value(residuals[0])
+        fitting = [s for s in symbols if tensors.shape_of(evaluator.value(s)) == tensors.shape_of(miss)]
+        fitting = [] if tensors.is_scalar(miss) else fitting
+        symbols.sort(key=lambda symbol: symbol not in fitting)
         for is_ranged, symbol in product((True, False), symbols[: 1 if is_inequality else 3]):
             if not tensors.is_scalar(evaluator.value(symbol)) or not tensors.is_scalar(evaluator.value(residuals[0])):
-                found = solving.project(evaluator, residuals, [symbol])
-                if tensors.size(found.value(symbol)) < 1e-9:  # Su = λu means an eigenvector
-                    raise Unevaluable("only the zero vector was found")
-                return [found]
+                return [_nonzero_solution(evaluator, residuals, [symbol, *(s for s in fitting if s != symbol)])]
             roots = solving.roots(evaluator, residuals[0], symbol, is_ranged)
             if is_inequality and (roots or not is_ranged):
                 return self._where_it_holds(evaluator, premises[0], symbol, roots)

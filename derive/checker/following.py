@@ -20,6 +20,8 @@ from derive.core.nodes import Extremum, contains
 from derive.documents.passages import IMPLIED
 
 _INTRODUCES = re.compile("[Ll]et|where|defin")
+# A value that is reached in these ways need not be a zero of the derivative before it.
+_NOT_STATIONARY = re.compile(r"\b(kink|boundary|end ?point|constraint|threshold|steps?\b|iterat)", re.IGNORECASE)
 _BOTH_SIGNS = re.compile(r"\\pm|\\mp|±")
 
 
@@ -97,6 +99,8 @@ def _premises(chain: Chain, equation: Equation) -> list[Equation]:
         return premises
     is_zero, is_estimate = S.Zero in (equation.left, equation.right), bool(unadorned(equation.left))
     if previous.is_derivative and not chain.is_derivative and (is_zero or follows or is_estimate):
+        if not follows and solved_name(equation.left) is not None and _NOT_STATIONARY.search(chain.statement.lead):
+            return []
         return [Equation(last, "=", S.Zero, previous.differentiated_by, is_posed=True), *premises]
     head, is_identity = previous.expression(0), all(finding.verdict == "holds" for finding in previous.findings)
     if follows and head is not None and not is_identity and not chain.is_defined(head):

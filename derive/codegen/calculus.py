@@ -14,7 +14,7 @@ from derive.codegen.program import INDENT
 from derive.codegen.python import identifier
 from derive.codegen.tensors import Compiler
 from derive.core.algebra import linear
-from derive.core.calculation import Calculation, Compiled, Definite, Descent, Search, Semidefinite
+from derive.core.calculation import Calculation, Compiled, Definite, Descent, Search, Semidefinite, for_all
 from derive.core.products import replaced, shaped
 from derive.core.space import Space, arrays_in
 from derive.core.tensors import SCALAR, Array, Blocks, Gathered, Shape, names_in, shape_of, stem_of
@@ -65,7 +65,7 @@ class Source:
 
     def _of_point(self, name: str, formulas: Sequence[Expr], variables: Sequence[Expr], is_listed: bool) -> list[str]:
         shapes = map(shape_of, variables if is_listed else formulas)
-        template = f"[{', '.join(['{}'] * len(formulas))}]" if is_listed else "{}"
+        template = _listing(formulas) if is_listed else "{}"
         return self.local(
             name, map(_name, variables), self.returning(template, list(zip(formulas, shapes, strict=True)))
         )
@@ -80,8 +80,11 @@ class Source:
         lines = self._of_point("value_", [search.smooth], variables, False)
         lines += self._of_point("gradient_", search.gradients, variables, True)
         lines += self._of_point("hessian_", [search.hessian], variables, False)
-        lines += self.local("penalty_", [], self.returning("{}", [(search.penalty, SCALAR)])) * (search.penalty != 0)
-        arguments = f"value_, gradient_, hessian_, {self._zeros(variables)}" + ", penalty_()" * (search.penalty != 0)
+        arguments = f"value_, gradient_, hessian_, {self._zeros(variables)}"
+        if search.penalties:
+            weights = self.returning(_listing(search.penalties), [(each, SCALAR) for each in search.penalties])
+            lines += self.local("penalties_", [], weights)
+            arguments += ", penalties_()"
         return [*lines, f"{', '.join(map(_name, variables))}, = optimisers.minimum({arguments})"]
 
     def descending(self, descent: Descent) -> list[str]:
@@ -98,7 +101,7 @@ class Source:
             )
             names = ", ".join(map(_name, data))
             body = self.returning(
-                f"[{', '.join(['{}'] * len(variables))}]",
+                _listing(variables),
                 list(zip(descent.estimates, map(shape_of, variables), strict=True)),
             )
             lines += self.local(
@@ -118,6 +121,7 @@ class Source:
         tests, formulas = [], []
         for condition in (*self.calculation.requirements, *self.calculation.guards):
             is_matrix = isinstance(condition, Definite)
+            condition = condition if is_matrix else for_all(condition)
             formulas.append((condition.args[0] if is_matrix else condition, shape_of(condition)))
             tests.append(
                 f"arrays.is_definite({{}}{', allows_zero=True' * isinstance(condition, Semidefinite)})"
@@ -188,6 +192,10 @@ def by_name(generated: Generated) -> Compiled:
     return Compiled(function, generated.parameters)
 
 
+def _listing(formulas: Sequence[Expr]) -> str:
+    return f"[{', '.join(['{}'] * len(formulas))}]"
+
+
 def _name(name: Expr) -> str:
     return identifier(stem_of(name))
 
@@ -239,8 +247,7 @@ def generate_calculation(calculation: Calculation, name: str, summary: str, is_s
     words = set(re.findall(r"\w+", "\n".join(body)))
     every = [each for each in source.arguments() if each != index]
     arrays = [each for each in every if isinstance(each, Array)]
-    lengths = {size for array in arrays for length in array.axes for size in length.free_symbols}
-    every = [each for each in every if each not in lengths]
+    every = [each for each in every if each not in space.sizes]
     needed = [each for each in every if _name(each) in words]
     for array in arrays:  # an array may be needed for its size alone
         known = {size for each in needed for length in getattr(each, "axes", ()) for size in length.free_symbols}
@@ -248,13 +255,9 @@ def generate_calculation(calculation: Calculation, name: str, summary: str, is_s
             size not in known and _name(size) in words for n in array.axes for size in n.free_symbols
         )
     lines, sizes = _prologue(needed, bool(space.arrays))
-    unread = sorted(
-        {s for a in space.arrays.values() for n in a.axes for s in n.free_symbols if _name(s) in words}
-        - sizes
-        - set(every),
-        key=str,
-    )
+    unread = sorted({size for size in space.sizes if _name(size) in words} - sizes, key=str)
     unread = [size for size in unread if calculation.descent is None or size != calculation.descent.batch]
+    lines += [f"{_name(size)} = int({_name(size)})" for size in unread]
     lines += [f"kind_ = {f'{_name(needed[0])}.dtype' if needed else 'np.dtype(float)'}"] * ("kind_" in words)
     defaults = {
         each: _default(space.values[each]) if each in space.values else "None"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from derive.numeric.quadrature import Array
 
 Function = Callable[..., Any]
 Shapes = Sequence[tuple[int, ...]]
-_SETTLED = 1e-10
+_SETTLED, _NEARBY, _UNDERFLOW = 1e-10, 1e-5, 1e-290
 _NEWTON_STEPS, _SWEEPS = 200, 2000
 # A run that ends this many times further out than it was halfway is taken to diverge.
 _GROWTH = 1.5
@@ -59,7 +60,7 @@ class Batches:
 
 @dataclass
 class Run:
-    """`status` is converged, diverged, unsettled, or stopped after the steps that were asked for."""
+    """`status` is converged, diverged, cycling, unsettled, or stopped after the steps that were asked for."""
 
     iterates: list[list[Any]] = field(default_factory=list)
     status: str = ""
@@ -110,7 +111,7 @@ def descend(
         velocity = momentum * velocity + direction
         points.append(point - rate * velocity)
         reach = np.abs(points[-1]).max()
-        if not reach < 1e100:
+        if not reach < 1e100 or np.isnan(value(*flat.parts(points[-1]))):
             status = "diverged"
             break
         if steps is None and (step + 1) % period == 0:
@@ -123,7 +124,7 @@ def descend(
             if slope * max(rate, 1) <= _SETTLED * (1 + reach) or (
                 slope * rate <= 1e-15 * reach and step > 1 and not np.array_equal(points[0], point)
             ):
-                status = "converged"
+                status = "converged" if _has_arrived(partial(flat.vector, gradient), points) else "unsettled"
                 break
             if (
                 len(points) > 2 * period
@@ -137,17 +138,29 @@ def descend(
     is_running_off = (
         status == "unsettled" and distances[1] > _GROWTH * distances[0] and values[2] > values[1] > values[0]
     )
-    if is_running_off or np.isnan(values[2]):
-        status = "diverged"
-    return Run(list(map(flat.parts, points)), status)
+    return Run(list(map(flat.parts, points)), "diverged" if is_running_off else status)
 
 
-def minimum(value: Function, gradient: Function, hessian: Function, shapes: Shapes, penalty: float = 0.0) -> list[Any]:
-    """Of a convex function plus penalty · ‖x‖₁, by Newton's method. nan if there is none, or many."""
+def _has_arrived(gradient: Function, points: list[Array]) -> bool:
+    """Whether a zero of the gradient is close by. On a plateau, or in a tail, the gradient is only small."""
+    slope, reach = gradient(points[-1]), _NEARBY * (1 + np.abs(points[-1]).max())
+    if not slope.any():
+        # After a long step from where it was already about to underflow, that is all that it has done.
+        earlier = next((each for each in points[:-4:-1] if np.abs(each - points[-1]).max() > reach), None)
+        return earlier is None or not 0 < np.abs(gradient(earlier)).max() < _UNDERFLOW
+    size = np.abs(slope).max()
+    return not np.abs(gradient(points[-1] - reach * (slope / size)) - slope).max() < size
+
+
+def minimum(
+    value: Function, gradient: Function, hessian: Function, shapes: Shapes, penalties: Sequence[float] = ()
+) -> list[Any]:
+    """Of a convex function plus weighted 1-norms, by Newton's method. nan if there is none, or many."""
     flat = _Flat(shapes)
+    penalty = np.repeat(penalties or [0.0] * len(shapes), [part.stop - part.start for part in flat.slices])
 
     def height(point: Array) -> float:
-        return float(value(*flat.parts(point)) + penalty * np.abs(point).sum())
+        return float(value(*flat.parts(point)) + penalty @ np.abs(point))
 
     starts = (np.full(flat.size, level) for level in (0.0, 1.0, 0.5, 0.1, -1.0))
     point = next(
@@ -160,10 +173,12 @@ def minimum(value: Function, gradient: Function, hessian: Function, shapes: Shap
         if not (np.isfinite(slope).all() and np.isfinite(bend).all()):
             break
         first = np.diag(bend) if first is None else first
-        step = _lasso(bend, slope - bend @ point, penalty, point) - point if penalty else _newton_step(bend, slope)
+        step = (
+            _lasso(bend, slope - bend @ point, penalty, point) - point if penalty.any() else _newton_step(bend, slope)
+        )
         if np.abs(step).max() <= 1e-9 * np.abs(point).max() + 1e-14:
             # Where the function only flattens out, its slope vanishes by rounding and its curvature with it.
-            is_minimum = bool(penalty) or (arrays.is_definite(bend) and bool(np.all(np.diag(bend) > 1e-11 * first)))
+            is_minimum = penalty.any() or (arrays.is_definite(bend) and bool(np.all(np.diag(bend) > 1e-11 * first)))
             return flat.parts(point + step if is_minimum else point * np.nan)
         here = height(point)
         length = next((0.5**k for k in range(60) if height(point + 0.5**k * step) <= here + 1e-13 * abs(here)), 0.0)
@@ -175,17 +190,19 @@ def _newton_step(bend: Array, slope: Array) -> Array:
     return np.asarray(-np.linalg.solve(bend, slope) if arrays.is_definite(bend) else -slope)
 
 
-def _lasso(bend: Array, linear: Array, penalty: float, start: Array) -> Array:
-    """The minimum of ½xᵀ bend x + linearᵀx + penalty ‖x‖₁. Sweeps find its signs, and a solve its digits."""
+def _lasso(bend: Array, linear: Array, penalty: Array, start: Array) -> Array:
+    """The minimum of ½xᵀ bend x + linearᵀx + penaltyᵀ|x|. Sweeps find its signs, and a solve its digits."""
     point = start.copy()
     for _ in range(_SWEEPS):
         before = point.copy()
         for j in np.flatnonzero(np.diag(bend) > 0):
             pull = bend[j, j] * point[j] - bend[j] @ point - linear[j]
-            point[j] = np.sign(pull) * max(abs(pull) - penalty, 0) / bend[j, j]
+            point[j] = np.sign(pull) * max(abs(pull) - penalty[j], 0) / bend[j, j]
         active, exact = point != 0, 0 * point
-        exact[active] = arrays.solve(bend[np.ix_(active, active)], -linear[active] - penalty * np.sign(point[active]))
-        if np.all(np.sign(exact) == np.sign(point)) and np.all(np.abs(bend @ exact + linear)[~active] <= penalty):
+        exact[active] = arrays.solve(bend[np.ix_(active, active)], -(linear + penalty * np.sign(point))[active])
+        if np.all(np.sign(exact) == np.sign(point)) and np.all(
+            np.abs(bend @ exact + linear)[~active] <= penalty[~active]
+        ):
             return exact
         if np.array_equal(before, point):
             break

@@ -6,10 +6,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from sympy import Basic, Expr, S
+from sympy import Basic, Expr
 
-from derive.core.nodes import Node
-from derive.core.space import Space
+from derive.core.logic import Compare
+from derive.core.nodes import Indicator, Node, Sum
+from derive.core.space import Space, arrays_in
+from derive.core.tensors import names_in
 
 Method = Literal["plain", "normalised", "mini-batch", "momentum", "newton"]
 
@@ -33,15 +35,25 @@ class Semidefinite(Definite):
     pass
 
 
+def for_all(condition: Basic) -> Basic:
+    """yᵢ ≥ 0, with i left open, must hold for every i."""
+    for array in arrays_in(condition):
+        for index, length in zip(array.indices, array.axes, strict=False):
+            if index in names_in(condition):
+                return for_all(Compare(Sum(Indicator(condition), index, 1, length), "=", length))
+    return condition
+
+
 @dataclass(frozen=True)
 class Search:
-    """A minimum that has no closed form, of a convex function: `smooth`, plus any multiple of the 1-norm."""
+    """A minimum that has no closed form, of a convex function: `smooth`, plus any 1-norms."""
 
     variables: tuple[Expr, ...]
     smooth: Expr
     gradients: tuple[Expr, ...]
     hessian: Expr
-    penalty: Expr = S.Zero
+    # The weight of each variable's 1-norm; empty if there is none.
+    penalties: tuple[Expr, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any
 
 import numpy as np
 from sympy import Basic, Expr
 
-from derive.core.calculation import Chord
+from derive.core.calculation import Chord, for_all
 from derive.core.tensors import Partial, names_in, stem_of
 from derive.numeric.function_check import Bench, Function
 from derive.numeric.quadrature import Array, Unevaluable
@@ -30,7 +30,9 @@ class Surface:
         self.variables, stems = calculation.variables, set(map(stem_of, calculation.variables))
         self.shapes = [bench.pieces(variable)[1] for variable in self.variables]
         self.ranges = [
-            each for each in (*calculation.space.conditions, *calculation.domain, *domain) if names_in(each) & stems
+            for_all(each)
+            for each in (*calculation.space.conditions, *calculation.domain, *domain)
+            if names_in(each) & stems
         ]
 
     def parts(self, point: Array) -> list[Array]:
@@ -39,7 +41,7 @@ class Surface:
 
     def of(self, formula: Expr, point: Array) -> Array:
         at = self.bench.placed(self.variables, self.parts(point))
-        with suppress(Unevaluable), np.errstate(all="ignore"):
+        with suppress(Unevaluable, ZeroDivisionError), np.errstate(all="ignore"):
             if self.bench.meets(self.ranges, at):
                 return np.ravel(self.bench.value(formula, at))
         return np.array([np.nan])
@@ -131,7 +133,7 @@ def _flat(values: Iterable[Any]) -> Array:
 
 def by_optimiser(bench: Bench, compiled: Function) -> ResultCheck:
     """No feasible point that SciPy finds, from near the answer or from elsewhere, is lower."""
-    from scipy.optimize import minimize
+    from scipy.optimize import least_squares, minimize
 
     calculation, surface = bench.calculation, Surface(bench)
     found = compiled()
@@ -147,8 +149,12 @@ def by_optimiser(bench: Bench, compiled: Function) -> ResultCheck:
 
     generator = np.random.default_rng(1)
     starts = [claimed + 0.02 * generator.normal(size=len(claimed)) * (np.abs(claimed) + 0.01)]
+    starts += [claimed - (starts[0] - claimed)] if height(starts[0]) == 1e100 else []
     starts += [surface.draw(generator, 0.5)] * calculation.is_global
-    method: dict[str, Any] = {"method": "SLSQP", "options": {"ftol": 1e-14, "maxiter": 40}}
+    method: dict[str, Any] = {
+        "method": "SLSQP",
+        "options": {"ftol": 1e-14, "maxiter": 40},
+    }
     method |= {"constraints": {"type": "eq", "fun": residuals}} if calculation.constraints else {}
     rivals = [minimize(height, start, **method).x for start in starts if height(start) < 1e100]
     if calculation.constraints:
@@ -156,6 +162,9 @@ def by_optimiser(bench: Bench, compiled: Function) -> ResultCheck:
             return ResultCheck(
                 "definition", False, {}, float(np.abs(residuals(claimed)).max()), 0, quantity="a constraint's gap"
             )
+        # The optimiser may stop a little off a curved constraint.
+        usable = (rival for rival in rivals if np.isfinite(residuals(rival)).all())
+        rivals = [least_squares(residuals, rival, method="dogbox", gtol=1e-15, max_nfev=20).x for rival in usable]
         rivals = [rival for rival in rivals if np.abs(residuals(rival)).max() < 1e-9]
     best, own = min(rivals, key=height, default=claimed), height(claimed)
     if not rivals and calculation.constraints:
@@ -176,30 +185,32 @@ def by_stepping(bench: Bench, compiled: Function) -> ResultCheck:
     def slope(point: Array) -> Array:
         return _flat(surface.of(Partial(formula, variable), point) for variable in calculation.variables)
 
-    if len(points) < 2:
-        raise Unevaluable("the run took no step")
     if calculation.has_kinks:  # the start may lie on one
         start = surface.draw(np.random.default_rng(2), 0.371) + 0.0137
         points = [
             _flat(each) for each in compiled(steps=2, keep_run=True, start=tuple(surface.parts(start)), **size).iterates
         ]
-    wanted, velocity = points[0], 0 * points[0]
-    for point in points[:-1]:
+    steps, velocity = [], 0 * points[0]
+    for point, claimed in pairwise(points):
         direction = slope(point)
         if descent.method == "newton":
             units = 1e-3 * np.eye(len(point))
-            direction = np.linalg.solve(
+            bend = np.array(
                 [
                     (8 * (slope(point + h) - slope(point - h)) - slope(point + 2 * h) + slope(point - 2 * h)) / 12e-3
                     for h in units
-                ],
-                direction,
+                ]
             )
+            # Differences cannot stand in for a Hessian that is nearly singular.
+            if not np.isfinite(bend).all() or np.linalg.svd(bend)[1][-1] < 1e-4 * (np.abs(bend).max() + 1e-3):
+                break
+            direction = np.linalg.solve(bend, direction)
         direction = direction / (np.linalg.norm(direction) or 1) if descent.method == "normalised" else direction
         velocity = momentum * velocity * (descent.method == "momentum") + direction
-        wanted = point - rate * velocity
-    if not np.isfinite(wanted).all():
+        steps += [(claimed, point - rate * velocity)] * bool(np.isfinite(velocity).all())
+    if not steps:
         raise Unevaluable("the function has no slope there")
-    at = int(np.argmax(np.abs(wanted - points[-1])))
-    ok = bool(np.allclose(points[-1], wanted, 1e-4, 1e-6 * (1 + np.abs(points[0]).max())))
-    return ResultCheck("finite differences", ok, {}, points[-1][at], wanted[at], quantity="an early iterate")
+    found, wanted = (np.concatenate(side) for side in zip(*steps, strict=True))
+    at = int(np.argmax(np.abs(wanted - found)))
+    ok = bool(np.allclose(found, wanted, 1e-4, 1e-6 * (1 + np.abs(points[0]).max())))
+    return ResultCheck("finite differences", ok, {}, found[at], wanted[at], quantity="an early iterate")

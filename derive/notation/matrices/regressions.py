@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from sympy import Basic, Expr, S, Symbol, log, pi
 
@@ -14,10 +15,10 @@ from derive.core.facts import Facts
 from derive.core.forms import Element, Negated, Raised, Transpose
 from derive.core.law import Law
 from derive.core.logic import Compare
-from derive.core.model import INDICES, Model, stem_of
+from derive.core.model import INDICES, Model, key_of, stem_of
 from derive.core.nodes import Applied, Factors, Sum, Terms, Word, subexpressions
 from derive.core.products import diag, product, split
-from derive.core.space import Space
+from derive.core.space import Space, arrays_in
 from derive.core.tensors import Array, Chained, Determinant
 from derive.distributions.catalogue import law_of_family
 from derive.notation.matrices.problems import Texts
@@ -63,13 +64,23 @@ def _without_dots(node: Basic) -> Basic:
     return forms.Juxtaposed(*node.args) if type(node) is Factors else node
 
 
-def _written(key: str, law: Law, model: Model, logarithm: Logarithm) -> tuple[Basic, list[Expr]]:
+def _vectors(arguments: Sequence[Expr], model: Model) -> set[str]:
+    """The names that the data's law multiplies as vectors: w in wᵀx, in xᵀw and in Xw."""
+    nodes = list(model.unfolded(*arguments))
+    found = {node.args[0] for node in nodes if isinstance(node, Transpose)}
+    for factors in (node.args for node in nodes if isinstance(node, Factors)):
+        found |= {b for a, b in pairwise(factors) if isinstance(a, Transpose) or (a.is_Symbol and a.name.isupper())}
+    return {name.name for name in found if name.is_Symbol}
+
+
+def _written(
+    key: str, law: Law, model: Model, logarithm: Logarithm, index: Symbol, is_vector: bool
+) -> tuple[Basic, list[Expr]]:
     """(the law as a statement, its log-density and then one more formula)."""
-    if law.origin is None:
-        raise CannotDerive("a regression on vectors needs named families")
-    name, index = Symbol(stem_of(key)), _I if stem_of(key) in "yYt" else _J
+    assert law.origin is not None
+    name = Symbol(stem_of(key))
     arguments = [substitute(each, {INDICES[0]: index}) for each in law.origin.sampler_arguments]
-    is_each = "*" in key or bool(model.shapes.get(key))
+    is_each = is_vector or "*" in key or bool(model.shapes.get(key))
     subject = name if _is_joint(key, law, model) or not is_each else Element(name, index)
     statement = Compare(subject, "~", Applied(Word.of(law.origin.name), *map(_without_dots, arguments)))
     if _is_joint(key, law, model):
@@ -92,11 +103,25 @@ def _written(key: str, law: Law, model: Model, logarithm: Logarithm) -> tuple[Ba
     return statement, terms
 
 
+def _absorb_noise(laws: dict[str, Law], model: Model) -> None:
+    """y = m + ε, with ε ~ Normal(0, σ²), is y ~ Normal(m, σ²)."""
+    for key, own in list(model.definitions.items()):
+        terms = own.body.args if isinstance(own.body, Terms) else ()
+        noises = [term for term in terms if isinstance(term, Symbol | Element) and key_of(term) in laws]
+        origin = laws[key_of(noises[-1])].origin if noises else None
+        if origin and origin.name in ("Normal", "Laplace") and origin.sampler_arguments[0] == 0:
+            rest = [term for term in terms if term != noises[-1]]
+            mean = substitute(Terms(*rest) if rest[1:] else rest[0], dict(zip(own.parameters, INDICES, strict=False)))
+            del laws[key_of(noises[-1])], model.definitions[key]
+            laws[key] = law_of_family(origin.name, (mean, *origin.sampler_arguments[1:]))
+
+
 def read_regression(declarations: Sequence[str], named: Sequence[str], logarithm: Logarithm) -> Regression:
     """`named` are the unknowns; with none, every parameter of the data's law is one."""
     texts = Texts(declarations, named)
     model, unknowns = texts.model, texts.names(named)
     laws, model.laws, model.randoms, model.independences = dict(model.laws), {}, set(), []
+    _absorb_noise(laws, model)
     parameters = {
         stem_of(symbol.name)
         for law in laws.values()
@@ -108,8 +133,15 @@ def read_regression(declarations: Sequence[str], named: Sequence[str], logarithm
     if len(observed) != 1:
         raise InputError("one law for the data is needed, such as y_i ~ Normal(w^T x_i, sigma^2)")
     keys = [*observed, *(key for key in laws if key not in observed)]
-    written = [_written(key, laws[key], model, logarithm) for key in keys]
+    if any(law.origin is None for law in laws.values()):
+        raise CannotDerive("a regression on vectors needs named families")
+    if bounded := [key for key in keys[1:] if not (laws[key].low.is_infinite and laws[key].high.is_infinite)]:
+        raise CannotDerive(f"the prior confines {stem_of(bounded[0])} to a range, and no rule searches its edge")
     arguments = laws[keys[0]].origin.sampler_arguments  # type: ignore[union-attr]
+    vectors = _vectors(arguments, model)
+    written = [
+        _written(key, laws[key], model, logarithm, _J if at else _I, key in vectors) for at, key in enumerate(keys)
+    ]
     unknowns = unknowns or _parameters(arguments, model)
     variances = {
         node.args[0]: node
@@ -127,7 +159,13 @@ def read_regression(declarations: Sequence[str], named: Sequence[str], logarithm
         if _is_joint(key, laws[key], model):
             array = space.arrays[part.subject]
             part.logarithm, part.unexpanded = -(first + _log_volume(second - array, array)) / 2, None
+            for matrix in (each for each in arrays_in(second) if split(second - array)[1] == Chained(each, array)):
+                space.traits.setdefault(matrix.stem, "definite")  # as a covariance is
         parts.append(part)
+    law = parts[0].law
+    if law.low.is_number and law.high.is_number:
+        support = law.support(space.arrays[parts[0].subject].at(_I))
+        space.conditions += [support] * (support is not S.true)
     return Regression(space, parts[0], parts[1:], variables)
 
 
@@ -145,6 +183,8 @@ def _log_volume(scaled: Expr, array: Array) -> Expr:
 def _parameters(arguments: Sequence[Expr], model: Model) -> list[Expr]:
     """The names that are neither data, with an index or a capital, nor given a value."""
     nodes = list(model.unfolded(*arguments))
-    data = {part for node in nodes if isinstance(node, Element) and INDICES[0] in node.args for part in node.args}
+    data = {_I, *INDICES} | {
+        part for node in nodes if isinstance(node, Element) and node.has(INDICES[0], _I) for part in node.args
+    }
     names = (node for node in nodes if node.is_Symbol and node not in data and model.definition_of(node) is None)
     return [name for name in dict.fromkeys(names) if not name.name[0].isupper() and name.name not in model.sizes]

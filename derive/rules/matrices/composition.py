@@ -15,7 +15,7 @@ from derive.core.facts import Facts, Undecided
 from derive.core.law import Span
 from derive.core.logic import AllOf, AnyOf, Compare
 from derive.core.nodes import Absolute, Extremum, Maximum, Sum
-from derive.core.products import factors_of, links_of, transposed
+from derive.core.products import factors_of, links_of, product, transposed
 from derive.core.rational import factored
 from derive.core.solution import Prose
 from derive.core.tensors import Chained, Norm, is_entrywise, is_scalar
@@ -26,7 +26,7 @@ from derive.rules.matrices.squares import needs_of
 from derive.rules.rule import Stuck
 
 WORDS = {1: "convex", -1: "concave"}
-_ARGUMENT = Symbol("#u")
+_ARGUMENT, _COLUMN = Symbol("#u"), Symbol("#v")
 
 
 @dataclass
@@ -60,6 +60,7 @@ class Composer:
             self._norm,
             self._log_of_array,
             self._square_form,
+            self._trace_of_inverse,
             self._of_one_argument,
         ):
             marks = len(self.reasons), len(self.needs)
@@ -74,7 +75,9 @@ class Composer:
         return True
 
     def _is_nonnegative(self, weight: Expr) -> bool:
-        needs = needs_of(weight, self.masks, lambda node: not self.moves(node))
+        needs = needs_of(
+            weight, self.masks, lambda node: not self.moves(node) and _COLUMN not in tensors.names_in(node)
+        )
         self.needs += needs or []
         return needs == [] or (self.may_need and needs is not None)
 
@@ -150,20 +153,20 @@ class Composer:
         )
 
     def _square_form(self, node: Expr, sign: int) -> bool:
-        links = links_of(node)
-        if (
-            not is_scalar(node)
-            or not 2 <= len(links) <= 3
-            or links[0] != transposed(links[-1])
-            or not self.is_affine(links[0])
-        ):
-            return False
-        is_fixed = not any(map(self.moves, links[1:-1]))
-        return (
-            is_fixed
-            and self._is_nonnegative(sign * node)
-            and self._note(node, sign, "as a quadratic form of one sign in an affine function")
-        )
+        """uᵀAu, or its trace, which adds it up over the columns of u."""
+        links = links_of(node.args[0] if isinstance(node, tensors.Trace) else node)
+        turns = [links[at:] + links[:at] for at in range(len(links) if isinstance(node, tensors.Trace) else 1)]
+        for first, *middle, last in turns if is_scalar(node) and 2 <= len(links) <= 3 else ():
+            if first == transposed(last) and self.is_affine(last) and not any(map(self.moves, middle)):
+                column = tensors.Array.named(_COLUMN.name, tensors.shape_of(last)[0])
+                if self._is_nonnegative(sign * product(transposed(column), *middle, column)):
+                    return self._note(node, sign, "as a quadratic form of one sign in an affine function")
+        return False
+
+    def _trace_of_inverse(self, node: Expr, sign: int) -> bool:
+        core = node.args[0] if isinstance(node, tensors.Trace) else node
+        is_inverse = core is not node and isinstance(core, tensors.Inverse) and self.masks.is_definite(core)
+        return sign > 0 and is_inverse and self._note(node, sign, "on positive definite matrices")
 
     def _arguments(self, node: Basic) -> Iterator[Expr]:
         """The largest parts that hold the variable and are affine, or are not functions of each entry."""

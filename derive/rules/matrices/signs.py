@@ -55,8 +55,8 @@ class Masks:
             return [Compare(-isinstance(core, tanh), "<", symbol, "<", 1)]
         if isinstance(node, Sign | tensors.Delta | tensors.Unit):
             return [Compare(-isinstance(node, Sign), "<=", symbol, "<=", 1)]
-        if isinstance(node, Array):
-            return self._of_array(node, symbol)
+        if isinstance(core, Array):
+            return self._of_array(core, symbol)
         if isinstance(node, Sum | tensors.Greatest):
             parts = [node.body]
         elif isinstance(node, Chained):

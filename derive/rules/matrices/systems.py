@@ -10,11 +10,11 @@ from sympy import Add, Basic, Expr, Mul, S, Symbol, resultant
 from derive.core.algebra import base_and_exponent, expand, linear, polynomial
 from derive.core.facts import Facts
 from derive.core.logic import Compare
-from derive.core.nodes import Sum, depends
-from derive.core.products import everywhere, total
+from derive.core.nodes import Absolute, Sum, depends
+from derive.core.products import everywhere, split, total
 from derive.core.rational import factored
 from derive.core.solution import Prose
-from derive.core.tensors import is_scalar, names_in
+from derive.core.tensors import Norm, is_scalar, names_in
 from derive.rules.equations import neat, zeros
 from derive.rules.rule import Stuck
 
@@ -26,9 +26,11 @@ class Underdetermined(Exception):
 
 
 def spread(formula: Expr, unknowns: Sequence[Symbol]) -> Expr:
-    """With the unknowns taken out of each sum, as far as multiplying out can do it."""
+    """With the unknowns taken out of each sum and norm, as far as multiplying out can do it."""
 
     def rule(node: Expr) -> Expr | None:
+        if isinstance(node, Norm) and not names_in((parts := split(node.args[0]))[0]).isdisjoint(unknowns):
+            return Absolute(parts[0]) * Norm(parts[1], node.args[1])
         if not isinstance(node, Sum) or not is_scalar(node) or names_in(node).isdisjoint(unknowns):
             return None
         return Add(*(total(term, *node.args[1:]) for term in Add.make_args(expand(node.body))))
@@ -75,8 +77,8 @@ class System:
 
     def _solutions(self, equations: list[Expr], unknowns: list[Symbol]) -> list[Point]:
         equations = [each for each in equations if factored(each) != 0]
-        split = [self._factors(each, unknowns) for each in equations]
-        for equation, factors in zip(equations, split, strict=True):
+        factorised = [self._factors(each, unknowns) for each in equations]
+        for equation, factors in zip(equations, factorised, strict=True):
             if not factors:
                 if not any(depends(equation, x) for x in unknowns) and not self.facts.holds(Compare(equation, "!=", 0)):
                     raise Stuck
@@ -88,7 +90,7 @@ class System:
         # Each keeps the sign of its equation, so that for a convex function every divisor is positive.
         cores = {
             at: -own[0] if self.facts.negative(factored(equations[at] / own[0])) else own[0]
-            for at, own in enumerate(split)
+            for at, own in enumerate(factorised)
             if len(own) == 1
         }
         lines = [(at, x, line) for at, core in cores.items() for x in unknowns if (line := linear(core, x))]
@@ -99,15 +101,15 @@ class System:
                 self._tell(equations[at], x, self._neat(-rest / slope))
                 return self._with(equations, at, x, self._neat(-rest / slope), unknowns)
         for at, equation in enumerate(equations):
-            if len(own := [x for x in unknowns if any(depends(factor, x) for factor in split[at])]) == 1:
-                roots = zeros(Mul(*split[at]), own[0], self.facts)
+            if len(own := [x for x in unknowns if any(depends(factor, x) for factor in factorised[at])]) == 1:
+                roots = zeros(Mul(*factorised[at]), own[0], self.facts)
                 roots = [root for root in roots if self._may_be({own[0]: root})]
                 self.has_cases |= len(roots) != 1
                 where = f"where {{}} is {' or '.join(['{}'] * len(roots))}" if roots else "for no real {}"
                 self.story.append(Prose(f"{{}} is 0 {where}.", equation, own[0], *roots))
                 return [point for root in roots for point in self._with(equations, at, own[0], root, unknowns)]
         self.has_cases = True
-        for at, factors in enumerate(split):
+        for at, factors in enumerate(factorised):
             if len(factors) > 1:
                 self.story.append(
                     Prose("{} is 0 only if ", equations[at])
@@ -118,7 +120,7 @@ class System:
                     for factor in factors
                     for point in self._solutions([factor, *equations[:at], *equations[at + 1 :]], unknowns)
                 ]
-        return self._by_elimination(equations, [own[0] for own in split], unknowns)
+        return self._by_elimination(equations, [own[0] for own in factorised], unknowns)
 
     def _by_elimination(self, equations: list[Expr], cores: list[Expr], unknowns: list[Symbol]) -> list[Point]:
         for at, core in enumerate(cores):

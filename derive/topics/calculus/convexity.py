@@ -11,18 +11,20 @@ from sympy import Basic, Expr, Matrix, S, Symbol, log, tan
 
 from derive.core import tensors
 from derive.core.calculation import Chord, Definite
-from derive.core.errors import CannotDerive
+from derive.core.errors import CannotDerive, InputError
 from derive.core.forms import Described
 from derive.core.logic import Compare
-from derive.core.nodes import Phrase, subexpressions
+from derive.core.nodes import Phrase, Sum, subexpressions
 from derive.core.rational import factored
 from derive.core.solution import PARAGRAPH, Block, Prose, Solution, Table
 from derive.core.tensors import Blocks, Chained, Norm, is_matrix, is_scalar, names_in, shape_of
+from derive.notation.printing import text
 from derive.rules.matrices.composition import WORDS, Composer
 from derive.rules.matrices.pieces import KINKED
 from derive.rules.matrices.squares import as_squares, completed_squares, needs_of
 from derive.topics.calculus.derivatives import hessian_of, require_scalar, unfold
 from derive.topics.calculus.numbers import rounded
+from derive.topics.calculus.provisos import require_continuous, settled
 from derive.topics.calculus.sheet import Sheet
 from derive.topics.calculus.slopes import Slopes
 
@@ -69,7 +71,9 @@ class Curvature:
         for node in roots:
             is_closed = node.is_Pow and masks.positive(node.exp)
             condition = Compare(node.args[0], ">=" if is_closed else ">", 0)
-            if not masks.holds(condition) and not node.args[0].has(tensors.Determinant):
+            if masks.holds(condition) is False:
+                raise InputError(f"{text(sheet.written(node))} has no real value anywhere in the declared range")
+            if condition not in stated and not masks.holds(condition) and not node.args[0].has(tensors.Determinant):
                 is_convex &= self.composer().shows(node.args[0], -1)
                 stated.append(condition)
                 masks.assume(condition)
@@ -199,6 +203,14 @@ class Curvature:
         is_said = bool(reasons) and not needs and reasons[-1].formulas[0] == sheet.name
         return Proof(sign, needs, list(map(sheet.prose, reasons + [last] * (not is_said))))
 
+    def proved_convex(self) -> Proof | None:
+        """Concavity that needs nothing rules out convexity that needs something."""
+        proof = next(self.proofs((1, -1)), None)
+        if proof is None or proof.sign < 0:
+            return None
+        self.accept(proof)
+        return proof
+
     def accept(self, proof: Proof) -> None:
         self.sheet.blocks += proof.blocks
         if proof.bend is not None:
@@ -206,27 +218,41 @@ class Curvature:
 
 
 def _in_words(needs: list[Basic]) -> Prose:
-    return Prose.listing(
-        [Prose("{} is positive semidefinite", *n.args) if isinstance(n, Definite) else n for n in needs]
-    )
+    def worded(need: Basic) -> Basic | Prose:
+        if isinstance(need, Definite):
+            return Prose("{} is positive semidefinite", *need.args)
+        return (
+            Prose("{} is not negative", need.args[0])
+            if need.has(Sum) and need == Compare(need.args[0], ">=", 0)
+            else need
+        )
+
+    return Prose.listing(list(map(worded, needs)))
 
 
 def convexity(sheet: Sheet) -> Solution:
     require_scalar(sheet)
     sheet.introduce()
     unfold(sheet)
+    require_continuous(sheet)
     curvature = Curvature(Slopes(sheet))
     if curvature.composer().is_affine(sheet.formula):
         sheet.say("The variable enters only linearly, so every chord of {} lies on its graph.", sheet.name)
         return _verdict(sheet, "affine")
-    proof = next(curvature.proofs((1, -1)), None)
+    possible = (each for each in curvature.proofs((1, -1)) if False not in (settled(sheet, n) for n in each.needs))
+    proof = next(possible, None)
     if proof is not None and proof.bend == 0:
         sheet.blocks += proof.blocks[:-1]
         sheet.say("The second derivative is 0 everywhere.")
         return _verdict(sheet, "affine")
     if proof is not None:
         curvature.accept(proof)
-        sheet.requirements += proof.needs
+        if proof.bend is None and not proof.needs and curvature.composer().shows(sheet.formula, -proof.sign):
+            sheet.say(f"In this range it is {WORDS[-proof.sign]} as well, since it has no kink there.")
+            return _verdict(sheet, "affine")
+        sheet.requirements += [need for need in proof.needs if not settled(sheet, need)]
+        if proof.needs and not sheet.requirements:
+            sheet.say("That holds for the given numbers.")
         return _verdict(sheet, WORDS[proof.sign])
     sheet.blocks += curvature.bend()[1]
     return _refuted(sheet)

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, get_args
 
 import numpy as np
-from sympy import Add, Basic, Expr, S, Symbol
+from sympy import Add, Basic, Expr, Rational, S, Symbol
 
 from derive.core import tensors
-from derive.core.calculation import Calculation, Descent, Method
+from derive.core.calculation import Descent, Method
 from derive.core.data import Listing
 from derive.core.errors import CannotDerive, InputError
 from derive.core.forms import Enclosed
@@ -21,6 +21,7 @@ from derive.core.solution import PARAGRAPH, Prose, Solution, Table
 from derive.core.space import arrays_in
 from derive.core.tensors import Array, Blocks, Chained, Norm, Partial, is_scalar, names_in, shape_of, stem_of
 from derive.notation.matrices.problems import read_numbers
+from derive.notation.printing import text
 from derive.topics.calculus.derivatives import (
     gradients_of,
     hessian_of,
@@ -30,19 +31,22 @@ from derive.topics.calculus.derivatives import (
     with_subgradients,
 )
 from derive.topics.calculus.numbers import rounded
+from derive.topics.calculus.provisos import open_ranges, require_continuous
 from derive.topics.calculus.sheet import Sheet
 from derive.topics.calculus.slopes import Slopes
 
 _SYNONYMS = {"normalized": "normalised", "minibatch": "mini-batch", "sgd": "mini-batch", "gd": "plain"}
 _FIRST_ROWS, _MOST_ROWS = 5, 12
+# The function's value at a point, and then its gradient by each variable.
+Measure = Callable[[Sequence[Any]], list[Any]]
 
 
 def descend(
     sheet: Sheet, start: Any, rate: str | None, method: str, steps: int | None, momentum: str, batch: int | None
 ) -> Solution:
     require_scalar(sheet)
-    known_method: Method = _method(method, steps, batch)
-    method = known_method
+    require_continuous(sheet)
+    method = known_method = _method(method, steps, batch)
     space, slopes = sheet.space, Slopes(sheet)
     # A value that is declared for a variable is where it starts.
     declared = [space.values.pop(variable, None) for variable in sheet.variables]
@@ -72,7 +76,7 @@ def descend(
             + "."
         )
         return sheet.finish("Descent", updates, "descent", **details)
-    return _run(sheet, sheet.calculation("descent", **details), details)
+    return _run(sheet, descent, details)
 
 
 def _method(method: str, steps: int | None, batch: int | None) -> Any:
@@ -196,7 +200,9 @@ def _write_rule(sheet: Sheet, descent: Descent, gradients: list[Expr], hessian: 
     openings = {
         "momentum": Prose("The velocity starts at 0, and each step is"),
         "mini-batch": Prose(
-            "Take the examples in order, {} at a time. With the sums over that batch alone, each step is",
+            "Take the examples in order, in batches of {}. With {} for a batch's length, and sums over that batch "
+            "alone, each step is",
+            space.values.get(descent.batch, 0),
             descent.batch or 0,
         ),
         "newton": Prose("Each step of Newton's method is"),
@@ -207,34 +213,23 @@ def _write_rule(sheet: Sheet, descent: Descent, gradients: list[Expr], hessian: 
     return updates
 
 
-def _run(sheet: Sheet, calculation: Calculation, details: dict[str, Any]) -> Solution:
-    run = sheet.compile(calculation)(keep_run=True)
-    variables, count = sheet.variables, len(run.iterates) - 1
-    keys = list(map(key_of, variables))
-    outputs = {"": sheet.formula} | dict(zip(keys, calculation.descent.gradients, strict=True))  # type: ignore[union-attr]
-    measure = sheet.compile(
-        sheet.calculation(
-            "equal",
-            outputs={key or "#": each for key, each in outputs.items()},
-            claims=dict(zip(keys, variables, strict=True)),
-        )
-    )
-    shown = range(count + 1) if count < _MOST_ROWS else [*range(_FIRST_ROWS + 1), None, count]
-    rows = []
-    for step in shown:
-        if step is None:
-            rows.append((Phrase.of("..."),) * 4)
-            continue
+def _run(sheet: Sheet, descent: Descent, details: dict[str, Any]) -> Solution:
+    run = sheet.compile(sheet.calculation("descent", **details))(keep_run=True)
+    variables, keys = sheet.variables, list(map(key_of, sheet.variables))
+    outputs = {"#": sheet.formula} | dict(zip(keys, descent.gradients, strict=True))
+    claims = dict(zip(keys, variables, strict=True))
+    function = sheet.compile(sheet.calculation("equal", outputs=outputs, claims=claims))
+
+    def measure(point: Sequence[Any]) -> list[Any]:
         with np.errstate(all="ignore"):
-            value, *slope = measure(
-                **dict(zip(map(str, map(stem_of, variables)), run.iterates[step], strict=True))
-            ).values()
-        rows.append(
-            (S(step), rounded(*run.iterates[step], digits=5), rounded(value, digits=5), rounded(*slope, digits=4))
-        )
-    point = Enclosed(Listing(*map(sheet.written, variables))) if variables[1:] else sheet.written(variables[0])
-    sheet.blocks.append(Table((Phrase.of("step"), point, sheet.name, Phrase.of("gradient")), tuple(rows)))
-    sheet.say(_ending(run.status, count, calculation))
+            return list(function(**dict(zip(map(str, map(stem_of, variables)), point, strict=True))).values())
+
+    if not np.isfinite(measure(run.iterates[0])[0]):
+        raise InputError(f"the function has no value at {text(rounded(*run.iterates[0]))}; give another start")
+    _tabulate(sheet, run.iterates, measure)
+    sheet.say(_ending(run.status, run.iterates, measure))
+    if run.status != "diverged":
+        _require_in_range(sheet, run.last)
     noise = 1e-9 * (run.status == "converged")
     answers: list[Basic] = [
         Compare(variable, "approx", rounded(value * (np.abs(value) > noise)))
@@ -248,11 +243,48 @@ def _run(sheet: Sheet, calculation: Calculation, details: dict[str, Any]) -> Sol
     )
 
 
-def _ending(status: str, count: int, calculation: Calculation) -> str:
+def _tabulate(sheet: Sheet, points: list[Any], measure: Measure) -> None:
+    def row(step: int) -> tuple[Expr, ...]:
+        value, *slope = measure(points[step])
+        return S(step), rounded(*points[step], digits=5), rounded(value, digits=5), rounded(*slope, digits=4)
+
+    last, names = len(points) - 1, list(map(sheet.written, sheet.variables))
+    rows = list(map(row, range(len(points) if last < _MOST_ROWS else _FIRST_ROWS + 1)))
+    rows += [] if last < _MOST_ROWS else [(Phrase.of("..."),) * 4, row(last)]
+    point = Enclosed(Listing(*names)) if names[1:] else names[0]
+    sheet.blocks.append(Table((Phrase.of("step"), point, sheet.name, Phrase.of("gradient")), tuple(rows)))
+
+
+def _require_in_range(sheet: Sheet, last: list[Any]) -> None:
+    point = {x: Rational(float(value)) for x, value in zip(sheet.variables, last, strict=True) if is_scalar(x)}
+    ranges = open_ranges(sheet, point)
+    if any(sheet.masks.holds(each) is False for each in ranges):
+        raise CannotDerive("the run ends outside the declared range, and no rule projects it back")
+    if ranges:
+        sheet.say("The steps take no account of the declared range.")
+
+
+def _has_lower_neighbours(point: list[Any], measure: Measure) -> bool:
+    generator, own = np.random.default_rng(0), measure(point)[0]
+    moves = [[1e-2 * (1 + np.abs(x)) * generator.normal(size=np.shape(x)) for x in point] for _ in range(16)]
+    heights = (
+        measure([x + side * h for x, h in zip(point, move, strict=True)])[0] for move in moves for side in (1, -1)
+    )
+    return any(height < own - 1e-12 * (1 + abs(own)) for height in heights)
+
+
+def _ending(status: str, points: list[Any], measure: Measure) -> str:
+    count = len(points) - 1
     steps = f"{count:,} step{'s' * (count != 1)}"
+    if status == "converged":
+        caveat = " But some points nearby are lower, so this is not a minimum."
+        return f"It converges: after {steps} the gradient is 0 to within rounding." + caveat * _has_lower_neighbours(
+            points[-1], measure
+        )
+    if status == "stopped":
+        has_risen = bool(measure(points[-1])[0] > measure(points[0])[0])
+        return f"It is stopped after {steps}, as asked." + " It ends higher than it began." * has_risen
     return {
-        "converged": f"It converges: after {steps} the gradient is 0 to within rounding.",
-        "stopped": f"It is stopped after {steps}, as asked.",
         "cycling": f"It does not converge: after {steps} it keeps coming back to the same points. "
         "A smaller rate would end nearer a minimum.",
         "unsettled": f"It has not converged after {steps}. The rate may be too small, or there may be no minimum.",

@@ -9,7 +9,7 @@ from sympy import Add, Basic, Expr, Mul, S, Symbol
 
 from derive.core.calculation import Definite
 from derive.core.logic import AllOf, Compare, equation
-from derive.core.nodes import Sum
+from derive.core.nodes import Absolute, Sum
 from derive.core.products import (
     entry,
     entrywise,
@@ -43,6 +43,7 @@ from derive.rules.matrices.pieces import plainer
 from derive.rules.matrices.squares import as_squares
 from derive.rules.matrices.stacking import vectorised
 from derive.rules.matrices.systems import Point, System, spread
+from derive.rules.powers import resolved
 from derive.rules.rule import Stuck
 from derive.topics.calculus.slopes import Slopes
 
@@ -77,6 +78,7 @@ class Equations:
         sheet, masks = self.sheet, self.sheet.masks
         opened = [spread(each, unknowns) for each in equations]
         masked = [masks.masked(plainer(each)) for each in opened]
+        masked = [resolved(each, masks.facts) if each.has(Absolute) else each for each in masked]
         hidden = (node for node, symbol in masks.symbols.items() if any(each.has(symbol) for each in masked))
         if any(not names_in(node).isdisjoint(unknowns) for node in hidden):
             raise Stuck
@@ -162,7 +164,7 @@ class Equations:
         is_left, matrix = self._factor_of(form, x) if is_matrix(x) else (True, self.slopes.quietly(form, x))
         if stem in names_in(matrix) or matrix == 0 or shape_of(own) != shape_of(x):
             raise Stuck
-        right = self._simplest(-_at_zero(form, x))
+        right = self._simplest(-at_zero(form, x))
         shared = Mul(
             *(
                 f
@@ -217,13 +219,13 @@ class Equations:
         raise Stuck
 
 
-def _at_zero(formula: Expr, x: Expr) -> Expr:
+def at_zero(formula: Expr, x: Expr) -> Expr:
     """Of a formula that is affine in x."""
     if stem_of(x) not in names_in(formula):
         return formula
     if formula == x or isinstance(formula, Array):
         return S.Zero
-    return rebuilt(formula, lambda arg: _at_zero(arg, x))
+    return rebuilt(formula, lambda arg: at_zero(arg, x))
 
 
 def _sides(formula: Expr, x: Expr) -> list[tuple[Expr, Expr]]:

@@ -20,10 +20,12 @@ from derive.notation.printing import text
 from derive.rules.matrices.stability import log_of_product
 from derive.rules.matrices.stacking import vectorised
 from derive.rules.rule import Stuck
+from derive.topics.calculus.answers import Found, answered, marked
 from derive.topics.calculus.derivatives import hessian_of, key_of
 from derive.topics.calculus.equations import Equations
-from derive.topics.calculus.minima import Found, answered, find_minimum, marked
+from derive.topics.calculus.minima import find_minimum
 from derive.topics.calculus.numbers import rounded
+from derive.topics.calculus.observed import left_out
 from derive.topics.calculus.sheet import Sheet
 from derive.topics.calculus.slopes import Slopes
 
@@ -39,7 +41,6 @@ def regress(
         raise InputError(f"{text(lacking[0])} has no prior; declare one, such as w ~ Normal(0, tau^2 I)")
     if with_priors and not is_bayesian:
         raise InputError("a prior is declared, which maximum likelihood does not use; ask for map_estimate")
-    space.conditions += _support(model)
     objective, name = _write_objective(sheet, model)
     scales = [each for each in unknowns if stem_of(each) not in _coefficients(model, sheet)]
     if scales and is_bayesian:
@@ -49,21 +50,19 @@ def regress(
     if sheet.variables:
         sheet.named[sheet.name] = sheet.formula = _write_loss(sheet, objective, name, model.data.subject)
         found = find_minimum(sheet)
-        if found.search is not None and not found.search.penalty and not is_bayesian:
+        if found.search is not None and not found.search.penalties and not is_bayesian:
             _write_score(sheet, objective, name)
     for scale in scales:
         found.point[scale] = _estimate_scale(sheet, objective, name, scale, found)
     sheet.formula = -objective
     details: dict[str, Any] = {"variables": tuple(unknowns), "data": data, "guards": tuple(_possible(sheet, model))}
     if missing:
-        rows = "row has a missing value and is" if len(missing) == 1 else "rows have a missing value and are"
-        listed = ", ".join(map(str, missing[:10])) + ", and more" * (len(missing) > 10)
-        sheet.say(f"{len(missing):,} {rows} left out: {listed}.")
+        sheet.say(left_out(missing))
     title = "MAP estimate" if is_bayesian else "Maximum-likelihood estimate"
     solution = answered(sheet, found, title, "hat", **details)
     return (
-        _with_errors(sheet, solution, objective, unknowns)
-        if data and not (found.search and found.search.penalty)
+        _with_errors(sheet, solution, objective, unknowns, model.data.subject)
+        if data and not (found.search and found.search.penalties)
         else solution
     )
 
@@ -71,9 +70,11 @@ def regress(
 def _coefficients(model: Regression, sheet: Sheet) -> set[Symbol]:
     """The names in the parameter that holds the vectors."""
     assert model.data.law.origin is not None
-    arguments = (argument.free_symbols for argument in model.data.law.origin.sampler_arguments)
-    own = [names for names in arguments if names & {*sheet.space.arrays, *map(stem_of, sheet.space.definitions)}]
-    return set().union(*(sheet.space.uses(name) for names in own[:1] for name in names))
+    space = sheet.space
+    vectors = {stem for stem, array in space.arrays.items() if array in model.unknowns or len(array.axes) > 1}
+    arguments = (set().union(*map(space.uses, each.free_symbols)) for each in model.data.law.origin.sampler_arguments)
+    own = [names for names in arguments if names & vectors]
+    return own[0] if own else set()
 
 
 def _separated(formula: Expr) -> Expr:
@@ -181,7 +182,7 @@ def _estimate_scale(sheet: Sheet, objective: Expr, name: Symbol, scale: Expr, fo
         *(
             Compare(node, ">", 0)
             for node in subexpressions(slope)
-            if sheet.moves(node) and isinstance(node, Sum | Norm | Chained) and sheet.masks.nonnegative(node)
+            if isinstance(node, Sum | Norm | Chained) and sheet.masks.nonnegative(node)
         )
     )
     try:
@@ -198,12 +199,6 @@ def _estimate_scale(sheet: Sheet, objective: Expr, name: Symbol, scale: Expr, fo
     return scale.xreplace({symbol: root})
 
 
-def _support(model: Regression) -> list[Basic]:
-    law = model.data.law
-    member, is_fixed = model.space.arrays[model.data.subject].at(Symbol("i")), law.low.is_number and law.high.is_number
-    return [support] if is_fixed and (support := law.support(member)) is not S.true else []
-
-
 def _possible(sheet: Sheet, model: Regression) -> list[Basic]:
     """What the data's law asks of the response."""
     law, response = model.data.law, sheet.space.arrays[model.data.subject]
@@ -215,7 +210,7 @@ def _possible(sheet: Sheet, model: Regression) -> list[Basic]:
     return ends + [Compare(floor(response), "=", response)] * law.discrete
 
 
-def _with_errors(sheet: Sheet, solution: Solution, objective: Expr, unknowns: list[Expr]) -> Solution:
+def _with_errors(sheet: Sheet, solution: Solution, objective: Expr, unknowns: list[Expr], response: Symbol) -> Solution:
     """From the curvature at the estimate. A scale is uncorrelated with the coefficients there."""
     calculation = solution.calculation
     assert calculation is not None
@@ -223,6 +218,10 @@ def _with_errors(sheet: Sheet, solution: Solution, objective: Expr, unknowns: li
         return solution
     point = {str(stem_of(each)): calculation.numbers[key_of(each)] ** (0.5 if each.is_Pow else 1) for each in unknowns}
     errors, coefficients = {}, list(sheet.variables)
+    noise = [calculation.numbers[key_of(each)] for each in unknowns if each not in coefficients]
+    if any(each <= 1e-26 * np.mean(calculation.data[response.name] ** 2) or each > 1e26 for each in noise):
+        remark = Prose("The fit is exact, so the likelihood grows without bound as the noise vanishes.")
+        return replace(solution, blocks=(*solution.blocks, remark))
     for group in (coefficients, *([each] for each in unknowns if each not in coefficients)):
         sheet.variables[:], slopes = group, Slopes(sheet)
         with sheet.draft():
@@ -233,6 +232,8 @@ def _with_errors(sheet: Sheet, solution: Solution, objective: Expr, unknowns: li
             for key, value in (point | dict(calculation.data)).items()
             if Symbol(key) in map(stem_of, function.names)
         }
+        if {str(stem_of(each)) for each in function.names} - {*known, *map(str, map(stem_of, sheet.space.values))}:
+            return solution
         spreads = np.sqrt(np.diag(np.linalg.inv(np.atleast_2d(function(**known)))))
         for each in group:
             shape = np.shape(calculation.numbers[key_of(each)])

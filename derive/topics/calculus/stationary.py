@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import combinations, pairwise
 
 from sympy import Expr, Matrix, S, Symbol
 
 from derive.core.algebra import differentiate, polynomial
 from derive.core.data import Listing
 from derive.core.errors import CannotDerive, InputError
-from derive.core.facts import Facts
+from derive.core.facts import Facts, Undecided
 from derive.core.forms import Enclosed
 from derive.core.law import Span
 from derive.core.logic import Compare
@@ -44,14 +44,16 @@ class Candidate:
     kind: str
 
 
+def _without(facts: Facts, x: Symbol) -> Facts:
+    return Facts().assume(*(each for each in facts.statements if not each.has(x)))
+
+
 def span_of(sheet: Sheet, x: Symbol) -> Span:
     """The range that is declared for a number, or that the formula needs."""
     span, facts = Span(), sheet.masks.facts
     for statement in (each for each in facts.statements if isinstance(each, Compare) and each.has(x)):
         for link in (Compare(*link) for link in statement.links if link[0].has(x) or link[2].has(x)):
-            left, sign, bound = solved(link, [x], Facts().assume(*(s for s in facts.statements if not s.has(x)))).links[
-                0
-            ]
+            left, sign, bound = solved(link, [x], _without(facts, x)).links[0]
             if left != x or bound.has(x) or sign[0] not in "<>":
                 raise CannotDerive(f"cannot tell which {text(x)} meet {text(sheet.masks.unmasked(link))}")
             if sign[0] == ">" and (
@@ -77,7 +79,7 @@ def on_a_line(sheet: Sheet, x: Symbol) -> tuple[Point, bool]:
     if any(x in names_in(node) for node, symbol in masks.symbols.items() if formula.has(symbol)):
         raise Stuck
     span = span_of(sheet, x)
-    facts = Facts().assume(*(each for each in masks.facts.statements if not each.has(x)))
+    facts = _without(masks.facts, x)
     runs: list[tuple[Piece, int]] = []
     for piece in pieces_of(formula, x, span, facts):
         slope = neat(differentiate(piece.formula, x), piece.facts)
@@ -181,8 +183,7 @@ def among(sheet: Sheet, points: list[Point], objective: Expr, constraints: Seque
         masks.masked(plainer(spread(each, names))) for each in (objective, sheet.formula, *constraints)
     )
     facts = masks.facts
-    hessian = Matrix([[differentiate(differentiate(objective, a), b) for b in names] for a in names])
-    normals = Matrix(len(gaps), len(names), lambda row, column: differentiate(gaps[row], names[column]))
+    hessian, normals = _hessian(objective, names), _normals(gaps, names)
     candidates = []
     for point in ({x: masks.masked(value) for x, value in each.items()} for each in points):
         tangents = normals.xreplace(point).nullspace() if gaps else list(Matrix.eye(len(names)).columnspace())
@@ -192,26 +193,33 @@ def among(sheet: Sheet, points: list[Point], objective: Expr, constraints: Seque
     sheet.say(f"Classify each point by the leading minors of the Hessian there{', along the constraint' * bool(gaps)}:")
     minima = _tabulated(sheet, candidates, list(points[0]))
     is_free = not any(each.has(*names) for each in facts.statements)
-    if is_free and (_is_bounded(gaps, names, facts) or (not gaps and _grows(formula, names, facts))):
-        why = "The constraint is closed and bounded" if gaps else "The function grows without bound in every direction"
-        best = _least(sheet, candidates, facts)
-        sheet.say(f"{why}, so it has a global minimum, which is the lowest of these.")
+    is_free = is_free and _is_regular(gaps, names, facts)
+    is_bounded = any(_grows(side * gap, names, facts) for gap in gaps for side in (1, -1))
+    lowest = [each for each in candidates if each.value == 0 and facts.nonnegative(formula)]
+    if lowest or (is_free and (is_bounded or _grows(formula, names, facts))):
+        best = _least(sheet, lowest or candidates, facts)
+        why = "The constraint is closed and bounded" if is_bounded else "The function grows in every direction"
+        sheet.say(
+            "The function is never negative, so where it is 0 it has a global minimum."
+            if lowest
+            else f"{why}, so there is a global minimum, which is the lowest of these."
+        )
         return {x: masks.unmasked(value) for x, value in best.point.items()}, True
     if any(each.kind == "undecided" for each in candidates):
         raise CannotDerive("the Hessian is singular at a stationary point, so it does not classify it")
     if not minima:
         if not is_free:
-            raise CannotDerive("no stationary point is a minimum, and no rule searches the edge of the range")
+            raise CannotDerive("no stationary point is a minimum, and no rule searches an edge or a corner")
         raise InputError(
             "there is no minimum: "
-            + ", ".join(f"{text(tuple_of(each.point, names))} is a {each.kind}" for each in candidates)
+            + ", ".join(f"{text(_listed(each.point, names))} is a {each.kind}" for each in candidates)
         )
     best = _least(sheet, minima, facts)
     sheet.say("This is the lowest local minimum. Nothing here rules out lower values further away.")
     return {x: masks.unmasked(value) for x, value in best.point.items()}, False
 
 
-def tuple_of(point: Point, names: Sequence[Symbol]) -> Expr:
+def _listed(point: Point, names: Sequence[Symbol]) -> Expr:
     return Enclosed(Listing(*(point[x] for x in names)))
 
 
@@ -225,19 +233,30 @@ def _leading(formula: Expr, names: Sequence[Symbol]) -> tuple[int, Expr]:
 def _grows(formula: Expr, names: Sequence[Symbol], facts: Facts) -> bool:
     degree, top = _leading(formula, names)
     if degree == 2:
-        return (
-            _kind(Matrix([[differentiate(differentiate(top, a), b) for b in names] for a in names]), facts) == "minimum"
-        )
+        return _kind(_hessian(top, names), facts) == "minimum"
     pure = [top.coeff(x**degree) for x in names] if degree else [S.Zero]
     rest = top - sum(weight * x**degree for weight, x in zip(pure, names, strict=False))
     return degree % 2 == 0 and all(map(facts.positive, pure)) and facts.nonnegative(rest)
 
 
-def _is_bounded(gaps: Sequence[Expr], names: Sequence[Symbol], facts: Facts) -> bool:
-    """And smooth, so that the multiplier finds every extreme."""
-    if len(gaps) != 1 or not (_grows(gaps[0], names, facts) or _grows(-gaps[0], names, facts)):
-        return False
+def _is_regular(gaps: Sequence[Expr], names: Sequence[Symbol], facts: Facts) -> bool:
+    """Whether the constraints' gradients are independent wherever they hold, so that multipliers find every extreme."""
+    normals = _normals(gaps, names)
+    if not normals.has(*names):
+        return True
+    minors = [
+        normals[:, list(columns)].det(method="berkowitz") for columns in combinations(range(len(names)), len(gaps))
+    ]
     try:
-        return not System(facts).solved([*(differentiate(gaps[0], x) for x in names), gaps[0]], names)
-    except (Stuck, Underdetermined):
+        system = System(facts)
+        return not system.solved([*minors, *gaps], names) and not system.needs
+    except (Stuck, Undecided, Underdetermined):
         return False
+
+
+def _normals(gaps: Sequence[Expr], names: Sequence[Symbol]) -> Matrix:
+    return Matrix(len(gaps), len(names), lambda row, column: differentiate(gaps[row], names[column]))
+
+
+def _hessian(formula: Expr, names: Sequence[Symbol]) -> Matrix:
+    return _normals(list(_normals([formula], names)), names)
