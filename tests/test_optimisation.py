@@ -91,6 +91,13 @@ def test_convexity(formula, options, verdict, conditions):
             [1.5, 0, -0.5],
         ),
         ("e^x + x^2", {}, {}, [optimize.brentq(lambda x: np.exp(x) + 2 * x, -1, 0)]),
+        (
+            r"\sum_{i=1}^n (y_i - p)^2",
+            {"wrt": "p", "given": "y_i in {0, 1}"},
+            {"y": LABELS},
+            [LABELS.mean()],
+        ),
+        ("c^T x", {"wrt": "x", "subject_to": r"\|x\|^2 = 1"}, {"c": U}, -U / np.linalg.norm(U)),
         ("x^2 + y^2", {**PAIR, "subject_to": "x + 2y = 5"}, {}, [1, 2]),
         ("x^2 + y^2", {**PAIR, "subject_to": "x y = 1"}, {}, [-1, -1]),
         (r"\sum_{k=1}^K p_k \log p_k", {"wrt": "p", "subject_to": r"\sum_{k=1}^K p_k = 1"}, {"K": 4}, [0.25] * 4),
@@ -208,6 +215,11 @@ def test_gaussian_noise_gives_least_squares_and_its_errors():
 def test_the_score_is_zero_at_the_estimate(model, response, mean):
     w = derive.mle(model).numpy()(x=DESIGN, y=response)["w"]
     assert DESIGN.T @ (response - mean(DESIGN @ w)) == pytest.approx([0, 0], abs=1e-9)
+
+
+def test_additive_noise_is_the_same_model():
+    derivation = derive.mle("y_i = w^T x_i + e_i", wrt="w", given="e_i ~ Normal(0, sigma^2)")
+    assert derivation.numpy()(x=X, y=Y)["w"] == pytest.approx(FIT)
 
 
 def test_a_gaussian_prior_gives_ridge():

@@ -290,10 +290,9 @@ class Inference:
         miss = evaluator.value(residuals[0])
         fitting = [s for s in symbols if tensors.shape_of(evaluator.value(s)) == tensors.shape_of(miss)]
         fitting = [] if tensors.is_scalar(miss) else fitting
-        symbols.sort(key=lambda symbol: symbol not in fitting)
         for is_ranged, symbol in product((True, False), symbols[: 1 if is_inequality else 3]):
             if not tensors.is_scalar(evaluator.value(symbol)) or not tensors.is_scalar(evaluator.value(residuals[0])):
-                return [_nonzero_solution(evaluator, residuals, [symbol, *(s for s in fitting if s != symbol)])]
+                return [_nonzero_solution(evaluator, residuals, [*fitting, *[symbol] * (symbol not in fitting)])]
             roots = solving.roots(evaluator, residuals[0], symbol, is_ranged)
             if is_inequality and (roots or not is_ranged):
                 return self._where_it_holds(evaluator, premises[0], symbol, roots)

@@ -91,7 +91,8 @@ class Equations:
         else:
             for number, (own, x, value) in enumerate(system.eliminated):
                 first = [(equation(equations[masked.index(own)], 0), Prose("set to 0"))] if own in masked else []
-                reason = "put in what is known" if number and not first else "split the sum"
+                opening = "split the sum" if any(each.has(Sum) for each in equations) else "take out the factor"
+                reason = "put in what is known" if number and not first else opening
                 steps = [
                     *first,
                     (equation(masks.unmasked(own), 0), Prose(reason)),

@@ -25,6 +25,8 @@ def require(sheet: Sheet, needs: list[Basic]) -> None:
     for need in needs:
         if isinstance(need, Compare) and need.operators == ("!=",):
             need = _as_strict(sheet, need)
+        if isinstance(need, Compare) and need.args[2:] == (0,) and need.args[0].is_Mul:
+            need = Compare(need.args[0].as_content_primitive()[1], need.operators[0], 0)
         sheet.require(need)
     cores = {split(need.args[0])[1] for need in sheet.requirements if type(need) is Definite}
     sheet.requirements = [

@@ -13,7 +13,7 @@ from sympy.core.symbol import Str
 from derive.core import forms
 from derive.core.calculation import Calculation, Compiled
 from derive.core.facts import Facts
-from derive.core.logic import Compare, equation
+from derive.core.logic import AnyOf, Compare, equation
 from derive.core.nodes import Applied, Sum, subexpressions
 from derive.core.products import replaced
 from derive.core.solution import Block, Chain, Condition, Display, Prose, Row, Solution, Target
@@ -28,6 +28,16 @@ from derive.topics.cases import essential
 
 if TYPE_CHECKING:
     from derive.numeric.function_check import Bench
+
+
+def _worded(declaration: Basic) -> Basic | Prose:
+    """As formulas, y = 0 or y = 1 would read as two definitions."""
+    parts = declaration.args
+    if isinstance(declaration, forms.Described):
+        return Prose(f"{{}} is {parts[1]}", parts[0])
+    if isinstance(declaration, AnyOf) and all(part == equation(parts[0].args[0], part.args[-1]) for part in parts):
+        return Prose("{} is " + " or ".join(["{}"] * len(parts)), parts[0].args[0], *(part.args[-1] for part in parts))
+    return declaration
 
 
 @dataclass
@@ -114,8 +124,7 @@ class Sheet:
             if not isinstance(each, Compare) or each.args[-1] != forms.Reals()
         ]
         if stated:
-            words = [Prose(f"{{}} is {s.args[1]}", s.args[0]) if isinstance(s, forms.Described) else s for s in stated]
-            self.blocks.append(Prose("where ") + Prose.listing(words) + ".")
+            self.blocks.append(Prose("where ") + Prose.listing(list(map(_worded, stated))) + ".")
 
     def expand_written_out(self) -> None:
         """A vector that is written out and holds a variable is multiplied through first."""
