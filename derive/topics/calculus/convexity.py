@@ -208,6 +208,10 @@ class Curvature:
         proof = next(self.proofs((1, -1)), None)
         if proof is None or proof.sign < 0:
             return None
+        # The needs are enough for a minimum, but there may be one without them.
+        if failed := [need for need in proof.needs if settled(self.sheet, need) is False]:
+            needed = text(self.sheet.written(failed[0]))
+            raise CannotDerive(f"the proof of convexity needs {needed}, which the given numbers do not meet")
         self.accept(proof)
         return proof
 

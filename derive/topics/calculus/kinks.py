@@ -30,7 +30,7 @@ from derive.topics.calculus import stationary
 from derive.topics.calculus.answers import Found
 from derive.topics.calculus.convexity import Curvature
 from derive.topics.calculus.equations import at_zero
-from derive.topics.calculus.provisos import ranges_of, require
+from derive.topics.calculus.provisos import ranges_of, require, settled
 from derive.topics.calculus.sheet import Sheet
 from derive.topics.calculus.slopes import Slopes
 
@@ -98,10 +98,13 @@ def _with_a_penalty(sheet: Sheet, curvature: Curvature) -> Found:
     sheet.say("Apart from its 1-norm, {} is", name)
     sheet.display(equation(sheet.name, sheet.formula))
     gradients, proof = curvature.differentiate(), curvature.proved_convex()
-    if proof is None:
+    needs = [Compare(each, ">=", 0) for each in penalties if not sheet.masks.nonnegative(each)]
+    if proof is None or any(False in (sheet.masks.holds(need), settled(sheet, need)) for need in needs):
         raise CannotDerive("no rule shows that the function is convex")
-    require(sheet, proof.needs + [Compare(each, ">=", 0) for each in penalties if not sheet.masks.nonnegative(each)])
+    require(sheet, proof.needs + needs)
     hessian = curvature.differentiate_twice()
+    if hessian == 0:
+        raise CannotDerive("apart from its 1-norm the function is linear, and no rule finds that minimum")
     for x, penalty in zip(variables, penalties, strict=True):
         _say_when_least(sheet, x, penalty)
     bend, core = split(hessian) if not variables[1:] else (hessian, hessian)
