@@ -93,6 +93,9 @@ def project(evaluator: E, residuals: Sequence[Basic], unknowns: Sequence[Symbol]
         if not np.isfinite(slopes).all():
             break
         step = np.linalg.lstsq(slopes, -found[0], rcond=1e-7)[0]
+        matrix, rows, columns = tensors.balanced(slopes)
+        if slopes.shape[0] == slopes.shape[1] and np.linalg.cond(matrix) < 1e6:
+            step = np.linalg.solve(matrix, -found[0] / rows[:, 0]) / columns[0]
         scale = np.abs(slopes) @ np.maximum(np.abs(point), 0.1)
         floor = _VANISHED * (may_vanish and np.abs(point).max() < 100)
         if np.all(np.abs(found[0]) <= np.maximum(_SOLVED * scale, floor)):

@@ -98,7 +98,7 @@ def power(base: Array, exponent: Array) -> Array:
         return np.asarray(np.power(*alike([base, exponent], "raises to a power")))
     order = float(exponent.item())
     square(base, "inverse" if order == -1 else "power")
-    if order < 0 and not np.all(np.linalg.cond(base) < 1e7):
+    if order < 0 and not np.all(np.linalg.cond(balanced(base)[0]) < 1e7):
         raise Unevaluable("a matrix is singular there")
     if order.is_integer():
         return np.linalg.matrix_power(base, int(order))
@@ -132,6 +132,13 @@ def diagonal(value: Array) -> Array:
 def softmax(value: Array) -> Array:
     weights = np.exp(value - value.max((-2, -1), keepdims=True))
     return np.asarray(weights / weights.sum((-2, -1), keepdims=True))
+
+
+def balanced(matrix: Array) -> tuple[Array, Array, Array]:
+    """(the matrix with its units divided out, the rows' divisors, the columns'). Units do not make it singular."""
+    rows, columns = (np.sqrt(np.abs(matrix).max(axis=axis, keepdims=True)) for axis in (-1, -2))
+    rows, columns = (np.where(each > 0, each, 1) for each in (rows, columns))
+    return matrix / rows / columns, rows, columns
 
 
 def kronecker(first: Array, second: Array) -> Array:

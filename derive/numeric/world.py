@@ -13,6 +13,7 @@ from sympy import Basic, Expr, Rational, Symbol
 from derive.core.exact import release, substitute
 from derive.core.logic import Compare, IsInteger
 from derive.core.model import Model, entry_for, indices_of, member, split, stem_of
+from derive.core.nodes import Sum
 from derive.numeric.points import draw_points
 from derive.numeric.quadrature import Array, Unevaluable
 from derive.numeric.tensors import lift
@@ -110,7 +111,11 @@ class World:
         is_alone = purpose != name or not any(name in keys for keys in model.conditions.values())
         names = {name, key}
         stated: dict[Basic, None] = {}
-        while more := [c for c, keys in model.conditions.items() if c not in stated and self._joins(keys, names, key)]:
+        while more := [
+            c
+            for c, keys in model.conditions.items()
+            if c not in stated and self._joins(keys, names, key) and not c.has(Sum)
+        ]:
             stated |= dict.fromkeys(more)
             names |= set() if is_alone else {each for c in more for each in model.conditions[c]}
         hard = [substitute(condition, indices_of(name)) for condition in stated]

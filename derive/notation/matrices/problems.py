@@ -189,6 +189,7 @@ class Texts:
         space.conditions = _ranges(
             [stated for each in model.conditions if (stated := _condition(each, shaper)) is not None], space
         )
+        space.conditions += [IsInteger(name) for name in names if name.is_Symbol and name.name in model.integers]
         space.raised = {
             Symbol(stem) for place in set(self.places.values()) for stem in _RAISED_INDEX.findall(place.text)
         }

@@ -20,6 +20,7 @@ from derive.core.nodes import Absolute, Binder, Cases, Decimal, contains, subexp
 from derive.core.solution import PARAGRAPH, Block, Chain, Prose, Row, Solution
 from derive.notation.printing import text
 from derive.rules.powers import resolved
+from derive.topics.calculus.observed import left_out
 from derive.topics.estimation.setting import Setting
 
 # The values of formulas on the data, from compiled code; nan for one that needs a symbol with no value.
@@ -32,7 +33,6 @@ _WORKING_DIGITS = 50
 # A sum this small beside its terms is only their rounding, as the sum of centred data is.
 _ROUNDING = 1e-15
 _LONGEST_FRACTION = 7
-_LISTED_ROWS = 10
 
 
 def _number(value: float) -> Expr:
@@ -175,9 +175,7 @@ class Fit:
         sample, missing = self.setting.sample, self.data.missing
         self.blocks.append(Prose(f"{PARAGRAPH}Now put in the data."))
         if missing:
-            listed = ", ".join(map(str, missing[:_LISTED_ROWS])) + ", and more" * (len(missing) > _LISTED_ROWS)
-            rows = "row has a missing value and is" if len(missing) == 1 else "rows have a missing value and are"
-            self.blocks.append(Prose(f"{len(missing):,} {rows} left out: row{'s' * (len(missing) > 1)} {listed}."))
+            self.blocks.append(left_out(missing))
         definitions = self.solution.definitions
         means = [name for name in definitions if name.name.endswith("_bar") and any(f.has(name) for f in formulas)]
         sums = [
