@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from functools import reduce
 from typing import Any
 
 import sympy
 from sympy import Basic, S, Symbol
+from sympy.matrices.expressions.applyfunc import ElementwiseApplyFunction
+from sympy.matrices.expressions.matexpr import MatrixElement
 
 from derive.core import data, forms, logic, nodes
 from derive.core.errors import InputError
@@ -68,6 +71,18 @@ _INWARD = {theirs: own for own, theirs in _OUTWARD.items()} | {
     sympy.lowergamma: nodes.LowerGamma,
     sympy.uppergamma: nodes.UpperGamma,
 }
+_OF_MATRICES: dict[type, Any] = {
+    sympy.Indexed: forms.Element,
+    sympy.MatAdd: nodes.Terms,
+    sympy.MatPow: forms.Raised,
+    sympy.Inverse: forms.Raised,
+    sympy.Transpose: forms.Transpose,
+    sympy.Trace: forms.Trace,
+    sympy.Determinant: forms.Determinant,
+    sympy.HadamardProduct: forms.Hadamard,
+    sympy.Identity: forms.Identity,
+    sympy.DiagMatrix: forms.Diagonal,
+}
 
 
 def to_sympy(expression: Basic, symbols: dict[Symbol, Symbol]) -> Any:
@@ -95,12 +110,41 @@ def as_text(expression: Basic) -> str:
 def assumptions_of(symbol: Symbol) -> list[str]:
     """What a SymPy symbol says about itself, as declarations."""
     name = as_text(symbol)
+    if isinstance(symbol, sympy.MatrixSymbol):
+        sizes = symbol.shape[: 1 + (symbol.shape[1] != 1)]
+        return [f"{name} in R^{{{' x '.join(map(as_text, sizes))}}}"]
+    if not isinstance(symbol, Symbol):
+        return []
     signs = {"positive": "> 0", "negative": "< 0", "nonnegative": ">= 0", "nonpositive": "<= 0"}
     ranges = [f"{name} {bound}" for sign, bound in signs.items() if symbol.assumptions0.get(sign)]
     return ranges[:1] + [f"{name} in Z"] * bool(symbol.is_integer)
 
 
+def _of_matrices(node: Basic) -> Any:
+    """None if it is not one of SymPy's nodes for arrays."""
+    if isinstance(node, sympy.MatrixSymbol | sympy.IndexedBase):
+        return _inward(Symbol(node.name))
+    if isinstance(node, MatrixElement):
+        indices = [index + 1 for index, size in zip(node.indices, node.parent.shape, strict=True) if size != 1]
+        return forms.Element(*map(_inward, (node.parent, *indices))) if indices else _inward(node.parent)
+    if isinstance(node, sympy.MatrixBase):
+        return forms.Grid(*(forms.GridRow(*map(_inward, row)) for row in node.tolist()))
+    if isinstance(node, sympy.MatMul):
+        number, rest = node.as_coeff_matrices()
+        is_negative = number.could_extract_minus_sign()
+        factors = [*[-number if is_negative else number] * (number not in (1, -1)), *rest]
+        whole = forms.Juxtaposed(*map(_inward, factors)) if factors[1:] else _inward(factors[0])
+        return forms.Negated(whole) if is_negative else whole
+    if isinstance(node, ElementwiseApplyFunction):
+        (slot,), body = node.function.variables, node.function.expr
+        return _inward(body.xreplace({slot: Symbol("slot")})).xreplace({Symbol("slot"): _inward(node.expr)})
+    builder = _OF_MATRICES.get(type(node))
+    return builder and builder(*map(_inward, node.args))
+
+
 def _inward(node: Basic) -> Any:
+    if (array := _of_matrices(node)) is not None:
+        return array
     if node.is_Symbol:
         if not (node.name.isascii() and node.name.replace("_", "").isalnum() and node.name[0].isalpha()):
             raise InputError(f"the symbol {node.name!r} needs a name of letters and digits")
@@ -111,8 +155,9 @@ def _inward(node: Basic) -> Any:
         if not (node.is_Rational or node in (S.Pi, S.Exp1, S.Infinity, S.NegativeInfinity, S.true)):
             raise InputError(f"{node} is not part of the notation")
         return node
-    if isinstance(node, Sum):
-        return nodes.Sum(_inward(node.function), *map(_inward, node.limits[0]))
+    if isinstance(node, sympy.Sum | sympy.Product):
+        kind = nodes.Sum if isinstance(node, sympy.Sum) else forms.Product
+        return reduce(lambda body, limits: kind(body, *map(_inward, limits)), node.limits, _inward(node.function))
     if isinstance(node, sympy.UnevaluatedExpr):
         return Unexpanded(node.args[0])
     if isinstance(node, sympy.betainc_regularized):

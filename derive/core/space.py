@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from sympy import Add, Basic, Expr, S, Symbol
 
 from derive.core.exact import fresh_symbol
-from derive.core.nodes import subexpressions
+from derive.core.nodes import Binder, subexpressions
 from derive.core.products import entry, rebuilt, replaced
 from derive.core.tensors import Array, names_in, stem_of
 
@@ -94,6 +94,9 @@ class Space:
             return formula
         if isinstance(formula, Symbol | Array) and (body := self.definition_of(formula)) is not None:
             return self.inlined(body)
+        if isinstance(formula, Binder):  # a sum that comes in gets an index of its own
+            body = replaced(self.inlined(formula.body), {formula.variable: formula.variable})
+            return rebuilt(formula, lambda part: body if part is formula.body else self.inlined(part))
         return formula if isinstance(formula, Array) else rebuilt(formula, self.inlined)
 
     def uses(self, formula: Basic) -> set[Symbol]:

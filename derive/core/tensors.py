@@ -220,6 +220,10 @@ class LogGamma(Node):
     pass
 
 
+class LogPhi(Node):
+    """The logarithm of the normal cdf."""
+
+
 class Hypot(Node):
     pass
 

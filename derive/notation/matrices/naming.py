@@ -11,10 +11,10 @@ from sympy import Basic, Expr, Integer, S, Symbol
 from derive.core import forms
 from derive.core.errors import CannotDerive, InputError, Place
 from derive.core.forms import Element
-from derive.core.model import Definition, Model, split
+from derive.core.model import Definition, Model, key_of, split
 from derive.core.nodes import Binder
 from derive.core.space import Space
-from derive.core.tensors import SCALAR, Array, Blocks, names_in, shape_of
+from derive.core.tensors import SCALAR, Array, Blocks, is_column, names_in, shape_of
 from derive.notation.matrices.sizes import Sizes
 from derive.notation.printing import text
 
@@ -35,12 +35,12 @@ class Namer(ABC):
         self.free_indices = {index for name in variables for index in name.args[1:] if index.is_Symbol}
         totals = [node for node in nodes if isinstance(node, Binder)]
         heads = (own.parameters for key, own in model.definitions.items() if "*" in key and totals)
-        running = {*(node.variable for node in totals), *(index for head in heads for index in head)}
+        self.indices = {node.variable for node in totals}
+        running = {*self.indices, *(index for head in heads for index in head)}
         stems = [node.args[0] for node in self.elements]
         # In the loss of one example, xᵢ is only a name.
-        self.loose = {
-            stem for stem in stems if nodes.count(stem) == stems.count(stem) and stem.name not in model.shapes
-        }
+        self.loose = {stem for stem in stems if nodes.count(stem) == stems.count(stem)}
+        self.loose -= set(map(Symbol, (*model.shapes, *model.definitions)))
         self.loose -= {node.args[0] for node in self.elements if any(i.free_symbols & running for i in node.args[1:])}
         self.from_zero: dict[Symbol, set[int]] = {}
         self.place: Place | None = None
@@ -87,7 +87,11 @@ class Namer(ABC):
         if 0 in numbers:  # otherwise a bias
             return Symbol(stem) in self.from_zero
         is_indexed = any(node.args[0].name == stem for node in self.elements) and Symbol(stem) not in self.loose
-        return is_indexed or bool(self.model.shapes.get(stem)) or isinstance(self._body(stem), forms.Grid)
+        if is_indexed or self.model.shapes.get(stem) or isinstance(body := self._body(stem), forms.Grid):
+            return True
+        # In z = z₁ + z₂ they are names of their own.
+        is_apart = body is not None and all(split(key_of(node))[0] != stem for node in self.model.unfolded(body))
+        return is_apart and is_column(self._whole(stem))
 
     def _body(self, name: str) -> Basic | None:
         return own.body if (own := self.model.definitions.get(name)) else None

@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+from typing import Any
 
-from sympy import Basic, Expr, Integer, Symbol
+from sympy import Basic, Expr, Integer, S, Symbol
 
 from derive.core import forms
 from derive.core.errors import CannotDerive, InputError, Place
-from derive.core.exact import exact_decimals, substitute
+from derive.core.exact import exact_decimals, fresh_symbol, substitute
 from derive.core.forms import Element
 from derive.core.logic import AllOf, Compare, IsInteger
-from derive.core.model import INDICES, Model, key_of, split
-from derive.core.nodes import Binder, contains, subexpressions
+from derive.core.model import INDICES, Definition, Model, key_of, split
+from derive.core.nodes import Applied, Binder, Factors, Quotient, Sum, contains, subexpressions
 from derive.core.space import Space
 from derive.core.tensors import Blocks, is_scalar, names_in, stem_of
 from derive.notation.as_read import as_read
@@ -32,6 +33,9 @@ from derive.notation.working.runs import Items, bare, scripts_of
 from derive.notation.working.shapes import infer_shapes
 
 _RAISED_INDEX = re.compile(r"([A-Za-z])\}?(?:_(?:\w|\{\w+\}))?\^\{?\([ij]\)")
+_BOLD = re.compile(r"\{?\\(mathbf|boldsymbol|bm|vec)\b")
+_LAYER = re.compile("W[xhaz]|X(w|beta|theta)")
+_RUNNING = re.compile(r"(?:sum|prod|Σ|∑)_[{(]?\s*([A-Za-z])")
 
 
 @dataclass
@@ -94,25 +98,29 @@ class Texts:
                 raise InputError("this is not a known family", Place.whole(line)) from error
             except ValueError as error:
                 raise error if isinstance(error, InputError) else InputError(str(error), Place.whole(line)) from None
-        self._note_indices([*others, *given])
+        self._note_indices([*others, *given], others[1:])
         for tree in (parse(line, is_working=True) for line in given):
             if tree.kind == "relation" and tree.operators == ["="] and self._defines(tree.parts[0]):
                 self._redefine(tree)
 
-    def _note_indices(self, texts: Sequence[str]) -> None:
-        """Any letter under a vector or a bracket is an index, as in softmax(z)_c."""
-        for node in (
-            node for each in texts for node in parse(each, is_working=True).walk() if node.kind == "subscript"
-        ):
-            base, script = node.parts[0], bare(node.parts[2])
-            is_vector = base.is_group("(") or (base.kind == "NAME" and len(self.model.shapes.get(base.value, ())) == 1)
-            if (
-                is_vector
-                and script.kind == "NAME"
-                and len(script.value) == 1
-                and not self.model.shapes.get(script.value)
-            ):
-                self.model.integers.add(script.value)
+    def _note_indices(self, texts: Sequence[str], variables: Sequence[str]) -> None:
+        """Any letter is an index under a vector, a bracket as in softmax(z)_c, or a variable that is summed."""
+        model, running = self.model, set(_RUNNING.findall(" ".join(texts)))
+        nodes = (node for each in texts for node in parse(each, is_working=True).walk() if node.kind == "subscript")
+        pairs = [(node.parts[0], bare(node.parts[2])) for node in nodes]
+        summed = {base.value for base, script in pairs if script.is_name(*running)}
+        summed &= {core_of(parse(each, is_working=True)).value for each in variables}
+        for base, script in pairs:
+            if script.kind != "NAME" or len(script.value) > 1 or model.shapes.get(script.value):
+                continue
+            own = f"{base.value}_{script.value}"
+            is_vector = len(model.shapes.get(base.value, ())) == 1 or base.is_group("(")
+            is_likely = base.value in summed or isinstance(self._body(base.value), forms.Softmax)
+            if is_vector or (is_likely and own not in model.shapes and own not in model.definitions):
+                model.integers.add(script.value)
+
+    def _body(self, name: str) -> Basic | None:
+        return own.body if (own := self.model.definitions.get(name)) else None
 
     def _defines(self, left: Syntax) -> bool:
         return core_of(left).kind in ("NAME", "accent") and left.kind != "run"
@@ -134,16 +142,53 @@ class Texts:
     def formula(self, tree: Syntax) -> Expr:
         choices: dict[str, int] = {}
         value, reader = self._read(tree, choices)
-        calls = [node.args[0].name for node in subexpressions(value) if isinstance(node, forms.Unknown)]
-        if calls and "call" in reader.doubts and not {"f", "g", "h", "phi"} & set(calls):
+        calls = [node for node in subexpressions(value) if isinstance(node, forms.Unknown)]
+        if calls and "call" in reader.doubts and all(map(_may_be_product, calls)):
             choices["call"] = 1
             value, reader = self._read(tree, choices)
         for doubt in ("slash", "argument", "sign"):
             if doubt in reader.doubts and (other := self._read(tree, choices | {doubt: 1})[0]) != value:
                 raise tree.error(f"this can be read in two ways: {as_read(value)} or {as_read(other)}; add brackets")
+        if "pairs" in reader.doubts and {Symbol("i"), Symbol("j")} & value.free_symbols:
+            other, pairwise = self._read(tree, choices | {"pairs": 1})
+            value, reader = (other, pairwise) if other.free_symbols < value.free_symbols else (value, reader)
         self.places |= reader.places
         self.spectral |= reader.spectral
         return value
+
+    def _called(self, node: Basic) -> Any:
+        """With the formula of each function that the user has defined, so that shapes can be followed into it."""
+        parts = [self._called(part) for part in node.args]
+        if isinstance(node, Applied) and (own := self.model.definition_of(node)):
+            if len(parts) - 1 != len(own.parameters):
+                raise InputError(f"{parts[0]} takes {len(own.parameters)} argument(s)", self.places.get(node))
+            called = _with_arguments(self._called(own.body), own.bindings(tuple(parts[1:])))
+        else:
+            called = _with_parts(node, parts)
+        if node in self.places:
+            self.places.setdefault(called, self.places[node])
+        self.spectral |= {called} if node in self.spectral else set()
+        return called
+
+    def _define_means(self, nodes: Sequence[Basic]) -> None:
+        """Beside a sum over xᵢ, x̄ is their mean."""
+        model, present = self.model, set(nodes)
+        for node in (node for node in nodes if isinstance(node, Sum | forms.SumOver)):
+            for datum in (part for part in subexpressions(node) if part.args[1:] == (node.variable,)):
+                name = f"{datum.args[0]}_bar"
+                if isinstance(datum, Element) and Symbol(name) in present and name not in model.declared:
+                    mean = Quotient(*(node.func(body, *node.args[1:]) for body in (datum, S.One)))
+                    model.definitions.setdefault(name, Definition((), mean))
+
+    def _hints(self, nodes: Sequence[Basic]) -> list[Basic]:
+        """Bold names are arrays, and so are the factors of Wx and Xβ."""
+        names = (node for node in nodes if isinstance(node, Symbol | Element | forms.Transpose))
+        bold = [name for name in names if name in self.places and _BOLD.match(self.places[name].excerpt)]
+        products = (node for node in nodes if isinstance(node, Factors) and node.args[0].is_Symbol)
+        undeclared = (node for node in products if split(node.args[0].name)[0] not in self.model.declared)
+        return bold + [
+            node for node in undeclared if _LAYER.fullmatch("".join(key_of(f).partition("_")[0] for f in node.args))
+        ]
 
     def names(self, texts: Sequence[str]) -> list[Expr]:
         found = []
@@ -160,6 +205,10 @@ class Texts:
 
     def typed(self, formulas: Sequence[Expr], variables: Sequence[Expr]) -> tuple[Space, list[Expr], list[Expr]]:
         model = self.model
+        if model.functions:
+            formulas = list(map(self._called, formulas))
+            model.definitions |= {k: own._replace(body=self._called(own.body)) for k, own in model.definitions.items()}
+        self._define_means(list(model.unfolded(*formulas)))
         traits, nodes = dict(model.traits), list(model.unfolded(*formulas))
         declared = {
             key
@@ -169,17 +218,12 @@ class Texts:
         for key, own in model.definitions.items():
             if isinstance(own.body, forms.Grid):
                 model.shapes.setdefault(key, (Symbol("n"),) * (1 + (len(own.body.args[0].args) > 1)))
-        infer_shapes(formulas[:1], nodes, model)
+        infer_shapes(formulas[:1], nodes, model, self._hints(nodes))
         model.traits = traits  # symmetry is used only when it is declared
         model.shapes.pop("#I", None)
         shaper = Shaper(model, model.shapes.keys() - declared, formulas, variables, self.places, self.spectral)
-        for _ in range(
-            1
-            + any(
-                isinstance(node, forms.Over | forms.Element) or (node.is_Symbol and bool(model.shapes))
-                for node in nodes
-            )
-        ):
+        has_arrays = bool(model.shapes) or any(isinstance(node, forms.Over | forms.Element) for node in nodes)
+        for _ in range(1 + has_arrays):
             shaper.name_sizes()
             shaper.restart()
             typed = [shaper.typed(formula) for formula in formulas]
@@ -201,6 +245,8 @@ class Texts:
         is_known = {stem, Symbol(split(stem.name)[0])} & shaper.present
         if not is_known and stem in self.entries:
             return name
+        if stem in shaper.indices - present:
+            raise shaper.error(f"{text(stem)} is the index of a sum, and has no derivative")
         variable = shaper.typed(stem if isinstance(name, forms.Raised) else name) if is_known else stem
         if not is_known or (stem_of(variable) not in present and stem not in shaper.present):
             names = sorted(symbol.name for symbol in present if symbol.name[0] != "#")
@@ -210,6 +256,29 @@ class Texts:
             advice = f"did you mean {nearest[0]}?" if nearest else f"it has {', '.join(names) or 'no names'}"
             raise shaper.error(f"the formula does not contain {text(stem)}; {advice}")
         return variable**2 if isinstance(name, forms.Raised) else variable
+
+
+def _may_be_product(call: forms.Unknown) -> bool:
+    """L(x − y) may be, but nobody brackets a lone factor as in R(w)."""
+    return call.args[0].name not in ("f", "g", "h", "phi") and not isinstance(call.args[-1], Symbol | Element)
+
+
+def _with_parts(node: Basic, parts: Sequence[Basic]) -> Basic:
+    if tuple(parts) == node.args:
+        return node
+    return node.func(*parts, evaluate=False) if node.is_Function else node.func(*parts)
+
+
+def _with_arguments(body: Basic, values: Mapping[Any, Expr]) -> Basic:
+    """A sum in a function's formula must not capture an index of the arguments."""
+    if body in values:
+        return values[body]
+    if isinstance(body, Binder):
+        incoming = set().union(*(value.free_symbols for value in values.values()))
+        taken = incoming | body.atoms(Symbol)
+        index = fresh_symbol("j k l m r", taken) if body.variable in incoming else body.variable
+        values = {**values, body.variable: index}
+    return _with_parts(body, [_with_arguments(part, values) for part in body.args])
 
 
 def _ranges(conditions: list[Basic], space: Space) -> list[Basic]:

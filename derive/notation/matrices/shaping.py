@@ -10,7 +10,7 @@ from sympy import Add, Basic, Expr, Function, Pow, S, Symbol, exp, log
 
 from derive.core import forms, nodes, products, tensors
 from derive.core.errors import CannotDerive, Place
-from derive.core.exact import build, substitute
+from derive.core.exact import Unexpanded, build
 from derive.core.limits import MOMENT_ORDER
 from derive.core.logic import AllOf, AnyOf, Compare
 from derive.core.model import Model
@@ -22,6 +22,7 @@ from derive.notation.as_read import as_read
 from derive.notation.matrices.naming import Namer
 
 _FUNCTIONS = {"sigmoid": tensors.Sigmoid, "softplus": tensors.Softplus, "relu": tensors.Relu, "sign": nodes.Sign}
+_ANGLES = ("\\langle", "\\left\\langle", "⟨", "<")
 _ENTRYWISE = (Function, nodes.Extremum, nodes.Phi, nodes.Sign, nodes.Indicator, nodes.Cases, Compare, AllOf, AnyOf, Pow)
 
 
@@ -104,11 +105,20 @@ class Shaper(Namer):
         )
         return self.typed(meaning) if function is None else function(self.typed(label.args[1]))
 
-    def _Applied(self, node: Expr) -> Expr:
-        definition, arguments = self.model.functions[node.args[0].name], node.args[1:]
-        if len(arguments) != len(definition.parameters):
-            raise self.error(f"{node.args[0]} takes {len(definition.parameters)} argument(s)")
-        return self.typed(substitute(definition.body, definition.bindings(arguments)))
+    def _Distributed(self, node: Expr) -> Expr:
+        if node.args[0].name != "Normal":
+            return self._function(node)
+        gap, spread = self._Terms(nodes.Terms(node.args[1], forms.Negated(node.args[2]))), self.typed(node.args[3])
+        if spread == Symbol("sigma"):
+            raise self.error("the second parameter of a normal law is its variance: write sigma^2")
+        length = shape_of(gap)[0]
+        if is_scalar(spread):
+            square = gap**2 if is_scalar(gap) else tensors.Norm(gap, 2) ** 2
+            return Pow(2 * S.Pi * spread, -length / 2, evaluate=False) * exp(entrywise(-S.Half, square, 1 / spread))
+        if not all(self.sizes.match(length, size) for size in shape_of(spread)):
+            raise self._clash("pairs", [(node.args[1], gap), (node.args[3], spread)])
+        square = product(transposed(gap), products.inverse(spread), gap)
+        return (2 * S.Pi) ** (-length / 2) * products.determinant(spread) ** -S.Half * exp(-square / 2)
 
     def _Element(self, node: Expr) -> Expr:
         if node.args[0].is_Symbol:
@@ -156,6 +166,9 @@ class Shaper(Namer):
 
     def _Factors(self, node: Expr) -> Expr:
         """A run that comes to a number, as in A xᵀy, may stand anywhere."""
+        is_paired = self.place and self.place.excerpt.startswith(_ANGLES) and isinstance(node.args[0], forms.Transpose)
+        if is_paired and len(node.args) == 2 and is_matrix(self.typed(node.args[1])):
+            return inner(*self._alike([node.args[0].args[0], node.args[1]], "takes the inner product of"))
         weights: list[Expr] = []
         waiting: list[tuple[Basic, Expr]] = []
         for part in node.args:
@@ -194,6 +207,8 @@ class Shaper(Namer):
 
     def _Raised(self, node: Expr) -> Expr:
         base, exponent = self._alike(node.args, "raises")
+        if exponent.has(Unexpanded):
+            raise CannotDerive("this exponent is too large")
         if base is S.Exp1:
             return self._function(exp(node.args[1], evaluate=False))
         if not is_matrix(base):
@@ -224,6 +239,8 @@ class Shaper(Namer):
         value, order = map(self.typed, node.args)
         if is_scalar(value):
             return nodes.Absolute(value)
+        if is_matrix(order):
+            return self._Factors(nodes.Factors(forms.Transpose(node.args[0]), node.args[1], node.args[0])) ** S.Half
         if is_matrix(value) and (node in self.spectral or order not in (1, 2)):
             raise CannotDerive(r"the spectral norm and its kin have no rule; write \|A\|_F for the Frobenius norm")
         value = transposed(value) if shape_of(value)[0] is S.One else value
@@ -279,11 +296,25 @@ class Shaper(Namer):
         low, high = map(self.typed, node.args[2:]) if has_limits else (S.One, self.sizes.unknown(node))
         if high.is_infinite:
             raise CannotDerive("an infinite series has no rule here")
-        with self.running(index, low, high) as own:
+        first, last = self._widest(low, 1), self._widest(high, -1)
+        if kind is not total and (first, last) != (low, high):
+            raise CannotDerive("only a sum may have a limit that changes with an outer index")
+        with self.running(index, first, last) as own:
+            tests = [Compare(own, ">=", low)] * (first != low) + [Compare(own, "<=", high)] * (last != high)
             body = self.typed(node.body)
+            body = entrywise(*map(nodes.Indicator, tests), body) if tests else body
         if kind is not total and not is_scalar(body):
             raise CannotDerive("a product or a maximum over vectors or matrices has no rule")
-        return kind(body, own, low, self.sizes.resolved(high))
+        return kind(body, own, first, self.sizes.resolved(last))
+
+    def _widest(self, limit: Expr, side: int) -> Expr:
+        """A sum from or to an outer index runs as far as that does, with the other terms switched off."""
+        for outer, low, high in self.bound.values():
+            if outer in names_in(limit):
+                if not (side * (limit - outer)).is_nonnegative:
+                    raise CannotDerive("no rule handles this limit, which changes with an outer index")
+                return low if side == 1 else high
+        return limit
 
     def _Sum(self, node: Binder) -> Expr:
         return self._total(node, total)

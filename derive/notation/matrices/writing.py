@@ -29,6 +29,7 @@ _NAMED: dict[type, tuple[str, Callable[..., Expr]]] = {
     tensors.Expm1: ("expm1", lambda z: Terms(exp(z, evaluate=False), -1)),
     tensors.XLogY: ("xlogy", lambda x, y: Hadamard(x, log(y, evaluate=False))),
     tensors.LogGamma: ("lgamma", lambda z: log(gamma(z, evaluate=False), evaluate=False)),
+    tensors.LogPhi: ("logcdf", lambda z: log(nodes.Phi(z), evaluate=False)),
     tensors.Hypot: ("hypot", lambda x, y: Raised(Terms(Hadamard(x, x), Hadamard(y, y)), S.Half)),
     tensors.LogDet: ("logdet", lambda matrix: log(forms.Determinant(matrix), evaluate=False)),
 }

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from sympy import Expr, S, Symbol, exp, gamma, log, polygamma
 from sympy.core.symbol import Str
 
+from derive.core.exact import fresh_symbol
 from derive.core.forms import (
     OPTIMA,
     At,
@@ -21,6 +22,8 @@ from derive.core.forms import (
     Hadamard,
     Labelled,
     Listed,
+    Negated,
+    Norm,
     Ones,
     Optimum,
     Raised,
@@ -39,6 +42,7 @@ from derive.core.nodes import (
     LeastInteger,
     LowerGamma,
     Maximum,
+    Phi,
     PhiInverse,
     Quotient,
     Terms,
@@ -75,6 +79,11 @@ _OWN: dict[tuple[str, int], Function] = {
     ("hypot", 2): lambda x, y: Raised(Terms(Hadamard(x, x), Hadamard(y, y)), S.Half),
     ("logdet", 1): lambda matrix: log(Determinant(matrix), evaluate=False),
     ("logsumexp", 1): lambda z: log(Factors(Transpose(Ones()), exp(z, evaluate=False)), evaluate=False),
+    ("norm", 1): lambda array: Norm(array, 2),
+    ("norm", 2): Norm,
+    ("inv", 1): lambda matrix: Raised(matrix, Negated(1)),
+    ("transpose", 1): Transpose,
+    ("logcdf", 1): lambda z: log(Phi(z), evaluate=False),
     ("Gamma", 2): UpperGamma,
     ("gamma", 2): LowerGamma,
     ("I", 3): lambda x, a, b: IncompleteBeta(a, b, x),
@@ -89,7 +98,7 @@ _LETTERS = ("Gamma", "gamma", "B", "Beta", "beta", "C", "Phi", "phi", "psi", "ze
 _USUALLY_FUNCTIONS = frozenset({*"fghFGHJLQℒ", "ell", "phi", "psi"})
 _WORDS = (FUNCTIONS | {name for name, _ in _OWN} - set(_LETTERS)) - {"Var"}
 # No document gives these a meaning of its own.
-FIXED = {*_WORDS, *OPERATORS, "E", "Var", "P", "Gamma"} - {"relu", "softmax", "softplus", "logit", "sigmoid"}
+FIXED = {*_WORDS, *OPERATORS, "E", "Var", "P", "Gamma"} - {"relu", "softmax", "softplus", "logit", "sigmoid", "norm"}
 
 
 def read(reader: WorkingReader, items: Items) -> tuple[Expr, Items] | None:
@@ -172,6 +181,9 @@ def _known(reader: WorkingReader, head: Scripts, items: Items) -> tuple[Expr, It
     if name in OPTIMA and len(arguments) == 1 and isinstance(arguments[0], Listed):
         run = arguments[0]
         return Optimum(*run.args[:2], OPTIMA[name], *run.args[2:]), rest
+    if name in ("max", "min") and len(arguments) == 1 and _has_arrays(reader, arguments[0]):
+        index = fresh_symbol("j k l", arguments[0].free_symbols | reader.bound)
+        return names.scripted(reader, Optimum(Element(arguments[0], index), index, OPTIMA[name]), marks), rest
     function = _builtin(name, len(arguments))
     if function is None:
         raise items[0].error(f"{name} does not take {len(arguments)} arguments")
@@ -184,6 +196,11 @@ def _known(reader: WorkingReader, head: Scripts, items: Items) -> tuple[Expr, It
     elif below:
         marks = (("_", below), *marks)
     return names.scripted(reader, value, marks if power is None else [("^", power), *marks]), rest
+
+
+def _has_arrays(reader: WorkingReader, formula: Expr, axes: int = 1) -> bool:
+    shapes = reader.model.shapes
+    return any(len(shapes.get(node.name, ())) >= axes for node in reader.model.unfolded(formula) if node.is_Symbol)
 
 
 def _least(reader: WorkingReader, entry: Syntax) -> Expr:
@@ -239,7 +256,8 @@ def _function(reader: WorkingReader, name: names.Name, bracket: Syntax) -> Funct
     if stem == "psi" and len(name.indices) == 1:
         return partial(polygamma, name.indices[0], evaluate=False)
     if stem in _LETTERS and not name.indices and (known := _builtin("sigmoid" if stem == "sigma" else stem, count)):
-        if stem == "sigma" and not is_number and inner.kind == "NAME" and inner.value in "XYZ":
+        is_random = inner.kind == "NAME" and inner.value in "XYZ" and not _has_arrays(reader, Symbol(inner.value), 2)
+        if stem == "sigma" and not is_number and is_random:
             return moments.deviation
         is_clear = count > 1 or stem == "Gamma"
         return (

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Literal
 
-from sympy import Basic, Expr, S, Symbol, exp, log, tanh
+from sympy import Basic, Expr, Function, S, Symbol, exp, log, tanh
 
 from derive.core import forms, nodes
 from derive.core.forms import Distributed, Element, Grid, Labelled, Negated, Raised, Transpose
@@ -30,8 +30,13 @@ _ACTIVATIONS = tuple(map(nodes.Word.of, ("sigmoid", "softplus", "relu")))
 _OF_VECTORS = (forms.Norm, forms.Softmax, forms.Diagonal)
 
 
-def infer_shapes(expressions: Sequence[Basic], every: list[Basic], model: Model) -> None:
-    inference = _Inference(model, _dimension(every, model))
+def infer_shapes(
+    expressions: Sequence[Basic], every: list[Basic], model: Model, hinted: Sequence[Basic] | None = None
+) -> None:
+    """A question, unlike a row of working, has only one reading. `hinted` are its parts that look like arrays."""
+    inference = (_Inference if hinted is None else _OfQuestion)(model, _dimension(every, model))
+    for node in hinted or ():
+        inference.want(node, "column")
     for node in every:
         inference.seed(node)
     if not any(
@@ -88,6 +93,8 @@ class _Inference:
             return self.kind(definition.body, depth + 1) if depth < _DEEPEST else ""
         if isinstance(node, Symbol | Element):
             sizes = entry_for(self.model.shapes, key_of(node)) if node.is_Symbol or node.args[0].is_Symbol else None
+            if sizes and isinstance(node, Element) and key_of(node) not in self.model.shapes:  # part of an array
+                sizes = sizes[len(node.args) - 1 :]
             return "" if not sizes else "column" if len(sizes) == 1 else "matrix"
         if isinstance(node, Transpose):
             return _TRANSPOSED[self.kind(node.args[0], depth)]
@@ -105,10 +112,20 @@ class _Inference:
         if isinstance(node, Terms):
             return next(filter(None, (self.kind(term, depth) for term in node.args)), "")
         if isinstance(node, Factors):
-            return _of_product([self.kind(factor, depth) for factor in node.args])
-        if (argument := _of_each_entry(node)) is not None:
-            return "column" if self.kind(argument, depth) == "column" else ""
-        return self.kind(node.args[0], depth) if isinstance(node, _KEEP_SHAPE) else ""
+            kinds = [kind for factor in node.args if (kind := self.kind(factor, depth))]
+            return "" if isinstance(node, forms.Dotted) and kinds == ["column"] * 2 else _of_product(kinds)
+        return self.kind(node.args[0], depth) if isinstance(node, _KEEP_SHAPE) else self._of_function(node, depth)
+
+    def _of_function(self, node: Basic, depth: int) -> Kind:
+        argument = self._argument(node)
+        return "column" if argument is not None and self.kind(argument, depth) == "column" else ""
+
+    def _argument(self, node: Basic) -> Basic | None:
+        """That of an activation function."""
+        label = node.args[0] if isinstance(node, Labelled) else None
+        if isinstance(label, nodes.Applied) and label.args[0] in _ACTIVATIONS:
+            return label.args[1]
+        return node.args[0] if isinstance(node, tanh | exp | log) else None
 
     def seed(self, node: Basic) -> None:
         # M_X(t) is read as E[exp(tᵀX)] with a label on t, which is no sign that t is a vector.
@@ -167,7 +184,7 @@ class _Inference:
             return False
         if isinstance(node, Symbol | Element):
             own = self.model.definition_of(node)
-            is_layer = own is not None and _of_each_entry(own.body) is not None
+            is_layer = own is not None and self._argument(own.body) is not None
             return stem_of(key_of(node)).partition("_")[0] in _VECTOR_LETTERS or self._is_capital(node) or is_layer
         if isinstance(node, Terms):
             return all(map(self._looks_like_a_vector, node.args))
@@ -193,7 +210,7 @@ class _Inference:
                 self.want(node.args[-1], kind, depth)
         elif isinstance(node, (*_KEEP_SHAPE, Transpose)):
             self.want(node.args[0], kind, depth)
-        elif kind == "column" and (argument := _of_each_entry(node)) is not None:
+        elif kind == "column" and (argument := self._argument(node)) is not None:
             self.want(argument, kind, depth)
         elif isinstance(node, nodes.Variance | forms.Covariance) and kind == "matrix":
             for part in node.args[: 1 + isinstance(node, forms.Covariance)]:
@@ -224,11 +241,34 @@ class _Inference:
             model.traits.setdefault(key, "definite")
 
 
-def _of_each_entry(node: Basic) -> Basic | None:
-    """The argument of an activation function."""
-    if isinstance(node, Labelled) and isinstance(node.args[0], nodes.Applied) and node.args[0].args[0] in _ACTIVATIONS:
-        return node.args[0].args[1]
-    return node.args[0] if isinstance(node, tanh | exp | log) else None
+class _OfQuestion(_Inference):
+    """Here every function acts on each entry, and a row or a matrix is followed by what it multiplies."""
+
+    def _argument(self, node: Basic) -> Basic | None:
+        if isinstance(node, Raised) and node.args[0] is S.Exp1:
+            return node.args[1]
+        if isinstance(node, Function | nodes.Phi | nodes.Extremum):
+            return next((argument for argument in node.args if argument.free_symbols), None)
+        return super()._argument(node)
+
+    def _of_function(self, node: Basic, depth: int) -> Kind:
+        argument = self._argument(node)
+        return "" if argument is None else self.kind(argument, depth)
+
+    def _within_product(self, factors: Sequence[Basic]) -> None:
+        is_weight = len(factors) > 2 and not self.kind(factors[0]) and self.kind(factors[1]) == "row"
+        super()._within_product(factors[is_weight:])  # C in C wᵀw is a number
+        before, last = _of_product(list(map(self.kind, factors[:-1]))), factors[-1]
+        is_layer = self._argument(last) is not None or (last.is_Symbol and last.name[0] == "h")
+        if not self.kind(last) and (before == "row" or (before == "matrix" and is_layer)):
+            self.want(last, "column")
+
+    def spread(self, node: Basic) -> None:
+        super().spread(node)
+        is_pair = isinstance(node, forms.Dotted) and len(node.args) == 2 and "column" in map(self.kind, node.args)
+        if is_pair and all(key_of(factor).partition("_")[0] in (*"xwuv", "theta", "beta") for factor in node.args):
+            for factor in node.args:
+                self.want(factor, "column")
 
 
 def _of_product(kinds: Sequence[Kind]) -> Kind:
