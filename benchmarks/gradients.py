@@ -1,4 +1,4 @@
-"""Time compiled gradients beside `jax.jit(jax.grad(f))` on the CPU, in double precision. Needs the `benchmark` extra."""
+"""Time compiled gradients beside `jax.jit(jax.grad(f))` on the CPU, in float64. Needs the `benchmark` extra."""
 
 import time
 import timeit

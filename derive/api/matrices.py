@@ -25,6 +25,7 @@ _FUNCTIONS: dict[type, Callable[..., Any]] = {
     tensors.Expm1: expm1,
     tensors.Hypot: hypot,
     tensors.LogGamma: sympy.loggamma,
+    tensors.LogPhi: lambda z: sympy.log(to_sympy(nodes.Phi(z), {})),
     tensors.XLogY: lambda x, y: sympy.Piecewise((0, sympy.Eq(x, 0)), (x * sympy.log(y), True)),
     tensors.Delta: lambda i, j, _: sympy.KroneckerDelta(i, j),
 }
@@ -54,10 +55,10 @@ class Outward:
         arrays = [arg for arg in node.args if not is_scalar(arg)]
         if node.is_Add:
             ones = sympy.OneMatrix(*shape_of(node))
-            return sympy.MatAdd(*(self(term) * ones if is_scalar(term) else self(term) for term in node.args))
+            return sympy.MatAdd(*(_scaled(self(term), ones) if is_scalar(term) else self(term) for term in node.args))
         if node.is_Mul:
             whole = sympy.HadamardProduct(*map(self, arrays)) if arrays[1:] else self(arrays[0])
-            return sympy.Mul(*(self(arg) for arg in node.args if arg not in arrays)) * whole
+            return _scaled(sympy.Mul(*(self(arg) for arg in node.args if arg not in arrays)), whole)
         arrays = list(dict.fromkeys(part for part in _operands(node) if not is_scalar(part)))
         if len(arrays) == 1:
             slot = sympy.Dummy("u")
@@ -156,6 +157,13 @@ class Outward:
             return whole if is_scalar(body) else MatrixElement(whole, column, 0)
 
         return self._by_entries((high - low + 1, shape_of(body)[0]), value)
+
+
+def _scaled(number: Any, matrix: Any) -> Any:
+    """SymPy's * would try to evaluate every sum in the number."""
+    if number == 1:
+        return matrix
+    return sympy.MatMul(*sympy.Mul.make_args(number), *(matrix.args if matrix.is_MatMul else [matrix]))
 
 
 class Converted(nodes.Node):

@@ -63,6 +63,16 @@ def inverse(matrix: Any) -> Any:
     return solve(matrix, np.broadcast_to(np.eye(matrix.shape[-1], dtype=matrix.dtype), matrix.shape))
 
 
+def norm(array: Any, axis: int | tuple[int, ...], order: Any) -> Any:
+    """Scaled, if the powers of the entries overflow or underflow."""
+    with np.errstate(all="ignore"):
+        size = np.linalg.vector_norm(array, axis=axis, ord=order)
+        if np.all((size > np.finfo(array.dtype).tiny ** (0.5 / order)) & (size < np.inf)):
+            return size
+    scale = np.abs(array).max(axis, keepdims=True, initial=np.finfo(array.dtype).tiny)
+    return scale.squeeze(axis) * np.linalg.vector_norm(array / scale, axis=axis, ord=order)
+
+
 def logdet(matrix: Any) -> Any:
     sign, size = np.linalg.slogdet(matrix)
     return np.where(sign >= 0, size, np.nan)[()]

@@ -13,6 +13,7 @@ from derive.codegen.contraction import Axis, Code, Value
 from derive.codegen.python import TEMPLATES, identifier
 from derive.core import tensors
 from derive.core.errors import CannotDerive
+from derive.core.exact import Unexpanded
 from derive.core.forms import Product
 from derive.core.logic import MIRRORED, AllOf, AnyOf, Compare
 from derive.core.nodes import Binder, Cases, Extremum, Indicator, Sum, subexpressions
@@ -30,6 +31,7 @@ _TEMPLATES = TEMPLATES | {
     "Log1p": "np.log1p({})",
     "Expm1": "np.expm1({})",
     "LogGamma": "special.gammaln({})",
+    "LogPhi": "special.log_ndtr({})",
     "Hypot": "np.hypot({})",
     "XLogY": "special.xlogy({})",
     "Softplus": "np.logaddexp(0, {})",
@@ -79,6 +81,8 @@ class Compiler:
             )
         if node.is_Symbol:
             return Value(identifier(node))
+        if isinstance(node, Unexpanded):
+            return self.value(node.args[0], own)
         if node.is_number:
             written = str(node) if node.is_Integer and abs(node) < 2**31 else repr(float(node))
             return Value(
@@ -199,7 +203,7 @@ class Compiler:
     def _Norm(self, node: Expr, _own: Own) -> Value:
         array, order = node.args
         axes = "(-2, -1)" if tensors.is_matrix(array) else "-1"
-        return self._of_array(f"np.linalg.vector_norm({{}}, axis={axes}, ord={self.value(order, _NONE).code})", array)
+        return self._of_array(f"arrays.norm({{}}, {axes}, {self.value(order, _NONE).code})", array)
 
     def _Softmax(self, node: Expr, own: Own) -> Value:
         powers = self.full(exp(node.args[0]), own)
@@ -243,7 +247,22 @@ class Compiler:
             code = "np.block([" + ", ".join(f"[{', '.join(row)}]" for row in rows) + "])" + "[:, 0]" * (own[1] is None)
         return self.code.bind(code, [axis for axis in own if axis is not None])
 
+    def _scattered(self, node: Expr, own: Own) -> Value | None:
+        """Σᵢ cᵢ e_g(i) adds each number in its place, with no matrix of unit vectors."""
+        weight, unit = split(node.body) if isinstance(node, Sum) and not self.indices else (S.One, S.One)
+        if not isinstance(unit, tensors.Unit) or own[0] is None:
+            return None
+        inner, axis = self._inside(node)
+        weights, places = inner.value(weight, _NONE), inner._place(*unit.args)
+        if weights.axes != (axis,) or places.axes != (axis,):
+            return None
+        counted = f"np.bincount({places.code}, {weights.code}, {self.size(unit.args[1])}).astype(kind_)"
+        return self.code.bind(counted, [own[0]])
+
     def _product(self, node: Expr, own: Own) -> Value:
+        weight, core = split(node)
+        if (scattered := self._scattered(core, own)) is not None:
+            return self._fraction([(self.value(weight, _NONE), False), (scattered, False)])
         if (opened := _multiplied_out(node)) is not None:
             return self.value(opened, own)
         summed: list[Axis] = []

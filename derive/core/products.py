@@ -8,7 +8,7 @@ from typing import Any
 from sympy import Add, Basic, Expr, Mul, S, Symbol, Tuple
 
 from derive.core.exact import build, fresh_symbol
-from derive.core.nodes import Binder, Sum, subexpressions
+from derive.core.nodes import Binder, Indicator, Sum, subexpressions
 from derive.core.tensors import (
     SCALAR,
     Array,
@@ -67,7 +67,11 @@ def _parts(factor: Expr) -> tuple[Expr, ...]:
 
 def entrywise(*values: Expr) -> Expr:
     shape = next((shape for shape in map(shape_of, values) if shape != SCALAR), SCALAR)
-    return shaped(Mul(*factors_of(*values)), shape)
+    whole = Mul(*factors_of(*values))
+    flags = {
+        f: f.base for f in Mul.make_args(whole) if f.is_Pow and isinstance(f.base, Indicator) and f.exp.is_positive
+    }
+    return shaped(whole.xreplace(flags), shape)
 
 
 def split(value: Expr) -> tuple[Expr, Expr]:

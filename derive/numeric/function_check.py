@@ -13,7 +13,7 @@ from sympy import Basic, Expr, Integer, Symbol
 
 from derive.core.calculation import Calculation, Compiled, Definite, Semidefinite
 from derive.core.forms import Labelled
-from derive.core.tensors import Array, Partial, stem_of
+from derive.core.tensors import Array, Determinant, Partial, names_in, stem_of
 from derive.numeric.quadrature import Unevaluable
 from derive.numeric.result_check import ResultCheck
 from derive.numeric.step_check import POINTS
@@ -101,6 +101,9 @@ def check_calculation(calculation: Calculation, benches: Iterable[Bench], functi
 
 def _by_differences(bench: Bench, compiled: Function) -> ResultCheck:
     found, checks = compiled(), []
+    for node in bench.calculation.formula.atoms(Determinant):
+        if names_in(node) <= names_in(bench.calculation.formula) and np.linalg.cond(bench.value(node.args[0])) > 1e10:
+            raise Unevaluable("Jacobi's formula needs an invertible matrix")
     for key, claim in bench.calculation.claims.items():
         value, error = bench.evaluator.estimate(bench.calculation.write(claim))
         wanted, claimed = lift(value).ravel(), np.ravel(found[key] if key else found)

@@ -6,13 +6,14 @@ from collections.abc import Callable, Iterator
 from functools import reduce
 from typing import Any
 
-from sympy import Add, Expr, Mul, S, Symbol, cos, cosh, exp, factorial, gamma, log, sin, sqrt
+from sympy import Add, Expr, Mul, S, Symbol, binomial, cos, cosh, exp, factorial, gamma, log, sin, sinh, tanh
 
 from derive.core import tensors
 from derive.core.algebra import base_and_exponent, expand
 from derive.core.exact import fresh_symbol
 from derive.core.forms import Product
-from derive.core.nodes import Absolute, Maximum, Sum, subexpressions
+from derive.core.logic import Compare
+from derive.core.nodes import Absolute, Cases, Maximum, Phi, Sum, subexpressions
 from derive.core.products import added_up, entry, entrywise, everywhere, product, replaced, total, transposed
 from derive.core.tensors import Chained, Greatest, Log1p, Sigmoid, Softmax, Softplus, is_scalar, names_in, shape_of
 from derive.rules.matrices.tidying import with_sigmoids
@@ -43,7 +44,7 @@ def log_of_product(node: Expr) -> Expr | None:
     base, power = base_and_exponent(argument)
     if base is S.Exp1:
         return power
-    if argument.is_Pow and _is_positive(base):
+    if argument.is_Pow and (_is_positive(base) or (power.is_Rational and power.q == 2)):
         return entrywise(power, log_of_product(log(base)) or log(base))
     known = [factor for factor in argument.args if _is_positive(factor)] if argument.is_Mul else []
     if not any(names_in(factor) for factor in known):
@@ -60,8 +61,8 @@ def log_over_data(node: Expr) -> Expr | None:
 
 def _complement(node: Expr) -> Expr | None:
     for sign in (1, -1) if node.is_Add and len(node.args) == 2 else ():
-        if isinstance(sigmoid := 1 - sign * node, Sigmoid):
-            return sign * Sigmoid(-sigmoid.args[0])
+        if isinstance(cdf := 1 - sign * node, Sigmoid | Phi):
+            return sign * cdf.func(-cdf.args[0])
     return None
 
 
@@ -87,33 +88,60 @@ def _exponent(term: Expr) -> Expr:
     return Add(*(factor.args[0] for factor in Mul.make_args(term) if isinstance(factor, exp)))
 
 
+def _is_shifted(exponent: Expr) -> bool:
+    return any(isinstance(-term, Greatest | Maximum) for term in Add.make_args(exponent))
+
+
 def _largest_exponent(node: Expr) -> Expr | None:
     """Of a sum of exponentials that has not been shifted yet."""
-    if not isinstance(node, Sum | Chained | Add) or node.has(Greatest, Maximum):
-        return None
-    index = _fresh_index(node)
     if node.is_Add:
         exponents = list(dict.fromkeys(map(_exponent, node.args)))
-        return reduce(Maximum, exponents) if len([each for each in exponents if each != 0]) > 1 else None
-    if isinstance(node, Sum):
-        exponent = _exponent(node.body)
-        is_moving = node.variable in names_in(exponent) and is_scalar(node)
-        return Greatest(replaced(exponent, {node.variable: index}), index, node.low, node.high) if is_moving else None
-    exponent = _exponent(node.args[-1])
-    is_moving = is_scalar(node) and not is_scalar(exponent)
-    return Greatest(entry(exponent, index), index, 1, shape_of(exponent)[0]) if is_moving else None
+        # A shift would lose the digits of eᵘ − 1 near 0.
+        is_plain = not any(term.could_extract_minus_sign() for term in node.args)
+        is_wanted = len([each for each in exponents if each != 0]) > 1 or (len(exponents) > 1 and is_plain)
+        return reduce(Maximum, exponents) if is_wanted and not any(map(_is_shifted, exponents)) else None
+    if not isinstance(node, Sum | Chained) or not is_scalar(node):
+        return None
+    index, exponent = _fresh_index(node), _exponent(node.body if isinstance(node, Sum) else node.args[-1])
+    if _is_shifted(exponent):
+        return None
+    if isinstance(node, Chained):
+        return None if is_scalar(exponent) else Greatest(entry(exponent, index), index, 1, shape_of(exponent)[0])
+    is_moving = node.variable in names_in(exponent)
+    return Greatest(replaced(exponent, {node.variable: index}), index, node.low, node.high) if is_moving else None
 
 
-def _lowered(node: Expr, shift: Expr) -> Expr | None:
-    """node · e^(−shift), with the shift inside each exponential."""
+def _degree(node: Expr, shift: Expr) -> int:
+    """How many exponentials that grow with the shift are multiplied together in it."""
+    if isinstance(node, exp):
+        return int(not _is_shifted(node.args[0]) and not names_in(node).isdisjoint(names_in(shift)))
+    if isinstance(node, Add | Mul | Chained):
+        degrees = [_degree(part, shift) for part in node.args]
+        return max(degrees) if node.is_Add else sum(degrees)
+    if node.is_Pow and node.exp.is_Integer and node.exp > 0:
+        return int(node.exp) * _degree(node.base, shift)
+    return _degree(node.args[0], shift) if isinstance(node, Sum | tensors.Transposed | tensors.Diag) else 0
+
+
+def _lowered(node: Expr, shift: Expr, count: int = 1) -> Expr:
+    """node · e^(−count · shift), with the shift inside its exponentials."""
+    if not count or not _degree(node, shift) or (node.is_Pow and count % node.exp):
+        return entrywise(node, exp(-count * shift))
+    if isinstance(node, exp):
+        return exp(node.args[0] - count * shift)
     if node.is_Add:
-        terms = [_lowered(term, shift) or term * exp(-shift) for term in node.args]
-        return Add(*terms) if node.has(exp) else None
-    if isinstance(node, Sum | Chained):
-        inside = _lowered(node.body if isinstance(node, Sum) else node.args[-1], shift)
-        return inside and (node.over(inside) if isinstance(node, Sum) else product(*node.args[:-1], inside))
-    others = [factor for factor in Mul.make_args(node) if not isinstance(factor, exp)]
-    return entrywise(*others, exp(_exponent(node) - shift)) if _exponent(node) != 0 else None
+        return Add(*(_lowered(term, shift, count) for term in node.args))
+    if node.is_Pow:
+        return _lowered(node.base, shift, count // int(node.exp)) ** node.exp
+    if not isinstance(node, Mul | Chained):
+        return node.func(_lowered(node.args[0], shift, count), *node.args[1:])
+    shares = [0] * len(node.args)
+    order = sorted(range(len(shares)), key=lambda at: not isinstance(node.args[at], exp))
+    for at in order:
+        shares[at] = min(count - sum(shares), _degree(node.args[at], shift))
+    shares[next(at for at in order if shares[at])] += count - sum(shares)
+    parts = (_lowered(part, shift, share) for part, share in zip(node.args, shares, strict=True))
+    return (entrywise if node.is_Mul else product)(*parts)
 
 
 def log_of_softmax(node: Expr) -> Expr | None:
@@ -126,7 +154,11 @@ def log_of_softmax(node: Expr) -> Expr | None:
 
 
 def _softmax(node: Expr) -> Expr | None:
-    return exp(node.args[0]) / added_up(exp(node.args[0])) if isinstance(node, Softmax) else None
+    if not isinstance(node, Softmax):
+        return None
+    logits, index = node.args[0], _fresh_index(node)
+    powers = exp(logits - Greatest(entry(logits, index), index, 1, shape_of(logits)[0]))
+    return powers / added_up(powers)
 
 
 def _shifted_log(node: Expr) -> Expr | None:
@@ -136,21 +168,40 @@ def _shifted_log(node: Expr) -> Expr | None:
 
 def _shifted_ratio(node: Expr) -> Expr | None:
     for divisor in (f for f in node.args if f.is_Pow and f.exp.is_Integer and f.exp < 0) if node.is_Mul else ():
-        if (shift := _largest_exponent(divisor.base)) is None:
-            continue
-        left, factors = -divisor.exp, [_lowered(divisor.base, shift) ** divisor.exp]
-        for factor in sorted((f for f in node.args if f is not divisor), key=lambda f: isinstance(f, exp)):
-            base, power = (factor, S.One) if isinstance(factor, exp) else base_and_exponent(factor)
-            is_last = not any(
-                isinstance(f, exp) and f not in (factor, *factors) for f in node.args[node.args.index(factor) :]
-            )
-            share = left if isinstance(factor, exp) and is_last else min(left, power if power.is_Integer else 0)
-            inside = _lowered(base, shift * share / power) if share > 0 and (share / power).is_Integer else None
-            factors.append(factor if inside is None else inside**power)
-            left -= 0 if inside is None else share
-        if left == 0:
-            return Mul(*factors)
+        above = Mul(*(factor for factor in node.args if factor is not divisor))
+        if (shift := _largest_exponent(divisor.base)) is not None and _degree(above, shift):
+            return entrywise(_lowered(above, shift, -int(divisor.exp)), _lowered(divisor.base, shift) ** divisor.exp)
     return None
+
+
+def _tanh(node: Expr) -> Expr | None:
+    """(eᵃ − eᵇ)/(eᵃ + eᵇ) is tanh((a − b)/2)."""
+    for divisor in (f for f in node.args if f.is_Pow and f.exp == -1 and f.base.is_Add) if node.is_Mul else ():
+        terms = divisor.base.args
+        if len(terms) == 2 and all(term is S.One or isinstance(term, exp) for term in terms):
+            for first, second in (terms, terms[::-1]):
+                if first - second in node.args:
+                    return node / divisor / (first - second) * tanh((_exponent(first) - _exponent(second)) / 2)
+    return None
+
+
+def _log_of_tail(node: Expr) -> Expr | None:
+    """Far to the left both Φ and its density round to 0, though their ratio is modest."""
+    if isinstance(_argument_of_log(node), Phi):
+        return tensors.LogPhi(node.args[0].args[0])
+    for divisor in (f for f in node.args if f.is_Pow and f.exp.is_negative) if node.is_Mul else ():
+        if isinstance(divisor.base, Phi) and _degree(node, shift := tensors.LogPhi(*divisor.base.args)):
+            return _lowered(node / divisor, shift, -int(divisor.exp)) if divisor.exp.is_Integer else None
+    return None
+
+
+def _growing(node: Expr) -> Expr | None:
+    """The logarithm of something that is nearly eᵘ."""
+    argument = _argument_of_log(node)
+    if isinstance(argument, sinh):
+        return argument.args[0] + log(1 - exp(-2 * argument.args[0])) - log(2)
+    is_less_one = argument.is_Add and isinstance(argument + 1, exp)
+    return (argument + 1).args[0] + log(1 - 1 / (argument + 1)) if is_less_one else None
 
 
 def _expm1(node: Expr) -> Expr | None:
@@ -167,6 +218,9 @@ def _log1p(node: Expr) -> Expr | None:
 
 def _special(node: Expr) -> Expr | None:
     argument = _argument_of_log(node)
+    if isinstance(argument, binomial):
+        top, bottom = argument.args
+        return tensors.LogGamma(top + 1) - tensors.LogGamma(bottom + 1) - tensors.LogGamma(top - bottom + 1)
     if isinstance(argument, gamma | factorial):
         return tensors.LogGamma(argument.args[0] + int(isinstance(argument, factorial)))
     return tensors.LogDet(argument.args[0]) if isinstance(argument, tensors.Determinant) else None
@@ -196,16 +250,28 @@ def _hypot(node: Expr) -> Expr | None:
     return tensors.Hypot(*legs) ** (2 * node.exp) if len(legs) == len(terms) == 2 else None
 
 
+def _share_a_term(first: Expr, second: Expr) -> bool:
+    return not set(Add.make_args(expand(first))).isdisjoint(Add.make_args(expand(second)))
+
+
 def _cancelling(node: Expr) -> Expr | None:
     if not node.is_Add or len(node.args) != 2:
         return None
     if isinstance(1 - node, cos):
         return 2 * sin((1 - node).args[0] / 2) ** 2
     first, second = sorted(node.args, key=lambda term: term.could_extract_minus_sign())
-    a, b = _root_of(first), _root_of(-second)
-    if a is None or b is None or expand(a - b) is S.Zero or names_in(expand(a - b)) >= names_in(a) | names_in(b):
+    if isinstance(1 - node, tanh) and names_in(node):
+        return 2 * Sigmoid(-2 * (1 - node).args[0])
+    if isinstance(first, log) and isinstance(-second, log) and _share_a_term(first.args[0], below := (-second).args[0]):
+        return Log1p(expand(first.args[0] - below) / below)
+    if _root_of(first) is None and _root_of(-second) is None:
         return None
-    return expand(a - b) / (sqrt(a) + sqrt(b))
+    gap = expand(first**2 - second**2)
+    if gap is S.Zero or not _share_a_term(first**2, second**2):
+        return None
+    # The two cancel only where they have opposite signs.
+    other = [term for term in (first, -second) if _root_of(term) is None and not term.is_positive]
+    return Cases(gap / (first - second), Compare(other[0], ">", 0), node, S.true) if other else gap / (first - second)
 
 
 def _everywhere(rule: Rule) -> Callable[[Expr], Expr]:
@@ -215,15 +281,18 @@ def _everywhere(rule: Rule) -> Callable[[Expr], Expr]:
 # What each rewrite looks for, so that most are skipped at once.
 REWRITES: tuple[tuple[Any, Callable[[Expr], Expr], str], ...] = (
     (Product, _everywhere(log_over_data), "the log of a product is a sum, which does not underflow"),
+    (exp, _everywhere(_tanh), "this is tanh, which has a safe routine"),
     (exp, with_sigmoids, "this is the logistic function, which has a safe routine"),
-    (Sigmoid, _everywhere(_complement), "the logistic function is symmetric, and this does not round to 0"),
+    (Sigmoid | Phi, _everywhere(_complement), "the function is symmetric, and this does not round to 0"),
+    (Phi, _everywhere(_log_of_tail), "take the logarithm of the cdf without forming what would underflow"),
     (log, _everywhere(log_of_product), "laws of logarithms"),
     (Softmax, _everywhere(log_of_softmax), "the log of a softmax"),
-    (Softmax, _everywhere(_softmax), "definition of softmax"),
+    (Softmax, _everywhere(_softmax), "softmax is the same with the largest entry taken from each"),
     (log, _everywhere(_log_of_sigmoid), "this is softplus"),
-    (Softplus | cosh, _everywhere(_softplus), "take out the larger term, so that no exponent is positive"),
     (exp, _everywhere(_shifted_log), "log-sum-exp: take out the largest exponent"),
     (exp, _everywhere(_shifted_ratio), "divide above and below by the largest exponential"),
+    (Softplus | cosh, _everywhere(_softplus), "take out the larger term, so that no exponent is positive"),
+    (log, _everywhere(_growing), "take out the exponential"),
     (log, _everywhere(_special), "take the logarithm without forming what would overflow"),
     (exp, _everywhere(_expm1), "expm1 keeps the digits of a small argument"),
     (log, _everywhere(_weighted_log), "xlogy takes 0 log 0 as 0"),

@@ -90,9 +90,9 @@ class Stacker:
         *before, last = node.indices
         space = self.space
         is_named = node.stem not in space.families or node.stem in {*space.stacks, *space.stacks.values()}
-        if node.stem in space.from_zero or any(
-            node.stem == head.args[0] for head in space.definitions if head.args[2:]
-        ):
+        # What is defined by its index has no whole, and nor has the gradient by it.
+        indexed = {head.stem.name for head in space.definitions if head.args[2:]}
+        if node.stem in space.from_zero or node.stem.name.removeprefix("∂") in indexed:
             raise NoMatrixForm
         if last == self.index and not any(map(self._varies, before)) and node.axes[len(before)] == self.length:
             if is_named or len(before) >= space.families[node.stem]:

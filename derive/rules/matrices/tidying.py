@@ -6,10 +6,11 @@ from collections.abc import Collection
 from contextlib import suppress
 from typing import Any
 
-from sympy import Add, Basic, Expr, Mul, S, exp
+from sympy import Add, Basic, Expr, Mul, S, Symbol, cosh, exp, sinh, tanh
 
 from derive.core.algebra import expand
-from derive.core.nodes import Absolute, Sign, Sum, subexpressions
+from derive.core.logic import Compare
+from derive.core.nodes import Absolute, Indicator, Maximum, Sign, Sum, subexpressions
 from derive.core.products import (
     entry,
     entrywise,
@@ -29,13 +30,16 @@ from derive.core.space import SYMMETRIC, Space, pattern_of
 from derive.core.tensors import (
     Array,
     Chained,
+    Entry,
     Eye,
     Inverse,
     Ones,
+    Relu,
     Sigmoid,
     Softmax,
     Structure,
     Transposed,
+    Unit,
     is_matrix,
     is_scalar,
     names_in,
@@ -103,6 +107,16 @@ def with_sigmoids(formula: Expr) -> Expr:
                 counts = range(1, 1 + int(factors[sigmoid])) if factors[sigmoid].is_Integer else ()
                 if count := next((k for k in counts if expand(power.args[0] + k * sigmoid.args[0]) == 0), 0):
                     return node / power * (Sigmoid(-sigmoid.args[0]) / sigmoid) ** count
+        return None
+
+    return everywhere(formula, rule)
+
+
+def with_tanh(formula: Expr) -> Expr:
+    def rule(node: Expr) -> Expr | None:
+        for above in (factor for factor in node.args if isinstance(factor, sinh)) if node.is_Mul else ():
+            if 1 / cosh(*above.args) in node.args:
+                return node / above * cosh(*above.args) * tanh(*above.args)
         return None
 
     return everywhere(formula, rule)
@@ -180,13 +194,14 @@ class Tidier:
             return tidied
         if isinstance(tidied, Sum):
             return _hoisted(tidied)
+        tidied = _with_one_index(tidied) if tidied.is_Add else tidied
         if tidied.is_Add and not is_scalar(tidied):
             tidied = self._collected(tidied)
         return shaped(self.simplest(tidied) if tidied.is_Add or tidied.is_Mul else tidied, shape)
 
     def simplest(self, formula: Expr) -> Expr:
         """By scalar algebra alone."""
-        formula = _with_signs_used(formula)
+        formula = _cancelled(_with_kinks_used(formula))
         if not any(part.is_Add for factor in Mul.make_args(formula) for part in (factor, factor.as_base_exp()[0])):
             return formula
         masked = self.masks.masked(formula)
@@ -245,12 +260,42 @@ def without_minus(formula: Expr, space: Space) -> Expr:
     return Add(*(old if new is None else new for new, old in zip(terms, Add.make_args(formula), strict=True)))
 
 
-def _with_signs_used(formula: Expr) -> Expr:
-    """|u| sign(u) is u."""
-    for sign in (factor for factor in Mul.make_args(formula) if isinstance(factor, Sign)):
-        if Absolute(sign.args[0]) in formula.args:
-            return formula / sign / Absolute(sign.args[0]) * sign.args[0]
+def _with_kinks_used(formula: Expr) -> Expr:
+    """|u| sign(u) is u, and max(0, u) needs no indicator of u > 0."""
+    for factor in formula.args if formula.is_Mul else ():
+        if isinstance(factor, Sign) and Absolute(factor.args[0]) in formula.args:
+            return formula / factor / Absolute(factor.args[0]) * factor.args[0]
+        is_ramp = isinstance(factor, Relu) or (isinstance(factor, Maximum) and S.Zero in factor.args)
+        if is_ramp and (flag := Indicator(Compare(Add(*factor.args), ">", 0))) in formula.args:
+            return formula / flag
     return formula
+
+
+def _cancelled(formula: Expr) -> Expr:
+    """p(c − y/p) is cp − y, which also has a value where p rounds to 0."""
+    factors = formula.args if formula.is_Mul else ()
+    for bracket in (factor for factor in factors if factor.is_Add):
+        for factor in (factor for factor in factors if isinstance(factor, Array | Softmax | Entry)):
+            # Beside the unit vector for c, only the entry p_c counts.
+            units = ([each for each in Mul.make_args(term) if isinstance(each, Unit)] for term in bracket.args)
+            pairs = [
+                (entry(factor, own[0].args[0]) if own else factor, t)
+                for own, t in zip(units, bracket.args, strict=True)
+            ]
+            if any(1 / weight in Mul.make_args(term) for weight, term in pairs):
+                return entrywise(formula / factor / bracket, Add(*(entrywise(*pair) for pair in pairs)))
+    return formula
+
+
+def _with_one_index(node: Expr) -> Expr:
+    """Sums that differ only in the letter of their index get the same one, so that they combine."""
+    firsts: dict[Expr, Sum] = {}
+    sums = [part for term in node.args for part in Mul.make_args(term) if isinstance(part, Sum)]
+    if len({each.variable for each in sums}) < 2:
+        return node
+    slot = Symbol("#index")
+    keys = (Sum(replaced(each.body, {each.variable: slot}), slot, *each.args[2:]) for each in sums)
+    return node.xreplace({each: firsts.setdefault(key, each) for each, key in zip(sums, keys, strict=True)})
 
 
 def _hoisted(node: Sum) -> Expr:

@@ -65,7 +65,10 @@ def gradients_of(slopes: Slopes) -> list[Expr]:
     if all(map(layers.applies, sheet.variables)):
         sheet.say("Work back from {}, one definition at a time:", sheet.name)
         return list(map(layers.gradient, sheet.variables))
-    unfold(sheet)
+    if any(sheet.moves(part) for pair in sheet.space.definitions.items() for part in pair):
+        unfold(sheet)
+    else:
+        sheet.expand_written_out()
     return [slopes.of(sheet.function, sheet.formula, variable) for variable in sheet.variables]
 
 
@@ -136,6 +139,9 @@ def jacobian(sheet: Sheet) -> Solution:
         sheet.formula = transposed(sheet.formula)
     if any(map(is_matrix, variables)):
         raise CannotDerive("the Jacobian by a matrix has no agreed layout")
+    capitals = sorted(name.name for name in sheet.space.uses(sheet.formula) if name.name[0].isupper())
+    if capitals and not sheet.space.arrays and is_scalar(sheet.formula) and not variables[1:]:
+        raise InputError(f"nothing here is a vector; declare the shapes, as in {capitals[0]} in R^{{m x n}}")
     sheet.introduce()
     sheet.say("The Jacobian has a row for each output and a column for each input.")
     unfold(sheet)

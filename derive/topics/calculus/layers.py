@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from sympy import Add, Expr, S, Symbol
+from sympy import Add, Expr, Mul, S, Symbol
 
 from derive.core.forms import Derivative
+from derive.core.nodes import Sum
 from derive.core.products import everywhere, inner, replaced, total
 from derive.core.solution import Prose
 from derive.core.space import arrays_in
@@ -29,8 +30,17 @@ class Layers:
         depths = {stem_of(name): len(name.args[2:]) for name in path}
         arrays = [array for formula in formulas for array in arrays_in(formula) if array.stem in depths]
         is_plain = all(len(array.indices) >= depths[array.stem] for array in arrays) and not variable.is_Pow
+        by_index = (body for head, body in self.space.definitions.items() if head.args[2:])
+        inside = [array for body in by_index for array in arrays_in(body) if array.stem in depths]
+        is_plain &= all(len(array.indices) <= depths[array.stem] for array in inside)
         is_defined = any(stem_of(head) == stem_of(variable) for head in self.space.definitions)
-        return is_scalar(self.sheet.formula) and is_plain and (len(path) > 1 or is_defined)
+        is_layered = len(path) > 1 and not any(map(self._is_normalised, path[:-1]))
+        return is_scalar(self.sheet.formula) and is_plain and (is_defined or is_layered)
+
+    def _is_normalised(self, head: Expr) -> bool:
+        """Like a softmax that is written out. Its own name would not cancel against its parts."""
+        powers = (factor.as_base_exp() for factor in Mul.make_args(self.space.definitions[head]))
+        return any(isinstance(base, Sum) and power.is_negative for base, power in powers)
 
     def _path(self, variable: Expr) -> list[Expr]:
         """The defined names that change with the variable, last first."""

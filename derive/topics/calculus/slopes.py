@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextlib import suppress
 
-from sympy import Basic, Expr, Mul, S, Symbol, exp, log
+from sympy import Basic, Expr, Mul, S, Symbol, exp, log, sinh
 
 from derive.core import tensors
 from derive.core.forms import Product
@@ -165,10 +165,18 @@ class Slopes:
             has_exponential = any(isinstance(factor, exp) for factor in Mul.make_args(node.args[0]))
             return stability.log_of_product(node) if has_exponential else None
 
+        def of_complement(node: Expr) -> Expr | None:
+            is_log = isinstance(node, log) and node.args[0].is_Add and stem in names_in(node)
+            return log(tidying.with_sigmoids(node.args[0])) if is_log else None
+
         def of_one_class(node: Expr) -> Expr | None:
             return stability.log_of_softmax(node) if is_scalar(node) and stem in names_in(node) else None
 
         rewrites: list[tuple[Callable[[Expr], Expr], str]] = [
+            (
+                lambda each: everywhere(each, of_complement) if each.has(exp) else each,
+                "definition of the logistic function",
+            ),
             (lambda each: everywhere(each, of_logs) if each.has(log) else each, "laws of logarithms"),
             (lambda each: vectorised(each, self.space, has_entries), "write the sum with vectors"),
             (lambda each: everywhere(each, of_one_class) if each.has(Softmax) else each, "the log of a softmax"),
@@ -193,6 +201,7 @@ class Slopes:
                 lambda each: tidying.with_complements(tidying.with_sigmoids(each)),
                 "definition of the logistic function",
             ),
+            (formula.has(sinh), tidying.with_tanh, "definition of tanh"),
             (bool(space.traits), lambda each: tidying.with_symmetry(each, space), "by the declared symmetry"),
             (bool(space.traits), lambda each: tidying.with_one_hot(each, space), "a one-hot vector sums to 1"),
             (True, lambda each: tidying.without_minus(self.sheet.tidy(each), space), "collect terms"),
@@ -270,6 +279,8 @@ class Slopes:
                 + ", and no derivative there. The formula then takes a "
                 "value between the slopes on either side, which for a convex function is a subgradient."
             )
+        if any(map(self.sheet.moves, self.sheet.formula.atoms(tensors.Determinant))):
+            self.sheet.say("Jacobi's formula holds where the matrix is invertible.")
         if self.jumps:
             self.sheet.say("Where a case or a step changes, this holds only if the pieces join smoothly.")
 
