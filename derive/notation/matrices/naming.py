@@ -10,6 +10,7 @@ from sympy import Basic, Expr, Integer, S, Symbol
 
 from derive.core import forms
 from derive.core.errors import CannotDerive, InputError, Place
+from derive.core.exact import exact_decimals
 from derive.core.forms import Element
 from derive.core.model import Definition, Model, key_of, split
 from derive.core.nodes import Binder
@@ -32,6 +33,9 @@ class Namer(ABC):
         self.present = set(self.order)
         self.symbols = self.present | {node for node in model.unfolded(*variables) if node.is_Symbol}
         self.variables = {(name.args[0] if name.args else name) for name in variables}
+        self.variables |= {
+            Symbol(split(name.name)[0]) for name in self.variables if split(name.name)[0] in model.shapes
+        }
         self.free_indices = {index for name in variables for index in name.args[1:] if index.is_Symbol}
         totals = [node for node in nodes if isinstance(node, Binder)]
         heads = (own.parameters for key, own in model.definitions.items() if "*" in key and totals)
@@ -124,6 +128,16 @@ class Namer(ABC):
             return
         if low == 0:
             self.from_zero.setdefault(stem, set()).add(axis)
+        shifts = [
+            exact_decimals(at) - index
+            for node in self.elements
+            if node.args[0] == stem
+            for at in node.args[1 + axis :][:1]
+        ]
+        if any(shift.is_Integer and shift != 0 for shift in shifts):  # as far as xᵢ₊₁ reaches
+            reach = high + max(shift for shift in shifts if shift.is_Integer) + int(low == 0)
+            if self.sizes.match(length, reach):
+                return
         is_whole = low == 0 or (low == 1 and not is_from_zero and (high.is_Atom or self.sizes.is_open(length)))
         is_part = high.is_Integer and length.is_Integer and high < length
         if is_whole and not is_part and not self.sizes.match(length, high - low + 1):
@@ -219,9 +233,12 @@ class Namer(ABC):
             raise CannotDerive("a matrix that is made of blocks has no rule")
         return Blocks.of(entries)
 
+    def varies(self, value: Expr) -> bool:
+        return not self.space.uses(value).isdisjoint(self.variables)
+
     def given(self, name: str, value: Expr) -> Expr:
         """A name for numbers. Its sizes stay letters until the numbers are put in."""
-        if not names_in(value).isdisjoint(self.variables):
+        if self.varies(value):
             return value
         lengths = [length for length in shape_of(value)[: 1 + (shape_of(value)[1] != 1)] if isinstance(value, Blocks)]
         axes = [S.One if n == 1 else self.sizes.unknown((name, "given", axis)) for axis, n in enumerate(lengths)]

@@ -209,7 +209,10 @@ class Texts:
             formulas = list(map(self._called, formulas))
             model.definitions |= {k: own._replace(body=self._called(own.body)) for k, own in model.definitions.items()}
         self._define_means(list(model.unfolded(*formulas)))
-        traits, nodes = dict(model.traits), list(model.unfolded(*formulas))
+        # z₁ may be an entry of a z that is defined.
+        stems = dict.fromkeys(split(node.name)[0] for node in model.unfolded(*formulas) if node.is_Symbol)
+        roots = [*formulas, *(Symbol(stem) for stem in stems if stem in model.definitions)]
+        traits, nodes = dict(model.traits), list(model.unfolded(*roots))
         declared = {
             key
             for key, sizes in model.shapes.items()
@@ -221,7 +224,7 @@ class Texts:
         infer_shapes(formulas[:1], nodes, model, self._hints(nodes))
         model.traits = traits  # symmetry is used only when it is declared
         model.shapes.pop("#I", None)
-        shaper = Shaper(model, model.shapes.keys() - declared, formulas, variables, self.places, self.spectral)
+        shaper = Shaper(model, model.shapes.keys() - declared, roots, variables, self.places, self.spectral)
         has_arrays = bool(model.shapes) or any(isinstance(node, forms.Over | forms.Element) for node in nodes)
         for _ in range(1 + has_arrays):
             shaper.name_sizes()
@@ -242,9 +245,9 @@ class Texts:
         present = set().union(*map(shaper.space.uses, formulas))
         shaper.place = self.places.get(name)
         stem = name.args[0] if name.args else name
-        is_known = {stem, Symbol(split(stem.name)[0])} & shaper.present
-        if not is_known and stem in self.entries:
-            return name
+        if stem in self.entries:
+            return shaper.typed(name)
+        is_known = {stem, Symbol(split(stem.name)[0])} & shaper.present or stem in present
         if stem in shaper.indices - present:
             raise shaper.error(f"{text(stem)} is the index of a sum, and has no derivative")
         variable = shaper.typed(stem if isinstance(name, forms.Raised) else name) if is_known else stem
@@ -313,9 +316,16 @@ def _condition(condition: Basic, shaper: Shaper) -> Basic | None:
 
 
 def read_problem(
-    subject: str, wrt: Sequence[str] | None, given: Sequence[str], constraints: Sequence[str] = ()
+    subject: str,
+    wrt: Sequence[str] | None,
+    given: Sequence[str],
+    constraints: Sequence[str] = (),
+    keeps_vectors: bool = False,
 ) -> Problem:
-    """With `wrt` None, the question has no variable."""
+    """With `wrt` None, the question has no variable.
+
+    If x ∈ ℝ² occurs only as x₁ and x₂, those are the variables: entries of x with `keeps_vectors`, and else numbers.
+    """
     if loss := named_loss(subject):
         subject, given = loss[0], [*loss[1], *given]
     tree = parse(subject, is_working=True)
@@ -332,7 +342,8 @@ def read_problem(
     sides = [side for each in constraints for side in _sides(each, texts)]
     variables = texts.names(wrt or ()) or (list(head[1]) if head else [])
     variables = [] if wrt is None else variables or _only_variables(formula, texts.model, tree)
-    space, (typed, *equations), variables = texts.typed([formula, *sides], _components(variables, formula, texts))
+    variables = _components(variables, formula, texts, keeps_vectors)
+    space, (typed, *equations), variables = texts.typed([formula, *sides], variables)
     name = name if name is not None and name.is_Symbol and name not in space.uses(typed) else None
     space.taken |= {name} if name else set()
     name = name or space.fresh("L f J F" if (space.arrays or space.definitions) and is_scalar(typed) else "f L J F")
@@ -382,7 +393,7 @@ def _only_variables(formula: Expr, model: Model, tree: Syntax) -> list[Expr]:
     return usual or names
 
 
-def _components(variables: Sequence[Expr], formula: Expr, texts: Texts) -> list[Expr]:
+def _components(variables: Sequence[Expr], formula: Expr, texts: Texts, keeps_vectors: bool) -> list[Expr]:
     """x means x_1 and x_2, where the formula has only those."""
     model = texts.model
     names, found = _free_names(formula, model), []
@@ -391,12 +402,11 @@ def _components(variables: Sequence[Expr], formula: Expr, texts: Texts) -> list[
         sizes = model.shapes.get(str(variable), ())
         is_listed = parts and variable not in names and str(variable) not in model.definitions
         if is_listed and len(sizes) == 1 and sizes[0].is_Integer:
-            del model.shapes[str(variable)]
+            if not keeps_vectors:
+                del model.shapes[str(variable)]
             parts = [Element(variable, index) for index in map(Integer, range(1, sizes[0] + 1))]
             texts.entries += parts
-        found += (
-            sorted(parts, key=lambda part: split(part.name)[1])
-            if is_listed and str(variable) not in model.shapes
-            else [variable]
-        )
+        elif sizes:
+            is_listed = False
+        found += sorted(parts, key=lambda part: split(part.name)[1]) if is_listed else [variable]
     return found

@@ -275,7 +275,7 @@ class Shaper(Namer):
 
     def _Grid(self, node: Expr) -> Expr:
         value = self.listed(node)
-        if not isinstance(value, Blocks) or not names_in(value).isdisjoint(self.variables):
+        if not isinstance(value, Blocks) or self.varies(value):
             return value
         known = next((name for name, other in self.space.values.items() if other == value), None)
         return (

@@ -160,6 +160,8 @@ class Writer:
         pending = base.has(tensors.Partial, tensors.Differential)
         if not names_in(base).isdisjoint(self.labels) and not base.is_Add:
             kind = -1
+        elif not base.is_Add and 1 - base in factors:
+            kind = 3
         elif base.is_Symbol or base.is_Number or base is S.Pi:
             kind = 0 if base not in self.variables else 2
         elif isinstance(base, Array):

@@ -31,7 +31,7 @@ from derive.core.products import (
     transposed,
 )
 from derive.core.solution import Prose
-from derive.core.space import Space
+from derive.core.space import Space, arrays_in
 from derive.core.tensors import (
     Array,
     Chained,
@@ -69,7 +69,12 @@ class Differentiator:
     jumps: dict[Basic, None] = field(default_factory=dict)
 
     def moves(self, node: Basic) -> bool:
-        return stem_of(self.variable) in names_in(node)
+        stem, own = stem_of(self.variable), self.variable.args[2:]
+        if stem not in names_in(node):
+            return False
+        # x₂ does not move with x₁.
+        is_numbered = any(index.is_Integer for index in own)
+        return not is_numbered or any(S.Zero not in map(delta, a.indices, own, a.axes) for a in arrays_in(node, stem))
 
     def opened(self, node: Expr) -> Expr:
         """The differential, taken through everything linear."""

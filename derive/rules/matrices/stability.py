@@ -296,8 +296,8 @@ REWRITES: tuple[tuple[Any, Callable[[Expr], Expr], str], ...] = (
     (log, _everywhere(_special), "take the logarithm without forming what would overflow"),
     (exp, _everywhere(_expm1), "expm1 keeps the digits of a small argument"),
     (log, _everywhere(_weighted_log), "xlogy takes 0 log 0 as 0"),
-    (log, _everywhere(_log1p), "log1p keeps the digits of a small argument"),
     (Add, _everywhere(_cancelling), "avoid a difference of nearly equal numbers"),
+    (log, _everywhere(_log1p), "log1p keeps the digits of a small argument"),
     (Add, _everywhere(_hypot), "hypot squares nothing"),
 )
 

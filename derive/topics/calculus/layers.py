@@ -11,7 +11,7 @@ from derive.core.nodes import Sum
 from derive.core.products import everywhere, inner, replaced, total
 from derive.core.solution import Prose
 from derive.core.space import arrays_in
-from derive.core.tensors import Array, Partial, is_scalar, names_in, stem_of
+from derive.core.tensors import Array, Blocks, Partial, is_scalar, names_in, stem_of
 from derive.rules.matrices.adjoints import derivative_in
 from derive.rules.matrices.differentials import Step
 from derive.rules.matrices.stacking import sifted
@@ -33,6 +33,7 @@ class Layers:
         by_index = (body for head, body in self.space.definitions.items() if head.args[2:])
         inside = [array for body in by_index for array in arrays_in(body) if array.stem in depths]
         is_plain &= all(len(array.indices) <= depths[array.stem] for array in inside)
+        is_plain &= not any(formula.has(Blocks) for formula in formulas)
         is_defined = any(stem_of(head) == stem_of(variable) for head in self.space.definitions)
         is_layered = len(path) > 1 and not any(map(self._is_normalised, path[:-1]))
         return is_scalar(self.sheet.formula) and is_plain and (is_defined or is_layered)
