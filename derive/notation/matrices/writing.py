@@ -29,6 +29,7 @@ _NAMED: dict[type, tuple[str, Callable[..., Expr]]] = {
     tensors.Expm1: ("expm1", lambda z: Terms(exp(z, evaluate=False), -1)),
     tensors.XLogY: ("xlogy", lambda x, y: Hadamard(x, log(y, evaluate=False))),
     tensors.LogGamma: ("lgamma", lambda z: log(gamma(z, evaluate=False), evaluate=False)),
+    tensors.LogPhi: ("logcdf", lambda z: log(nodes.Phi(z), evaluate=False)),
     tensors.Hypot: ("hypot", lambda x, y: Raised(Terms(Hadamard(x, x), Hadamard(y, y)), S.Half)),
     tensors.LogDet: ("logdet", lambda matrix: log(forms.Determinant(matrix), evaluate=False)),
 }
@@ -159,6 +160,8 @@ class Writer:
         pending = base.has(tensors.Partial, tensors.Differential)
         if not names_in(base).isdisjoint(self.labels) and not base.is_Add:
             kind = -1
+        elif not base.is_Add and 1 - base in factors:
+            kind = 3
         elif base.is_Symbol or base.is_Number or base is S.Pi:
             kind = 0 if base not in self.variables else 2
         elif isinstance(base, Array):
