@@ -90,7 +90,9 @@ def _parser() -> argparse.ArgumentParser:
         command.set_defaults(verb=verb)
         for name, parameter in inspect.signature(verb).parameters.items():
             if parameter.default is parameter.empty or name == "second":
-                command.add_argument(name, nargs=None if parameter.default is parameter.empty else "?", **_ARGUMENTS[name])
+                command.add_argument(
+                    name, nargs=None if parameter.default is parameter.empty else "?", **_ARGUMENTS[name]
+                )
             else:
                 command.add_argument(f"--{name.replace('_', '-')}", default=parameter.default, **_ARGUMENTS[name])
         command.add_argument("--format", choices=[*_REMARKS, "json"], default="text", help="(default: %(default)s)")

@@ -46,10 +46,10 @@ def test_case(case):
     if wanted in ("infinite", "undefined"):
         assert derivation.result is (sympy.oo if wanted == "infinite" else sympy.nan)
         return
-    if isinstance(wanted, str):
+    if isinstance(wanted, str | bool):
         assert derivation.result == wanted
         return
-    if derivation.solution.sample is not None or derivation.solution.calculation is not None:
+    if isinstance(derivation.result, dict) or derivation.solution.sample or derivation.solution.calculation:
         assert_close(at(derivation, **case["at"]), wanted, rtol=1e-6)
         return
     assert not derivation.result.has(sympy.Integral, sympy.Sum)

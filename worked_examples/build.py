@@ -41,6 +41,28 @@ CHAPTERS = {
         "A coin's posterior": "posterior p --given 'x_1, ..., x_n ~ Bernoulli(p)' --given 'p ~ Beta(a, b)'",
         "A Gaussian mean": "posterior mu --given 'x_1, ..., x_n ~ N(mu, sigma^2)' --given 'mu ~ N(m, s^2)'",
     },
+    "Variables": {
+        "Bayes' rule": "probability 'D | T' --given 'P(D) = 0.02, P(T | D) = 0.95, P(T | D^c) = 0.07'",
+        "Covariance of four pairs": "covariance X Y --given '(X, Y) ~ {(0, 1), (2, 3), (4.5, 4), (6.5, 6)}'",
+        "A marginal density": "density X --given '(X, Y) ~ f(x, y) = 8 x y, 0 < x < y < 1'",
+        "The variance of a sample mean": r"variance '\bar{X}' --given 'X_1, ..., X_n iid' --given 'Var(X_i) = sigma^2'",
+        "The square of a Gaussian": "density Y --given 'X ~ Normal(0, 1)' --given 'Y = X^2'",
+        "Gibbs' inequality": "prove 'KL(p || q) >= 0' --given 'p, q pmfs'",
+    },
+    "Losses": {
+        "Least squares": "grad '||Xw - y||^2' --wrt w",
+        "The logistic loss": "grad 'logistic loss' --wrt w",
+        "The hinge loss": "grad hinge --wrt w",
+        "The Jacobian of softmax": "jacobian 'softmax(z)' --wrt z",
+        "Back-propagation": r"grad L --wrt W --given 'z = Wx + b' --given 'h = \sigma(z)' --given 'L = ||h - y||^2'",
+    },
+    "Optimisation": {
+        "A quadratic is not always convex": "convexity 'a x^2 + b x + c' --wrt x",
+        "Ridge regression": "minimize '||Xw - y||^2 + c ||w||^2' --wrt w --given 'c > 0'",
+        "A constraint": "minimize 'x^2 + y^2' --wrt 'x, y' --subject-to 'x + 2y = 5'",
+        "Gradient descent": "descend '(x - 3)^2' --wrt x --start 0 --rate 0.25",
+        "Overflow in log-sum-exp": "stabilize 'log(e^a + e^b)'",
+    },
 }
 
 

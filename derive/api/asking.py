@@ -30,7 +30,7 @@ from derive.topics.work import Work
 T = TypeVar("T")
 # A declaration that only a question about several variables has: a word, a sample, a moment or an event's probability.
 _ABSTRACT = re.compile(
-    r"\b(iid|i\.i\.d|random|independent|uncorrelated|disjoint|events?)\b|\\perp|⊥|^[^=~]*(\.\.\.|…|dots|_\{?i)[^=~]*(~|\\sim)"
+    r"\b(iid|i\.i\.d|random|independent|uncorrelated|disjoint|events?)\b|\\perp|⊥|^\s*\([^=]*\)\s*(~|\\sim)|^[^=~]*(\.\.\.|…|dots|_\{?i)[^=~]*(~|\\sim)"
     r"|^\W*(mathbb\W*|operatorname\W*|mathrm\W*|text\W*)?(E|Var|Cov|Corr|SD)\W?\s*[\[(]|^\s*Pr?\s*\(([^=]*\)|.*(\||\\mid))"
 )
 _SOLVERS: dict[str, Callable[..., Solution]] = {

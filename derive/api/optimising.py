@@ -57,9 +57,11 @@ def calculate(
     sheets: list[Any] = []
 
     def solve() -> Solution:
-        sheets.append(
-            sheet := sheet_for(read_problem(text, None if verb == "stabilize" else names, lines, constraints))
+        keeps_vectors = verb in ("grad", "jacobian", "hessian")
+        problem = read_problem(
+            text, None if verb == "stabilize" else names, lines, constraints, keeps_vectors=keeps_vectors
         )
+        sheets.append(sheet := sheet_for(problem))
         return _SOLVERS[verb](sheet, **options)
 
     return Calculated(verb, derived(solve, sheets, deadline), inputs.symbols)

@@ -10,6 +10,7 @@ from typing import Any, Literal
 import numpy as np
 from sympy import Basic, Expr, S, Symbol
 
+from derive.checker.event_tables import events_needing_a_table, with_table
 from derive.checker.usage import surveyed
 from derive.core import forms, nodes
 from derive.core.forms import LOG_BASE, Derivative, Negated, Transpose
@@ -87,11 +88,13 @@ class Trial:
         return any(isinstance(node, kinds) for node in self.nodes)
 
     def evaluator(self, number: int, is_round: bool = False, redrawn: str = "") -> WorkingEvaluator:
-        world = World(self.model, number, is_round, self._under_kinks if number > 2 else ())
+        names = events_needing_a_table(self.model, self.expressions)
+        model = with_table(self.model, names, number) if names else self.model
+        world = World(model, number, is_round, self._under_kinks if number > 2 else ())
         world.redrawn = redrawn
         evaluator = WorkingEvaluator({} if self.base is S.Exp1 else {LOG_BASE: self.base}, world=world)
         world.evaluate = WorkingEvaluator({}, world=world).value
-        if self.model.constraints:
+        if model.constraints:
             self._meet_constraints(evaluator.bound({}))
             world.evaluate = WorkingEvaluator({}, world=world).value
         evaluator.trace.root = evaluator
@@ -156,7 +159,7 @@ class Trial:
             for attempt, evaluator in enumerate(self.evaluators()):
                 self._try(evaluator, left, sign, right, outcome)
                 tried = outcome.agreed + outcome.empty + len(outcome.witnesses)
-                is_fixed = not evaluator.world.values
+                is_fixed = not evaluator.world.values and evaluator.model is self.model
                 if outcome.witnesses:
                     is_done = (
                         not is_thorough

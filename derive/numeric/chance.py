@@ -12,9 +12,10 @@ from sympy.core.symbol import Str
 from derive.core import forms, nodes
 from derive.core.exact import substitute
 from derive.core.forms import Density, Distributed, Listed, Pinned
+from derive.core.joint import JointDensity
 from derive.core.law import Law
-from derive.core.logic import Compare
-from derive.core.model import INDICES, as_density, density_key, entry_for, key_of, stem_of
+from derive.core.logic import Compare, all_of
+from derive.core.model import INDICES, Model, as_density, density_key, entry_for, key_of, stem_of
 from derive.core.nodes import Indicator, Probability, Terms
 from derive.distributions.catalogue import law_of_family
 from derive.numeric import tensors
@@ -144,6 +145,8 @@ class ChanceEvaluator(CalculusEvaluator):
         model, pins = self.model, (*density.pins, *density.given)
         if definition := model.functions.get(density_key(density) or ""):
             return substitute(definition.body, definition.bindings(tuple(pin.args[1] for pin in pins)))
+        if density is node and density.measure == "p" and (formula := _joint_density(model, density)) is not None:
+            return formula
         if len(density.pins) > 1 or not all(isinstance(pin, Pinned) for pin in pins):
             return None
         (variable, point), name = density.pins[0].args, key_of(density.pins[0].args[0])
@@ -198,6 +201,17 @@ class ChanceEvaluator(CalculusEvaluator):
         return self.bound({_POINT: point})._value(
             Distributed(Str(law.origin.name), _POINT, *law.origin.sampler_arguments)
         )
+
+
+def _joint_density(model: Model, density: Density) -> Expr | None:
+    """As it was typed, with its region, so that an integral of it can be cut at the region's edges."""
+    values = {pin.args[0]: pin.args[1] for pin in density.pins if isinstance(pin, Pinned)}
+    for joint in model.joints:
+        if isinstance(joint, JointDensity) and not density.given and values.keys() == set(joint.variables):
+            at = {point: values[variable] for point, variable in zip(joint.points, joint.variables, strict=True)}
+            inside = all_of([substitute(condition, at) for condition in joint.conditions])
+            return nodes.Cases(substitute(joint.density, at), inside, S.Zero, S.true)
+    return None
 
 
 def _given(node: Basic, position: int) -> tuple[Basic, ...]:

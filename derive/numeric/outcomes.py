@@ -22,7 +22,7 @@ from derive.core.forms import Negated, Optimum
 from derive.core.law import Law, Span
 from derive.core.logic import Compare
 from derive.core.model import key_of, split, stem_of
-from derive.core.nodes import Absolute, Extremum, Integral, Quotient, Terms
+from derive.core.nodes import Absolute, Extremum, Indicator, Integral, Quotient, Terms
 from derive.numeric import tensors
 from derive.numeric.arrays import NoArrayForm
 from derive.numeric.dependence import are_independent, parents_of, tied_to
@@ -225,8 +225,12 @@ class Outcomes:
                 gaps += [Terms(first, Negated(second)) for first, second in combinations(node.args, 2)]
             elif isinstance(node, Absolute | Optimum):
                 gaps.append(node if isinstance(node, Optimum) else node.args[0])
+        # An event is flat between its edges, so it does not bend where the greatest of a sample changes hands.
+        if all(isinstance(each, Terms) and isinstance(each.args[0], Indicator) for each in self.tested):
+            gaps = [gap for gap in gaps if not isinstance(gap, Optimum)]
         try:
-            return [gap if isinstance(gap, Optimum) else self.owner.plain(gap) for gap in dict.fromkeys(gaps)]
+            plain = [gap if isinstance(gap, Optimum) else self.owner.plain(gap) for gap in dict.fromkeys(gaps)]
+            return [each for gap in plain for each in _by_each_extreme(gap)]
         except NoArrayForm:
             self.misses_kinks = True
             return []
@@ -286,6 +290,13 @@ class Outcomes:
         rows, columns = tensors.shape_of(value)
         weights = 1 if rows * columns == 1 else self.owner.world.features(key, rows * columns).reshape(rows, columns)
         return np.asarray((value * weights).sum((-2, -1), keepdims=True))
+
+
+def _by_each_extreme(gap: Basic) -> list[Basic]:
+    """min(X, Y) passes a bound only where X or Y does."""
+    extreme = next(iter(gap.atoms(Extremum)), None)
+    options = [] if extreme is None else [substitute(gap, {extreme: part}) for part in extreme.args]
+    return [each for option in options for each in _by_each_extreme(option)] or [gap]
 
 
 def _along(axis: int, lists: list[Array]) -> Array:

@@ -128,6 +128,8 @@ def peel(left: Expr, right: Expr, x: Symbol, facts: Facts) -> Peeled:
     elif left.is_Pow and not depends(left.base, x):
         rate = log(left.base)
         return Peeled(left.exp * rate, log(right), 1, Prose("take logarithms"))
+    elif left.is_Pow and left.exp.is_odd and left.exp != -1 and facts.negative(left.base):
+        return Peeled(left.base, -((-right) ** (1 / left.exp)), 0, Prose("take the real root"))
     elif left.is_Pow and not depends(left.exp, x) and (side := _direction(left.base, facts) or int(left.exp == -1)):
         reason = Prose("take reciprocals") if left.exp == -1 else Prose("raise to the power {}", 1 / left.exp)
         root = side * right ** (1 / left.exp) if left.exp.is_even else right ** (1 / left.exp)

@@ -45,7 +45,7 @@ def admit(work: Work, law: Law) -> tuple[Law, bool]:
         raise
     if mass in (S.Infinity, S.NegativeInfinity, S.NaN):
         raise Diverges(f"this is not a density: its {'sum' if law.discrete else 'integral'} diverges", law.place)
-    unknown, value = (None, None) if _is_one(mass, trial) else _unknown_constant(law, mass, trial.facts)
+    unknown, value = (None, None) if is_one(mass, trial) else _unknown_constant(law, mass, trial.facts)
     needs = essential([c.relation for c in trial.conditions if unknown not in c.relation.free_symbols], work.facts)
     if needs:
         work.blocks.append(Prose("It is a density only where ") + Prose.listing(needs) + ".")
@@ -99,7 +99,7 @@ def _assume_not_negative(work: Work, law: Law, piece: Piece) -> None:
     make_positive(piece.density, True)
 
 
-def _is_one(mass: Expr, work: Work) -> bool:
+def is_one(mass: Expr, work: Work) -> bool:
     if mass == 1 or mass.is_Rational:
         return bool(mass == 1)
     from derive.numeric.probing import is_always

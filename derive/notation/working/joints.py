@@ -127,7 +127,7 @@ def _from_density(joint: JointDensity) -> list[Law]:
 
 def _bounds(gaps: list[Expr], variable: Symbol) -> tuple[list[Expr], list[Expr]]:
     """The lower and upper bounds that make each gap positive."""
-    lows, highs = [], []
+    lows, highs = list[Expr](), list[Expr]()
     for gap in gaps:
         coefficients = polynomial(gap, variable) or {}
         lead, constant = coefficients.get(max(coefficients, default=0), gap), coefficients.get(0, S.Zero)

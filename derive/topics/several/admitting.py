@@ -16,13 +16,13 @@ from derive.core.forms import Covariance, Grid, GridRow
 from derive.core.joint import Joint, JointDensity, JointGaussian, JointTable
 from derive.core.logic import Compare, all_of, equation
 from derive.core.nodes import Applied, Expectation, Probability, Variance
-from derive.core.solution import Display, Prose
+from derive.core.solution import Chain, Display, Prose
 from derive.notation.printing import text
 from derive.rules.equations import neat
 from derive.rules.events import point_between
 from derive.topics.several import regions, tables
 from derive.topics.several.setting import Setting
-from derive.topics.validity import admit
+from derive.topics.validity import admit, is_one
 
 _TRIED_SHARES = (S.One / 50, S.Half, S(49) / 50)
 
@@ -114,7 +114,7 @@ def _admitted(setting: Setting, joint: Joint) -> Joint:
 def _normaliser(setting: Setting, total: Expr, words: str) -> dict[Symbol, Expr]:
     """The value of the one unknown that makes the total 1, if it is not 1 already."""
     work = setting.work
-    if neat(total - 1, work.facts) == 0:
+    if is_one(total, work):
         return {}
     undeclared = [s for s in total.free_symbols if not work.scope.is_declared(s) or len(total.free_symbols) == 1]
     line = linear(total, undeclared[0]) if len(undeclared) == 1 else None
@@ -135,10 +135,10 @@ def _admitted_density(setting: Setting, joint: JointDensity) -> JointDensity:
     work.facts = draft.facts
     if total in (S.Infinity, S.NaN, S.NegativeInfinity):
         raise InputError("this is not a density: its integral diverges")
-    if neat(total - 1, work.facts) != 0 and total.free_symbols:
+    if total.free_symbols and not is_one(total, work):
         work.say("Its total is")
-        *others, last = draft.blocks
-        work.blocks += [*others, replace(last, subject=last.rows[0].expression, rows=last.rows[1:])]
+        chains = (block for block in draft.blocks if isinstance(block, Chain))
+        work.blocks += [replace(chain, subject=chain.rows[0].expression, rows=chain.rows[1:]) for chain in chains]
     joint = replace(joint, density=substitute(joint.density, _normaliser(setting, total, "this density integrates to")))
     _refuse_if_negative(joint, work.facts)
     return joint

@@ -83,7 +83,7 @@ def multiply_out(setting: Setting, node: Expr) -> Move | None:
     if not isinstance(node, Expectation):
         return None
     terms = [[f for f in Mul.make_args(term) if setting.free(given, f)] for term in Add.make_args(statistic)]
-    if all(len(moving) == 1 and moving[0].is_Add or len(multiplied_out(Mul(*moving))) == 1 for moving in terms):
+    if all((len(moving) == 1 and moving[0].is_Add) or len(multiplied_out(Mul(*moving))) == 1 for moving in terms):
         return None
     opened = added([weight * part for part, weight in combination(setting, statistic, given).items()])
     return mean(opened, given), "multiply out"
@@ -160,8 +160,14 @@ def by_means(setting: Setting, node: Expr) -> Move | None:
     product, means = statistics[0] * statistics[-1], [mean(statistic, given) for statistic in statistics]
     is_bare = all(setting.leaves(statistic) == {statistic} for statistic in statistics)
     leaves = setting.free(given, product)
-    is_together = len(leaves) == 1 and all(map(setting.has_law, leaves)) or setting.joint_of(leaves)
-    if is_bare and not (is_together or setting.has_value(mean(product, given)) or any(map(setting.parents, leaves))):
+    is_together = (len(leaves) == 1 and all(map(setting.has_law, leaves))) or setting.joint_of(leaves)
+    is_implied = any(
+        isinstance(each, Expectation) and each.args[0].is_Mul and setting.leaves(each.args[0]) == leaves
+        for each in setting.known
+    )
+    if is_bare and not (
+        is_together or is_implied or setting.has_value(mean(product, given)) or any(map(setting.parents, leaves))
+    ):
         return None
     return from_means(node, product, means, given)
 

@@ -9,15 +9,17 @@ from sympy import Dummy, Expr, S
 from derive.core.algebra import expand, linear
 from derive.core.errors import CannotDerive, InputError
 from derive.core.exact import release, substitute
+from derive.core.forms import Element
 from derive.core.logic import equation
 from derive.core.model import AVERAGES
-from derive.core.nodes import Factors, Probability, Quotient, subexpressions
+from derive.core.nodes import Factors, Probability, Quotient, Sum, subexpressions
 from derive.core.solution import Prose, Row
 from derive.notation.printing import text
 from derive.topics.several import algebra, laws, sums
 from derive.topics.several.direct import job_for
 from derive.topics.several.setting import Setting
 from derive.topics.several.terms import average, averages_in, parts_of
+from derive.topics.totals import evaluate
 
 # These apply even where a law would serve. The others are tried in order, where none does.
 _FIRST = (
@@ -66,6 +68,9 @@ def work_out(setting: Setting, subject: Expr, rows: list[Row], rules: Sequence[a
     line = rows[-1].expression if rows else subject
     for _ in range(_MOST_ROWS):
         nodes = [n for n in dict.fromkeys(averages_in(line)) if n not in stuck and stuck >= set(averages_in(n)) - {n}]
+        if counted := sums.added_up(setting, line, is_last=not nodes):
+            rows.append(Row(line := counted[0], Prose(counted[1])))
+            continue
         if not nodes:
             break
         unknown = [n for n in nodes if setting.value_of(_plain(n)) is None and _plain(n) not in setting.lemmas]
@@ -83,6 +88,9 @@ def work_out(setting: Setting, subject: Expr, rows: list[Row], rules: Sequence[a
         if row is None:
             solvable = [node for node in unknown if node not in direct and _equation_for(setting, _plain(node))]
             stuck |= set(unknown) - {*direct, *solvable}
+            if solvable == [subject] and not rows:
+                _solve_for(setting, subject)
+                return setting.lemmas[subject]
             if direct or solvable:
                 if rows:
                     work.write(subject, rows)
@@ -99,10 +107,10 @@ def work_out(setting: Setting, subject: Expr, rows: list[Row], rules: Sequence[a
             line = row.expression
     else:
         raise CannotDerive(f"the working for {text(subject)} grows too long")
-    while counted := sums.added_up(setting, line):
-        rows.append(Row(line := counted[0], Prose(counted[1])))
     if not rows:
         return subject
+    if line.has(Sum) and not line.has(Element, *AVERAGES) and not setting.leaves(line) and not line.has(S.Infinity):
+        return evaluate(work, subject, lambda _: rows, converges=True)
     return work.write(subject, rows) if line in _NOT_FINITE else work.conclude(subject, rows)
 
 

@@ -122,8 +122,7 @@ class Solver:
         if (
             value.is_number
             and (not 0 <= value <= 1 or (chance[0] == 0 != value) or (chance[0] == chance[1] and value != 1))
-            or is_twice
-        ):
+        ) or is_twice:
             both = f"both {text(found[chance].value)} and " if is_twice else ""
             raise InputError(f"the declarations cannot all hold: they make {self._shown(chance)} {both}{text(value)}")
 

@@ -12,7 +12,7 @@ from derive.core.forms import Covariance
 from derive.core.joint import JointDensity, JointTable
 from derive.core.logic import Compare, equation
 from derive.core.model import AVERAGES
-from derive.core.nodes import Applied, Factors, Probability
+from derive.core.nodes import Factors, Probability
 from derive.core.solution import Prose, Row
 from derive.notation.printing import text
 from derive.rules.equations import neat
@@ -22,7 +22,7 @@ from derive.topics.several.chances import Solver
 from derive.topics.several.events import is_named
 from derive.topics.several.information import information_label
 from derive.topics.several.setting import Setting
-from derive.topics.several.terms import Given, average, density_label, held, together
+from derive.topics.several.terms import Given, average, density_label, held, joint_label, together
 
 _SHARES = (S.Half, S.One / 10, S(9) / 10)
 
@@ -118,7 +118,7 @@ def _of_table(setting: Setting, table: JointTable, first: Expr, second: Expr, gi
 
 
 def _of_density(setting: Setting, joint: JointDensity) -> bool:
-    work, label = setting.work, Applied(Symbol("f"), *joint.points)
+    work, label = setting.work, joint_label(joint.variables, joint.points)
     marginals = [laws.law_for(setting, variable, (), derive)[1] for variable in joint.variables]
     labels = list(map(density_label, joint.variables, joint.points))
     is_rectangle = not any(gap.free_symbols >= set(joint.points) for gap in joint.gaps)

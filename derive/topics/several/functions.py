@@ -48,7 +48,7 @@ from derive.topics.expectation import as_table
 from derive.topics.several import regions
 from derive.topics.several.algebra import combination
 from derive.topics.several.setting import Setting
-from derive.topics.several.terms import added, density_label
+from derive.topics.several.terms import added, density_label, joint_label
 from derive.topics.work import Work
 
 Derive = Callable[[Setting, Expr], Expr]
@@ -187,7 +187,10 @@ def _convolution(setting: Setting, variable: Expr, weights: dict[Expr, Expr], sh
     if isinstance(joint := setting.joint_of({first, second}), JointDensity):
         at = {joint.points[joint.variables.index(first)]: x, joint.points[joint.variables.index(second)]: other}
         gaps = [substitute(gap, at) for gap in joint.gaps]
-        labels, factors = [Applied(Symbol("f"), *map(at.__getitem__, joint.points))], [substitute(joint.density, at)]
+        labels, factors = (
+            [joint_label(joint.variables, map(at.__getitem__, joint.points))],
+            [substitute(joint.density, at)],
+        )
     else:
         laws = _require_independent(setting, [first, second])
         factors = [

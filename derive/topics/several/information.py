@@ -36,7 +36,7 @@ def information_label(first: Group, second: Group, given: Group = ()) -> Expr:
     return Applied(Symbol("I"), Conditional(sides, *given) if given else sides)
 
 
-def _combined(setting: Setting, subject: Expr, signed: list[tuple[int, Group, Given]], reason: str) -> Expr:
+def _combined(setting: Setting, subject: Expr, signed: Sequence[tuple[int, Group, Given]], reason: str) -> Expr:
     """A signed sum of entropies, each derived first."""
     values = [sign * Factors(entropy(setting, variables, given)) for sign, variables, given in signed]
     labels = [sign * entropy_label(variables, given) for sign, variables, given in signed]

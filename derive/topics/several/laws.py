@@ -33,7 +33,7 @@ from derive.notation.printing import text
 from derive.topics.several import functions, regions, tables
 from derive.topics.several.algebra import Move, combination
 from derive.topics.several.setting import EVERY, Setting
-from derive.topics.several.terms import Given, average, density_label, held, parts_of
+from derive.topics.several.terms import Given, average, density_label, held, joint_label, parts_of
 
 Derive = Callable[[Setting, Expr], Expr]
 
@@ -53,16 +53,26 @@ def part_with_a_law(setting: Setting, statistic: Basic, given: Given) -> Expr | 
             if part not in leaves or part.has(EVERY):
                 continue
             joint = setting.joint_of({part, *pins})
-            is_own = setting.law_of(part) is not None and setting.parents(part) == pins.keys()
+            is_own = _has_own_law(setting, part, pins)
             if len(pins) == len(given) and (is_own or isinstance(joint, JointDensity | JointGaussian)):
                 return part
         elif isinstance(part, AllOf | AnyOf):
             continue
-        elif isinstance(part, Optimum) or (not is_polynomial(setting, statistic) and functions.is_total(setting, part)):
-            return part
-        elif not is_polynomial(setting, statistic) and is_gaussian(setting, part):
+        elif (
+            isinstance(part, Optimum)
+            or (not is_polynomial(setting, statistic) and functions.is_total(setting, part))
+            or (not is_polynomial(setting, statistic) and is_gaussian(setting, part))
+        ):
             return part
     return None
+
+
+def _has_own_law(setting: Setting, variable: Expr, pins: dict[Expr, Expr]) -> bool:
+    """Whether its declared law applies: its parameters are fixed, and nothing else that is fixed bears on it."""
+    parents = setting.parents(variable)
+    others = pins.keys() - parents
+    is_apart = not others or setting.are_independent({variable}, set(others), tuple(parents))
+    return setting.law_of(variable) is not None and parents <= pins.keys() and is_apart
 
 
 def is_polynomial(setting: Setting, formula: Basic) -> bool:
@@ -125,7 +135,7 @@ def law_for(setting: Setting, part: Expr, given: Given, derive: Derive) -> tuple
     """The variable that stands for the part, and its law under the conditions. What is derived is written."""
     if setting.leaves(part) == {part}:
         law, pins = setting.law_of(part), setting.pins(given)
-        if law is not None and setting.parents(part) == pins.keys() and len(pins) == len(given):
+        if law is not None and _has_own_law(setting, part, pins) and len(pins) == len(given):
             _require_possible(setting, pins)
             return part, law.substituted(pins)
         variable = part
@@ -161,9 +171,7 @@ def _found(setting: Setting, variable: Expr, part: Expr, given: Given, derive: D
     if given:
         raise CannotDerive(f"no rule gives the law of {text(average(Expectation, [part], given))[2:-1]}")
     if is_gaussian(setting, part):
-        setting.work.say(
-            "A linear function of independent or jointly Gaussian variables is Gaussian, so its mean and variance fix its law."
-        )
+        setting.work.say("A linear function of independent or jointly Gaussian variables is Gaussian.")
         return _gaussian(setting, variable, variable, [derive(setting, kind(part)) for kind in (Expectation, Variance)])
     if variable == part and setting.parents(part):
         return functions.mixture(setting, variable, point, derive)
@@ -224,7 +232,7 @@ def _conditional(setting: Setting, joint: JointDensity, variable: Expr, given: G
     case = [strip.outer.condition(own)] * (value == other) + [span.condition(point)]
     rows = [
         Row(
-            Quotient(Applied(Symbol("f"), *(at.get(p, p) for p in joint.points)), density_label(other, at[own])),
+            Quotient(joint_label(joint.variables, (at.get(p, p) for p in joint.points)), density_label(other, at[own])),
             Prose("definition"),
         ),
         Row(Quotient(substitute(joint.density, at), below), Prose("put in both")),
@@ -249,7 +257,7 @@ def _gaussian_given(setting: Setting, variable: Expr, given: Given, derive: Deri
     work, ((other, value),) = setting.work, setting.pins(given).items()
     slope = Quotient(Covariance(variable, other), Variance(other))
     work.say(
-        "{} is uncorrelated with {}. The two are jointly Gaussian, so they are independent, and fixing {} only shifts it:",
+        "{} is uncorrelated with {}. Being jointly Gaussian, the two are independent, so fixing {} is a shift:",
         Terms(variable, -Factors(slope, other)),
         other,
         other,

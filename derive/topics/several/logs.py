@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from sympy import Basic, Expr, S, Symbol, log
+from sympy import Basic, Expr, Mul, S, Symbol, log
 
 from derive.core import forms
 from derive.core.data import Conditional, Listing
@@ -74,9 +74,7 @@ def _quantity(node: Basic, is_single: bool) -> Quantity:
             list(map(_factor, filter(_is_density, subexpressions(part)))) for part in label.args if part.has(Density)
         ]
         (p,), others = laws[0], [other._replace(under=laws[0][0].measure) for other in laws[-1]]
-        names = [
-            Symbol(own[0].measure) if is_single else Factors(*(f.at(is_random=False) for f in own)) for own in laws
-        ]
+        names = [Symbol(own[0].measure) if is_single else Mul(*(f.at(is_random=False) for f in own)) for own in laws]
         if not isinstance(label, Divergence):
             return Quantity(Applied(Symbol("H"), *names), tuple((-1, other) for other in others))
         shown = Divergence(*names)
@@ -98,7 +96,7 @@ class Side:
     """One side of a claim, as a weighted sum of quantities."""
 
     def __init__(self, setting: Setting, written: Expr, is_single: bool) -> None:
-        nodes = {}
+        nodes: dict[Basic, Symbol] = {}
         for node in subexpressions(written):
             if is_quantity(node) and not any(outer.has(node) for outer in nodes):
                 nodes[node] = Symbol(f"#quantity {len(nodes)}")

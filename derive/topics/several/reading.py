@@ -233,7 +233,7 @@ def plain(setting: Setting, formula: Basic) -> Expr:
         if isinstance(node, Pinned):
             return condition(node)
         if isinstance(node, Sum | forms.SumOver | Optimum):
-            return _over_sample(setting, node.func(convert(node.body), *node.args[1:]))
+            return _over_sample(setting, node.func(convert(node.body), node.variable, *map(convert, node.args[2:])))
         if definition := setting.model.functions.get(str(node.args[0])) if isinstance(node, Applied) else None:
             return convert(substitute(definition.body, definition.bindings(node.args[1:])))
         if isinstance(node, log) and node.args[1:]:

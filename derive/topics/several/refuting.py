@@ -88,10 +88,8 @@ def refute(setting: Setting, claim: Compare, values: list[Expr]) -> bool:
         setting.known or setting.equations or setting.disjoint or setting.bounds or any(map(setting.has_law, variables))
     )
     if (
-        variables
-        and not (is_free and len(variables) <= _MOST_VARIABLES and all(v.is_Symbol for v in variables))
-        or setting.leaves(*values)
-    ):
+        variables and not (is_free and len(variables) <= _MOST_VARIABLES and all(v.is_Symbol for v in variables))
+    ) or setting.leaves(*values):
         return False
     facts, generator = setting.work.facts, random.Random(0)
     symbols = {s for part in (*values, *facts.statements) for s in part.free_symbols}

@@ -90,7 +90,7 @@ def _bounds(
     gaps: list[Expr], inner: Symbol, own: list[Expr], outer: Symbol, facts: Facts
 ) -> tuple[list[Expr], list[Expr]]:
     """The lower and upper bounds. What the outer variable needs for them to be real is added to `own`."""
-    lows, highs = [], []
+    lows, highs = list[Expr](), list[Expr]()
     inside = facts.assume(*(Compare(gap, ">", 0) for gap in own))
     for gap in gaps:
         coefficients = polynomial(gap, inner) or {0: gap}
@@ -163,7 +163,7 @@ def inner_rows(work: Work, integral: Binder, case: Basic) -> list[Row]:
 def double_integral(work: Work, subject: Expr, joint: JointDensity, statistic: Expr, rows: list[Row]) -> Expr:
     """The mean of a statistic, which is written in the joint density's own letters."""
     parts = smooth_parts(statistic)
-    plans = []
+    plans: list[tuple[int, int, Symbol, Symbol, list[tuple[Expr, Strip]]]] = []
     for outer, inner in (joint.points, joint.points[::-1]):
         try:
             regions = [

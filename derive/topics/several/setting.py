@@ -8,7 +8,7 @@ from itertools import permutations
 
 from sympy import Basic, Expr, Integer, S, Symbol
 
-from derive.core.errors import InputError
+from derive.core.errors import CannotDerive, InputError
 from derive.core.exact import fresh_symbol, substitute
 from derive.core.forms import Covariance, Element, Optimum
 from derive.core.joint import Joint
@@ -16,7 +16,7 @@ from derive.core.law import Law
 from derive.core.logic import Compare
 from derive.core.model import AVERAGES, Independence, Model, split
 from derive.core.nodes import Expectation, Sum, Variance, subexpressions
-from derive.notation.printing import Latex
+from derive.notation.printing import Latex, text
 from derive.topics.several.terms import Given, average, held, parts_of
 from derive.topics.work import Work
 
@@ -77,6 +77,17 @@ class Setting:
     def missing(self, what: str) -> InputError:
         return InputError(f"the declarations do not fix the answer: it needs {what}. Independence is never assumed")
 
+    def unsettled(self, averages: list[Expr]) -> InputError | CannotDerive:
+        """Why these have no value: the declarations leave them open, or the rules do not reach them."""
+        listed = " and ".join(map(text, averages))
+        for node in averages:
+            leaves = self.leaves(*parts_of(node)[0], *parts_of(node)[1])
+            roots = {each for leaf in leaves for each in (leaf, *self.ancestors(leaf)) if not self.parents(each)}
+            is_apart = all(self.are_independent({root}, roots - {root}) for root in roots if len(roots) > 1)
+            if not all(map(self.has_law, leaves)) or not (is_apart or self.joint_of(roots)):
+                return self.missing(text(node))
+        return CannotDerive(f"no rule gives {listed}")
+
     def member(self, node: Basic) -> tuple[str, Expr] | None:
         """The stem and the index of a sample's member."""
         if isinstance(node, Element) and len(node.args) == 2 and str(node.args[0]) in self.samples:
@@ -90,7 +101,7 @@ class Setting:
         return stem if stem in self.samples else None
 
     def length(self, stem: str) -> Expr:
-        return self.model.lengths.get(stem, Symbol("n"))
+        return substitute(self.model.lengths.get(stem, Symbol("n")), self.work.scope.definitions)
 
     def leaves(self, *formulas: Basic) -> set[Expr]:
         """The random variables that the formulas depend on."""

@@ -11,6 +11,7 @@ from derive.core.algebra import is_natural, multiplied_out
 from derive.core.exact import fresh_symbol, release, substitute
 from derive.core.forms import Covariance, Element
 from derive.core.logic import Compare
+from derive.core.model import AVERAGES
 from derive.core.nodes import Expectation, Factors, Sum, Terms, Variance, depends, subexpressions
 from derive.topics.several.algebra import Move, covariance, mean
 from derive.topics.several.setting import EVERY, INDEX, Setting
@@ -70,7 +71,7 @@ def term_by_term(setting: Setting, node: Expr) -> Move | None:
         return diagonal, "different terms are independent"
     count = first.high - first.low + 1
     apart = covariance(substitute(own, {index: S(1)}), substitute(other, {index: S(2)}), given)
-    if index.is_Symbol and _is_common(setting, apart, own * other, index):
+    if isinstance(index, Symbol) and _is_common(setting, apart, own * other, index):
         pairs = count * (count - 1) if is_double else count - 1
         return Terms(diagonal, Factors(pairs, apart)), "every pair of different terms has the same covariance"
     return None
@@ -168,26 +169,29 @@ def _seconds(setting: Setting, leaves: set[Expr]) -> dict[Expr, Expr]:
     return {leaf: Element(Symbol(member[0]), S(2)) for leaf in leaves if (member := setting.member(leaf))}
 
 
-def _is_even(total: Sum) -> bool:
-    return total.variable not in total.body.free_symbols
-
-
-def added_up(setting: Setting, line: Expr) -> Move | None:
-    """Sums whose terms are no longer random, and are all equal."""
-    moves = {}
+def added_up(setting: Setting, line: Expr, is_last: bool) -> Move | None:
+    """Sums whose terms are no longer random. Until the end, those that still hold an average are left alone."""
+    moves, reason = {}, "take out constants"
     for total in (part for part in subexpressions(line) if isinstance(part, Sum)):
         body, index = release(total.body), total.variable
-        if any(map(setting.member, setting.leaves(body))) or any(
-            index not in inner.free_symbols and _is_even(inner) for inner in body.atoms(Sum)
-        ):
+        if any(map(setting.member, setting.leaves(body))) or (body.has(*AVERAGES) and not is_last):
             continue
         members = {part: member for part in subexpressions(body) if (member := setting.member(part))}
-        alike = {
-            p: Element(Symbol(stem), S.One)
-            for p, (stem, i) in members.items()
-            if stem in setting.identical and i == index
-        }
-        body = substitute(body, alike if len({i for _, i in members.values()}) == 1 else {})
-        if index not in body.free_symbols and not any(s.name.endswith(f"_{index}") for s in body.free_symbols):
-            moves[total] = Factors(total.high - total.low + 1, Factors(body))
-    return (substitute(line, moves), "the terms are all equal") if moves else None
+        if {i for _, i in members.values()} == {index} and all(
+            stem in setting.identical for stem, _ in members.values()
+        ):
+            body = (
+                substitute(body, {index: S.One})
+                if not depends(substitute(body, dict.fromkeys(members, S.Pi)), index)
+                else body
+            )
+        constant = Mul(*(factor for factor in Mul.make_args(body) if not _varies(factor, index)))
+        if not _varies(body, index):
+            moves[total], reason = Factors(total.high - total.low + 1, Factors(body)), "the terms are all equal"
+        elif constant != 1 and is_last:
+            moves[total] = constant * total.over(body / constant)
+    return (substitute(line, moves), reason) if moves else None
+
+
+def _varies(formula: Expr, index: Symbol) -> bool:
+    return any(symbol == index or symbol.name.endswith(f"_{index}") for symbol in formula.free_symbols)

@@ -55,6 +55,10 @@ def added(terms: Sequence[Expr]) -> Expr:
     return terms[0] if len(terms) == 1 else Terms(*terms) if terms else S.Zero
 
 
+def joint_label(variables: Sequence[Basic], points: Iterable[Expr]) -> Expr:
+    return Applied(Subscripted(Symbol("f"), Listing(*variables)), *points)
+
+
 def density_label(variable: Basic, point: Expr, given: Sequence[tuple[Basic, Expr]] = ()) -> Expr:
     """f_X(x), or f_{Y|X}(y | x)."""
     if not given:

@@ -97,7 +97,7 @@ class Several:
     def finish(self, title: str, subject: Expr, value: Expr, unit: str = "", claim: Basic | None = None) -> Solution:
         setting = self.setting
         if (setting.known or setting.laws or setting.joints) and (lacking := list(dict.fromkeys(averages_in(value)))):
-            raise setting.missing(" and ".join(map(text, lacking)))
+            raise setting.unsettled(lacking)
         parameters = {
             s
             for formula in (subject, *setting.known.values(), *setting.definitions.values())
@@ -149,7 +149,7 @@ class Several:
         start = len(setting.work.blocks)
         value = work_out(setting, subject, rows) if rows else derive(setting, subject)
         if not any(isinstance(block, Chain) for block in setting.work.blocks[start:]) and value == subject:
-            raise setting.missing(f"the law of {' and '.join(sorted(map(text, setting.leaves(*subject.args))))}")
+            raise setting.unsettled([subject])
         return value
 
 
@@ -268,6 +268,7 @@ def entropy(question: Several) -> Solution:
     setting, base = question.setting, question.options.base()
     variables, given = read_group(setting, question.subjects[0])
     question.begin(*variables)
+    variables = [each if each.is_Symbol else setting.name_for(each, "Z W V") for each in variables]
     value = information.entropy(setting, variables, given)
     return _in_base(question, "Entropy", information.entropy_label(variables, given), value, base)
 
@@ -286,9 +287,8 @@ def independent(question: Several) -> Solution:
     setting = question.setting
     (first, second), given = parts_of(node := question.average("Cov(", ")"))
     question.begin(node)
-    truth = dependence.are_independent(
-        setting, *(substitute(each, setting.definitions) for each in (first, second)), given
-    )
+    left, right = (substitute(each, setting.definitions) for each in (first, second))
+    truth = dependence.are_independent(setting, left, right, given)
     words = [first, Phrase.of("and"), second, Phrase.of("are independent" if truth else "are not independent")]
     answer = Said(*words, *([Phrase.of("given"), Listing(*given)] if given else []))
     claim = equation(node, 0) if setting.tested is None else setting.tested
