@@ -88,5 +88,5 @@ def with_table(model: Model, names: list[str], seed: int) -> Model:
     masses = {
         tuple(map(Integer, cell)): Rational(mass) for cell, mass in zip(cells, roots**2 * possible, strict=True) if mass
     }
-    laws = laws_of(JointTable(tuple(map(Symbol, names)), masses))
-    return replace(model, laws=model.laws | dict(zip(names, laws, strict=True)), constraints={}, independences=[])
+    laws = model.laws | dict(zip(names, laws_of(JointTable(tuple(map(Symbol, names)), masses)), strict=True))
+    return replace(model, laws=laws, randoms=model.randoms | set(names), constraints={}, independences=[])

@@ -83,7 +83,7 @@ class Work:
     def finish(self, title: str, subject: Expr, result: Expr, target: Target, unit: str = "") -> Solution:
         used = {letter: value for letter, value in self.values.items() if letter in result.free_symbols}
         if used:
-            result = self._put_in_numbers(subject, result, used)
+            result = self.put_in_numbers(subject, result, used)
         conditions = tuple(Condition(substitute(c.relation, self.values), c.otherwise) for c in self.conditions)
         return Solution(
             title,
@@ -109,7 +109,7 @@ class Work:
         sums = {node: substitute(node, held) for node in subexpressions(formula) if isinstance(node, Sum)}
         return substitute(substitute(formula, sums), self.values)
 
-    def _put_in_numbers(self, subject: Expr, result: Expr, values: dict[Symbol, Expr]) -> Expr:
+    def put_in_numbers(self, subject: Expr, result: Expr, values: dict[Symbol, Expr]) -> Expr:
         plain = self.with_numbers(result)
         is_long = contains(result, Binder, Cases)
         reason = Prose("put in ") + Prose.listing([equation(*pair) for pair in values.items()])

@@ -97,6 +97,8 @@ def _under_law(setting: Setting, node: Expr, part: Expr, derive: Derive) -> Expr
     if law.variable in statistic.free_symbols:
         law = law.substituted({law.variable: setting.work.fresh("k j" if law.discrete else "t s")})
     value = with_law(setting, variable, law, given, lambda work: rule(work, law, statistic))
+    if letters := {letter: number for letter, number in setting.work.values.items() if letter in value.free_symbols}:
+        value = setting.work.put_in_numbers(substitute(node, {part: variable}), value, letters)
     if variable != part:
         named = substitute(node, {part: variable})
         setting.work.say("So:")
@@ -118,7 +120,8 @@ def with_law(setting: Setting, variable: Expr, law: Law, given: Given, job: Call
         names: dict[Basic, Basic] = {law.random: variable}
         work.blocks += relabelled(inner.blocks, names, given)
     for cited, known in lemmas.items():
-        setting.lemmas.setdefault(average(Expectation, [substitute(cited.args[0], names)], given), known)
+        if not known.free_symbols & work.values.keys():
+            setting.lemmas.setdefault(average(Expectation, [substitute(cited.args[0], names)], given), known)
     for condition in inner.conditions:
         if setting.leaves(condition.relation):
             raise CannotDerive(f"this needs {text(condition.relation)}, which may not hold")

@@ -77,7 +77,7 @@ def derived_law(setting: Setting, variable: Expr, point: Symbol, pieces: list[Pi
         if match := family_of(pieces[0].density, point, span, discrete, inside):
             values: dict[Symbol, Expr] = {}
             for slot, value in match.values.items():
-                values[slot] = neat(substitute(value, values), facts)
+                values[slot] = neat(substitute(value, values | setting.work.values), facts)
             named = Applied(Word.of(match.family.name), *map(values.__getitem__, match.slots))
             setting.work.say("So {}.", Compare(variable, "~", named))
     return law

@@ -138,8 +138,12 @@ def _read_law(setting: Setting, items: Sequence[Syntax], position: int) -> None:
         if variable in setting.laws or setting.joint_of({variable}) or variable in setting.definitions:
             raise nodes[0].error("this variable's law is declared twice")
         stem = Symbol(stem_of(key_of(variable)))
+        suffix = f"_{len(setting.laws) + 1}" * bool(model.laws.keys() - {key_of(variable)})
         with_no_points = replace(scope, symbols=scope.symbols - {Symbol(stem.name.lower())} | _parameters(model))
-        law = read_law([without_subject(items[position]), *items[position + 1 :]], with_no_points, random=stem)
+        law = read_law(
+            [without_subject(items[position]), *items[position + 1 :]], with_no_points, random=stem, suffix=suffix
+        )
+        scope.symbols |= law.letters.keys()
         scope.facts = with_no_points.facts
         values = {s: Symbol(name) for s in law.parameters if model.is_random(name := model.variable(s.name))}
         law = law.substituted(values if bar < len(nodes) else {})
