@@ -5,6 +5,7 @@ Nothing heavy is imported here, so that `import derive` and `derive --help` are 
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
@@ -26,6 +27,11 @@ Verb = TypeVar("Verb", bound=Callable[..., "Derivation"])
 
 # Each verb, with example arguments for the command.
 VERBS: dict[Callable[..., Derivation], tuple[str, ...]] = {}
+# A family of vectors, a declared shape or a Gaussian with a matrix. Only then is a question read for random vectors.
+_MAY_HAVE_VECTORS = re.compile(
+    r"(?i:categorical|multinomial|dirichlet|multivariatenormal|\b(mvn|cat|mult|dir)\b)"
+    r"|(R\}?|ℝ)\^[^+]|\[\s*\[|matrix\}|(~|\\sim).*\bI\b"
+)
 
 
 def _verb(*examples: str) -> Callable[[Verb], Verb]:
@@ -39,6 +45,11 @@ def _verb(*examples: str) -> Callable[[Verb], Verb]:
 def _ask(verb: str, subjects: list[Formula], given: Given, deadline: float, **options: Any) -> Derivation:
     from derive.api.asking import ask
 
+    if _MAY_HAVE_VECTORS.search(str([subjects, given])):
+        from derive.api import vectors
+
+        if found := vectors.summarise(verb, subjects, given, deadline, options.get("base")):
+            return found
     flags = {"central": bool(options.pop("central"))} if "central" in options else {}
     return ask(verb, subjects, given, deadline, flags, **options)
 
@@ -133,6 +144,11 @@ def kl(
 def _estimate(verb: str, *arguments: Any, **flags: bool) -> Derivation:
     from derive.api.estimating import estimate
 
+    if _MAY_HAVE_VECTORS.search(str(arguments[:3])):
+        from derive.api import vectors
+
+        if found := vectors.estimate(verb, *arguments, **flags):
+            return found
     return estimate(verb, *arguments, **flags)
 
 

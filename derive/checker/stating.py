@@ -90,6 +90,8 @@ def not_understood(error: BaseException) -> Finding:
 def _texts(statement: Statement) -> list[str]:
     signs, sides = [link.sign for link in statement.links], statement.sides
     if "~" in signs[1:] or (signs[0] == "~" and len(signs) > 1 and not re.match(r"\w+\(\w+\)$", sides[1])):
+        if signs == ["=", "~"] and re.search(r"\\mid|\|", sides[0]):  # X | Y = y ~ N(...)
+            return [f"{sides[0]} ~ {sides[2]}"]
         # Y = cX ~ Gamma(...) defines Y. What follows the law is not checked.
         return [f"{sides[0]} = {sides[1]}"] if signs[0] == "=" else [f"{sides[0]} ~ {sides[1]}"]
     remarks = [proviso.text for proviso in statement.provisos]

@@ -17,7 +17,8 @@ from derive.core.logic import Compare
 from derive.core.model import INDICES, as_density, density_key, entry_for, key_of, stem_of
 from derive.core.nodes import Indicator, Probability, Terms
 from derive.distributions.catalogue import law_of_family
-from derive.numeric import tensors
+from derive.distributions.vectors import family_of, find_vector_family
+from derive.numeric import simplex, tensors
 from derive.numeric.algebra import NEIGHBOUR, is_sizeless
 from derive.numeric.calculus import CalculusEvaluator
 from derive.numeric.evaluator import Evaluator
@@ -136,7 +137,7 @@ class ChanceEvaluator(CalculusEvaluator):
         return mass(node.pins + node.given) / mass(node.given) if node.given else mass(node.pins)
 
     def formula_for(self, node: Basic, bound: frozenset[Symbol] = frozenset()) -> Basic | None:
-        if isinstance(node, Distributed):
+        if isinstance(node, Distributed) and not find_vector_family(node.args[0].name):
             return law_of_family(node.args[0].name, node.args[2:]).density_at(node.args[1], not node.args[1].is_number)
         density = as_density(node)
         if density is None:
@@ -153,6 +154,8 @@ class ChanceEvaluator(CalculusEvaluator):
             return forms.At(forms.Derivative(Probability(Compare(variable, "<=", slot)), slot, 1), slot, point)
         if law is None or (density is not node and not law.discrete):
             return None
+        if family_of(law) and not (model.measures.get(density.measure) or entry_for(model.shapes, name)):
+            return None  # one entry of the vector
         own = dict(zip(INDICES, variable.args[1:], strict=False))
         known = {pin.args[0]: pin.args[1] for pin in density.given}
         parents = {symbol for symbol in law.parameters if model.is_random(symbol.name)}
@@ -181,6 +184,8 @@ class ChanceEvaluator(CalculusEvaluator):
 
     def _Distributed(self, node: Expr) -> Value:
         name, point = node.args[0].name, self._value(node.args[1])
+        if family := find_vector_family(name):
+            return simplex.density(family, lift(point), [lift(self._value(argument)) for argument in node.args[2:]])
         if name == "Normal":
             values: Sequence[Value] = self.gaussian_parameters(node.args[2], node.args[3], tensors.shape_of(point)[0])
             if not tensors.is_scalar(values[1]):

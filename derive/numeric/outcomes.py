@@ -23,7 +23,8 @@ from derive.core.law import Law, Span
 from derive.core.logic import Compare
 from derive.core.model import split, stem_of
 from derive.core.nodes import Absolute, Extremum, Quotient, Terms
-from derive.numeric import tensors
+from derive.distributions.vectors import VectorFamily, family_of
+from derive.numeric import simplex, tensors
 from derive.numeric.arrays import NoArrayForm
 from derive.numeric.dependence import are_independent, parents_of
 from derive.numeric.named import Value
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
 _GAUSS_NODES = (4, 6)
 _HERMITE_NODES = (4, 6, 10, 14, 16)
 _GAUSSIAN_STEPS = (81, 111, 141, 171, 201)
+_MOST_VECTOR_NODES = 60_000
 _COUNTS = (60, 80, 120, 160, 200)
 # A Gauss node with less weight than this was spent on a tail whose moments diverge, and so misses the bulk.
 _HEAVY_TAIL = 1e-20
@@ -121,6 +123,8 @@ class Outcomes:
         """Nodes on a new axis, and the probability that each stands for."""
         owner = self.owner
         self.is_continuous |= not law.discrete
+        if family := family_of(law):
+            return self._simplex_nodes(family, law)
         if law.origin is not None and law.origin.name == "Normal":
             mean, covariance = owner.gaussian_parameters(*law.origin.sampler_arguments)
             self.misses_kinks |= self.needs_full_grid and not tensors.is_scalar(covariance)
@@ -220,14 +224,24 @@ class Outcomes:
             self.misses_kinks = True
             return []
 
+    def _simplex_nodes(self, family: VectorFamily, law: Law) -> tuple[Array, Array]:
+        assert law.origin is not None
+        parameters = [lift(self.owner._value(argument)) for argument in law.origin.sampler_arguments]
+        points, weights = simplex.rule(family, parameters, self.owner.fineness)
+        self.misses_kinks |= self.needs_full_grid and not family.discrete
+        nodes = tensors.spread(points, axis := self._new_axis(len(points)))
+        return nodes, simplex.density(family, nodes, parameters) if weights is None else tensors.spread(weights, axis)
+
     def _gaussian_nodes(self, mean: Array, covariance: Array) -> tuple[Array, Array]:
         dimension = covariance.shape[-1]
         count = _HERMITE_NODES[min(self.owner.fineness, 1 if dimension > 3 else 4)]
         nodes, weights = np.polynomial.hermite_e.hermegauss(count)
+        if dimension > 1 and self.axes and count**dimension * self.weight.size > _MOST_VECTOR_NODES:
+            raise Unevaluable("it has too many random vectors of that length to work out")
         axis = self._new_axis(count**dimension)
         standard = np.array(list(product(nodes, repeat=dimension)))[:, :, None]
         shares = reduce(np.multiply.outer, [weights / weights.sum()] * dimension).ravel()
-        return mean + np.linalg.cholesky(covariance) @ tensors.spread(standard, axis), tensors.spread(shares, axis)
+        return mean + _root(covariance) @ tensors.spread(standard, axis), tensors.spread(shares, axis)
 
     def _abstract(self, name: str) -> Value:
         owner, world = self.owner, self.owner.world
@@ -272,6 +286,17 @@ class Outcomes:
         rows, columns = tensors.shape_of(value)
         weights = 1 if rows * columns == 1 else self.owner.world.features(key, rows * columns).reshape(rows, columns)
         return np.asarray((value * weights).sum((-2, -1), keepdims=True))
+
+
+def _root(covariance: Array) -> Array:
+    """A matrix R with R Rᵀ equal to the covariance, which may be singular."""
+    try:
+        return np.linalg.cholesky(covariance)
+    except np.linalg.LinAlgError:
+        values, vectors = np.linalg.eigh(covariance)
+        if values.min() < -tensors.CANCELLED * values.max():
+            raise
+        return np.asarray(vectors * np.sqrt(np.abs(values))[..., None, :])
 
 
 def _along(axis: int, lists: list[Array]) -> Array:

@@ -16,6 +16,7 @@ from derive.core.logic import Compare
 from derive.core.model import as_density, entry_for
 from derive.core.nodes import Binder, Factors, Indicator, Sum, Terms
 from derive.distributions.catalogue import law_of_family
+from derive.distributions.vectors import family_of, find_vector_family, vector_law
 from derive.numeric import tensors
 from derive.numeric.chance import ChanceEvaluator
 from derive.numeric.named import Value
@@ -34,7 +35,9 @@ class WorkingEvaluator(ChanceEvaluator):
             density = as_density(part)
             formula = part if density is None else self.formula_for(part)
             if isinstance(formula, Distributed) and formula.args[1] == node.variable:
-                laws.append(law_of_family(formula.args[0].name, formula.args[2:]))
+                name, arguments = formula.args[0].name, formula.args[2:]
+                family = find_vector_family(name)
+                laws.append(vector_law(family, arguments) if family else law_of_family(name, arguments))
             for pin in (*density.pins, *density.given) if density is not None else ():
                 if isinstance(pin, Pinned) and pin.args[1] == node.variable and pin.args[0].is_Symbol:
                     law = self.model.measures.get(density.measure) if density and pin in density.pins else None
@@ -89,6 +92,8 @@ class WorkingEvaluator(ChanceEvaluator):
         source, x = self._source(node), node.variable
         if isinstance(source, str):
             return self._over_atoms(node, source)
+        if source is None and family_of(own := self.model.law_of(self.model.variable(x.name))):
+            source = own
         if source is None and (length := self._length(node)) is not None:
             return self._value((Product if isinstance(node, forms.ProductOver) else Sum)(node.body, x, 1, length))
         law = source or self.model.law_of(self.model.variable(x.name))
@@ -97,7 +102,7 @@ class WorkingEvaluator(ChanceEvaluator):
             if isinstance(node, forms.IntegralOver) and not entry_for(self.model.shapes, x.name):
                 return self._value(nodes.Integral(node.body, x, S.NegativeInfinity, S.Infinity))
             return self._over_atoms(node, self.model.variable(x.name))
-        if (
+        if family_of(law) or (
             law.origin
             and law.origin.name == "Normal"
             and not tensors.is_scalar(self.gaussian_parameters(*law.origin.sampler_arguments)[1])
@@ -114,11 +119,11 @@ class WorkingEvaluator(ChanceEvaluator):
     _IntegralOver = _ProductOver = _SumOver
 
     def _against(self, law: Law, node: Binder) -> Value:
-        """An integral over a vector, on the nodes of the Gaussian that its integrand holds."""
+        """A total over a vector, on the nodes of the law that its body holds."""
         with Outcomes.of(self) as outcomes:
             outcomes.owner = self
             points, weights = outcomes.nodes_of(law)
-            outcomes.weigh(weights / self.density_of(law, points))
+            outcomes.weigh(np.ones_like(weights) if law.discrete else weights / self.density_of(law, points))
             return outcomes.total(self.bound({node.variable: points})._value(node.body))
 
     def _Optimum(self, node: Binder) -> Value:

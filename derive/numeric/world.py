@@ -13,6 +13,7 @@ from sympy import Basic, Expr, Rational, Symbol
 from derive.core.exact import release, substitute
 from derive.core.logic import Compare, IsInteger
 from derive.core.model import Model, entry_for, indices_of, member, split, stem_of
+from derive.distributions.vectors import family_of
 from derive.numeric.points import draw_points
 from derive.numeric.quadrature import Array, Unevaluable
 from derive.numeric.tensors import lift
@@ -164,6 +165,11 @@ class World:
     def _tensor(self, name: str, shape: tuple[int, int], purpose: str) -> Array:
         generator, trait = self.generator(purpose), entry_for(self.model.traits, name)
         (stem, indices), (rows, columns) = split(name), shape
+        law = self.model.law_of(self.model.variable(name))
+        if law and law.origin and (family := family_of(law)):  # a value lies in its variable's support
+            *counts, _ = law.origin.sampler_arguments
+            even = [*(lift(self.evaluate(count)) for count in counts), np.full(rows, 1 / rows if law.discrete else 3)]
+            return np.asarray(family.sampler(np.random.default_rng(generator.getrandbits(32)), 1, *even).T, float)
         if stem + "_*" * (len(indices) + 1) in {key for keys in self.model.conditions.values() for key in keys}:
             entries = (member(stem, (*indices, row + 1)) for row in range(rows))
             return np.array([[self._fresh(each, f"{purpose} {each}")] for each in entries], dtype=float)

@@ -83,6 +83,11 @@ def declare(text: str, model: Model) -> None:
             ranges.declare_ranges(items, model)
 
 
+def split_statements(text: str) -> Iterator[list[Syntax]]:
+    """The items of each statement in a line that has no words but "iid"."""
+    return _statements(parse(_IID.sub("", text), is_working=True))
+
+
 def _statements(tree: Syntax) -> Iterator[list[Syntax]]:
     """Names that say nothing themselves belong to the statement after them, as in x_1, ..., x_n ~ Exp(λ)."""
     waiting: list[Syntax] = []

@@ -11,6 +11,7 @@ from derive.core.exact import release, substitute
 from derive.core.facts import Facts
 from derive.core.forms import (
     Element,
+    Grid,
 )
 from derive.core.law import Law
 from derive.core.model import (
@@ -23,6 +24,7 @@ from derive.core.model import (
 )
 from derive.core.scope import Scope
 from derive.distributions.catalogue import find_family, law_of_family, nearest_family
+from derive.distributions.vectors import CATEGORICAL, GAUSSIAN, VectorFamily, family_of, find_vector_family, vector_law
 from derive.notation.declarations import read_law
 from derive.notation.expressions import core_of
 from derive.notation.named_laws import LATER_FAMILIES, family_arguments, implied_by_positivity
@@ -64,11 +66,10 @@ def declare_law(before: Sequence[Syntax], item: Syntax, after: Sequence[Syntax],
         # Each law mentions the variables that it depends on, so no other dependence is left.
         model.independences.append(Independence(frozenset(subject.name for subject in subjects)))
         return
-    law = (
-        None
-        if is_joint
-        else law_in(right if item.kind == "law" else replace(item, parts=(right, *item.parts[1:])), after, model)
-    )
+    stated = right if item.kind == "law" else replace(item, parts=(right, *item.parts[1:]))
+    law = None if is_joint else law_in(stated, after, model, list(map(key_of, subjects)))
+    if law is not None and family_of(law) and not _shape_subjects(subjects, law, model):
+        law = None
     if law is not None and law.origin is None and law.name.name not in "fp":
         model.measures[law.name.name] = law
     for subject in subjects:
@@ -95,6 +96,43 @@ def declare_law(before: Sequence[Syntax], item: Syntax, after: Sequence[Syntax],
         raise UnknownLaw(right.place.excerpt, nearest.name if nearest else "")
 
 
+def _shape_subjects(subjects: Sequence[Expr], law: Law, model: Model) -> bool:
+    """Whether they are vectors. A categorical variable may as well be a label, unless its shape is declared."""
+    keys = list(map(key_of, subjects))
+    if family_of(law) is CATEGORICAL and not all(model.shapes.get(key) for key in keys):
+        return False
+    assert law.origin is not None
+    length = _length_of(law.origin.sampler_arguments[-1], keys, model)
+    for key in keys:
+        model.shapes.setdefault(key, (length,))
+        if len(key) == 1 and key.lower() not in {*model.declared, *model.parameters}:
+            model.shapes.setdefault(key.lower(), (length,))
+    return True
+
+
+def _length_of(weights: Expr, keys: Sequence[str], model: Model) -> Expr:
+    own = model.definition_of(weights)
+    listed = own.body if own else weights
+    if isinstance(listed, Grid):
+        return S(len(listed.args))
+    return next((model.shapes[key][0] for key in (key_of(weights), *keys) if model.shapes.get(key)), Symbol("K"))
+
+
+def _simplex_law(family: VectorFamily, nodes: Sequence[Syntax], keys: Sequence[str], model: Model) -> Law | None:
+    """None unless its vector is a name or is written out."""
+    if len(nodes) != len(family.parameters) or any(leaf.kind == "DOTS" for node in nodes for leaf in node.walk()):
+        return None
+    *counts, weights = (_with_variables(WorkingReader(model).expression(node), model) for node in nodes)
+    if weights.is_Symbol and (family is not CATEGORICAL or model.shapes.get(weights.name)):
+        model.shapes.setdefault(weights.name, (_length_of(weights, keys, model),))
+        model.traits[weights.name] = "pmf" if family.discrete else "positive"
+    elif not isinstance(weights, Grid) or weights.free_symbols:
+        return None
+    model.integers |= {count.name for count in counts if count.is_Symbol}
+    model.declared |= {stem_of(symbol.name) for value in (*counts, weights) for symbol in value.free_symbols}
+    return vector_law(family, (*counts, weights))
+
+
 def _has_parents(law: Law | None, model: Model) -> bool:
     return law is not None and any(model.is_random(symbol.name) for symbol in law.parameters)
 
@@ -108,24 +146,25 @@ def _is_random_formula(model: Model, key: str) -> bool:
 def family_named(node: Syntax) -> tuple[str, tuple[Syntax, ...]] | None:
     items = flatten(node)
     core, below = core_of(items[0]), scripts_of(items[0]).first("_")
-    family = find_family(core.value) if core.kind == "NAME" else None
+    family = (find_family(core.value) or find_vector_family(core.value)) if core.kind == "NAME" else None
     if family is None or len(items) > 2 or not (below or items[-1].is_group("(", "[")):
         return None
-    return family.name, (below,) if below is not None and len(items) == 1 else items[-1].items
+    name = "Normal" if family is GAUSSIAN else family.name
+    return name, (below,) if below is not None and len(items) == 1 else items[-1].items
 
 
-def law_in(node: Syntax, after: Sequence[Syntax], model: Model) -> Law | None:
+def law_in(node: Syntax, after: Sequence[Syntax], model: Model, keys: Sequence[str] = ()) -> Law | None:
+    """`keys` are those of the variables that have it."""
     if heading_of(node) or node.is_group("{", "\\{"):
         return _typed_law([node, *after], model)
     if node.is_name(*model.measures):
         return model.measures[node.value]
-    items = flatten(node)
-    if items[0].is_name("MultivariateNormal", "MVN") and len(items) == 2:
-        named: tuple[str, tuple[Syntax, ...]] | None = "Normal", items[1].items
-    elif (named := family_named(node)) is None:
+    if (named := family_named(node)) is None:
         return None
-    family = find_family(named[0]) if named else None
-    if named is None or family is None or len(named[1]) != len(family.parameters):
+    if on_vectors := find_vector_family(named[0]):
+        return _simplex_law(on_vectors, named[1], keys, model)
+    family = find_family(named[0])
+    if family is None or len(named[1]) != len(family.parameters):
         return None
     # In N(μ = ..., Σ = ...) the names are labels.
     nodes = tuple(n.parts[2] if n.kind == "relation" and n.parts[0].is_name("Sigma") else n for n in named[1])

@@ -1,0 +1,136 @@
+"""Running a question about random vectors. Each entry point returns None if the question is not one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from sympy import Basic, Expr, S, Symbol
+
+from derive.api.asking import Inputs, derived, listed
+from derive.api.calculated import Calculated
+from derive.api.optimising import sheet_for
+from derive.core.errors import CannotDerive, InputError
+from derive.core.limits import DEADLINE_SECONDS, OutOfTime, within
+from derive.core.products import replaced
+from derive.core.solution import Solution
+from derive.core.vectors import Claim
+from derive.notation.matrices.problems import Problem, read_numbers
+from derive.notation.printing import Latex
+from derive.notation.vectors.models import read_vector_model
+from derive.notation.vectors.questions import VectorQuestion
+from derive.notation.vectors.summaries import Summary, read_summary
+from derive.rules.matrices.stacking import vectorised
+from derive.topics.vectors import bayes, densities, estimates, summaries
+from derive.topics.vectors.page import VectorSheet
+
+if TYPE_CHECKING:
+    from derive.api.verification import Verification
+
+_INFORMATION = ("entropy", "cross_entropy", "kl")
+_BAYESIAN = ("posterior", "map_estimate", "evidence", "predictive")
+
+
+class OfVectors(Calculated):
+    claim: Claim | None = None
+    # The law that the result is the density of, as a subject for another verb.
+    outcome: str = ""
+
+    def _outward(self, formula: Any) -> Any:
+        """SymPy cannot add up the rows of a matrix one by one, so a sum over the sample goes out as a product."""
+        space = self._calculation.space
+        if isinstance(formula, Basic) and space.families:
+            for name in reversed(space.definitions):
+                formula = replaced(formula, {name: vectorised(space.definitions[name], space)})
+            formula = vectorised(formula, space)
+        return super()._outward(formula)
+
+    def verify(self, seed: int = 0, deadline: float = DEADLINE_SECONDS) -> Verification:
+        """Check every step numerically, and `numpy()` against the definition and against a sample or other points."""
+        from derive.api.trying import benches, model_of
+        from derive.api.verification import Verification
+        from derive.codegen.calculus import by_name
+        from derive.numeric.vector_check import check_claim
+
+        def run() -> Verification:
+            report = Calculated.verify(self, seed, deadline)
+            if self.claim is None:
+                return report
+            model = model_of(self.solution.declared, self.solution.definitions.items())
+            checks = check_claim(self.claim, benches(model, self._calculation, seed), by_name(self._generated), seed)
+            return replace(report, results=(*checks, *report.results))
+
+        try:
+            return within(deadline, run)
+        except OutOfTime:
+            return Verification(remark=f"the checks took more than {deadline:g} s")
+
+
+def _solved(
+    verb: str, question: VectorQuestion, solve: Callable[[VectorSheet], Solution], deadline: float, inputs: Inputs
+) -> OfVectors:
+    plain = sheet_for(Problem(question.space, Symbol("#subject"), S.Zero, []))
+    sheet: Any = VectorSheet(plain.problem, plain.compile, plain.benches)
+
+    def job() -> Solution:
+        sheet.begin(question)
+        return solve(sheet)
+
+    derivation = OfVectors(verb, derived(job, [sheet], deadline), inputs.symbols)
+    derivation.claim = sheet.claim
+    derivation.outcome = sheet.outcome and Latex()(sheet.written(densities.family_call(sheet.outcome)))
+    return derivation
+
+
+def summarise(verb: str, subjects: Sequence[Any], given: Any, deadline: float, base: Any) -> OfVectors | None:
+    inputs = Inputs()
+    texts = [getattr(each, "outcome", "") or inputs.text(each) for each in subjects if each is not None]
+    lines = inputs.declarations(given)
+    summary = derived(lambda: read_summary(texts, lines, verb in _INFORMATION[1:]), [], deadline)
+    if summary is None:
+        return None
+    number = None if base is None else read_numbers(inputs.text(base))
+    if number is not None and not (number.is_number and number > 1):
+        raise InputError("the base must be a number above 1")
+    return _solved(verb, summary.question, lambda sheet: _summary(sheet, verb, summary, number), deadline, inputs)
+
+
+def _summary(sheet: VectorSheet, verb: str, summary: Summary, base: Expr | None) -> Solution:
+    subjects = summary.subjects
+    if verb == "density" or summary.condition or summary.is_product:
+        return densities.derived_law(sheet, verb, summary)
+    if verb in _INFORMATION:
+        return summaries.information(sheet, subjects, verb, base)
+    if verb in ("mean", "variance", "covariance"):
+        return (summaries.mean if verb == "mean" else summaries.covariance)(sheet, subjects)
+    raise CannotDerive(f"a random vector has a rule for its mean, covariance, density and entropy, and none for {verb}")
+
+
+def estimate(
+    verb: str, subject: Any, wrt: Any, given: Any, data: Any, column: Any, deadline: float, is_logarithm: bool = True
+) -> OfVectors | None:
+    from derive.api.rows import has_rows, rows_of
+
+    inputs = Inputs()
+    text = ", ".join(map(inputs.text, listed(subject)))
+    names, lines = [inputs.text(name) for name in listed(wrt)], inputs.declarations(given)
+    is_table = None if data is None else has_rows(data)
+    model = derived(lambda: read_vector_model(verb, text, names, lines, verb in _BAYESIAN, is_table), [], deadline)
+    if model is None:
+        return None
+    if data is None and column is not None:
+        raise InputError("a column is named, but there are no data")
+    rows = None if data is None else rows_of(data, column, model)
+
+    def solve(sheet: VectorSheet) -> Solution:
+        if rows is not None:
+            sheet.observe(model.data, *rows)
+        if verb == "likelihood":
+            return estimates.likelihood(sheet, model, bool(is_logarithm))
+        solver = {"mle": estimates.mle, "posterior": bayes.posterior, "map_estimate": bayes.map_estimate}.get(verb)
+        if solver is None:
+            raise CannotDerive(f"a vector law has rules for likelihood, mle, posterior and map_estimate; none for {verb}")
+        return solver(sheet, model)
+
+    return _solved(verb, model.question, solve, deadline, inputs)

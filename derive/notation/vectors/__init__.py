@@ -1,0 +1,1 @@
+"""Reading and writing questions about random vectors."""
