@@ -38,7 +38,9 @@ def rows_of(data: Any, column: Any, model: VectorModel) -> tuple[Array, tuple[in
     is_flat = not has_rows(data)
     data, names = (data, listed(column)) if is_flat else _with_columns(data, column, law.variable.stem.name)
     first, *rest = (Symbol(f"#{at}_i") for at in range(max(1, len(names))))
-    found = observations_of(data, names or None, Sample(vector_law(law.family, law.arguments), first, S.One, tuple(rest)))
+    found = observations_of(
+        data, names or None, Sample(vector_law(law.family, law.arguments), first, S.One, tuple(rest))
+    )
     rows = np.column_stack(list(found.columns.values()))
     if law.family is CATEGORICAL and not rest:
         rows = _one_hot(rows[:, 0], int(length) if length.is_Integer else None)
@@ -89,4 +91,6 @@ def _impossible(rows: Array, model: VectorModel) -> Array:
         return np.asarray(is_wrong)
     trials = model.question.space.values.get(law.arguments[0], law.arguments[0]) if law.family is MULTINOMIAL else S.One
     strays = (rows < 0) | (rows % 1 != 0) if law.family.discrete else rows <= 0
-    return np.asarray(is_wrong | strays.any(1) | (np.abs(totals - float(trials if trials.is_number else totals[0])) > _ROUNDING))
+    return np.asarray(
+        is_wrong | strays.any(1) | (np.abs(totals - float(trials if trials.is_number else totals[0])) > _ROUNDING)
+    )

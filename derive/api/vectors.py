@@ -13,17 +13,18 @@ from derive.api.calculated import Calculated
 from derive.api.optimising import sheet_for
 from derive.core.errors import CannotDerive, InputError
 from derive.core.limits import DEADLINE_SECONDS, OutOfTime, within
-from derive.core.products import replaced
-from derive.core.solution import Solution
+from derive.core.logic import equation
+from derive.core.products import everywhere
+from derive.core.solution import Chain, Solution
 from derive.core.vectors import Claim
 from derive.notation.matrices.problems import Problem, read_numbers
 from derive.notation.printing import Latex
 from derive.notation.vectors.models import read_vector_model
 from derive.notation.vectors.questions import VectorQuestion
 from derive.notation.vectors.summaries import Summary, read_summary
-from derive.rules.matrices.stacking import vectorised
 from derive.topics.vectors import bayes, densities, estimates, summaries
 from derive.topics.vectors.page import VectorSheet
+from derive.topics.vectors.samples import by_rows
 
 if TYPE_CHECKING:
     from derive.api.verification import Verification
@@ -39,32 +40,39 @@ class OfVectors(Calculated):
 
     def _outward(self, formula: Any) -> Any:
         """SymPy cannot add up the rows of a matrix one by one, so a sum over the sample goes out as a product."""
-        space = self._calculation.space
-        if isinstance(formula, Basic) and space.families:
-            for name in reversed(space.definitions):
-                formula = replaced(formula, {name: vectorised(space.definitions[name], space)})
-            formula = vectorised(formula, space)
+        if isinstance(formula, Basic) and self._calculation.space.families:
+            formula = everywhere(self._calculation.space.inlined(formula), by_rows)
         return super()._outward(formula)
 
     def verify(self, seed: int = 0, deadline: float = DEADLINE_SECONDS) -> Verification:
         """Check every step numerically, and `numpy()` against the definition and against a sample or other points."""
-        from derive.api.trying import benches, model_of
         from derive.api.verification import Verification
+
+        try:
+            return within(deadline, lambda: self._verified(seed))
+        except OutOfTime:
+            return Verification(remark=f"the checks took more than {deadline:g} s")
+
+    def _verified(self, seed: int) -> Verification:
+        from derive.api.trying import benches, model_of, verified
         from derive.codegen.calculus import by_name
         from derive.numeric.vector_check import check_claim
 
-        def run() -> Verification:
-            report = Calculated.verify(self, seed, deadline)
-            if self.claim is None:
-                return report
-            model = model_of(self.solution.declared, self.solution.definitions.items())
-            checks = check_claim(self.claim, benches(model, self._calculation, seed), by_name(self._generated), seed)
-            return replace(report, results=(*checks, *report.results))
-
-        try:
-            return within(deadline, run)
-        except OutOfTime:
-            return Verification(remark=f"the checks took more than {deadline:g} s")
+        solution, calculation = self.solution, self._calculation
+        chains = [block for block in self._page.blocks if isinstance(block, Chain)]
+        report = verified(solution, chains, self._generated, seed)
+        if calculation.space.values and any(step.verdict == "unchecked" for step in report.steps):
+            # Large numbers have too many outcomes to go through, but a step in letters holds for small ones too.
+            numbers = {calculation.write(equation(*pair)) for pair in calculation.space.values.items()}
+            general = replace(solution, declared=tuple(line for line in solution.declared if line not in numbers))
+            steps = zip(report.steps, verified(general, chains, self._generated, seed).steps, strict=True)
+            kept = (new if (old.verdict, new.verdict) == ("unchecked", "holds") else old for old, new in steps)
+            report = replace(report, steps=tuple(kept))
+        if self.claim is None:
+            return report
+        model = model_of(solution.declared, solution.definitions.items())
+        checks = check_claim(self.claim, benches(model, calculation, seed), by_name(self._generated), seed)
+        return replace(report, results=(*checks, *report.results))
 
 
 def _solved(
@@ -130,7 +138,9 @@ def estimate(
             return estimates.likelihood(sheet, model, bool(is_logarithm))
         solver = {"mle": estimates.mle, "posterior": bayes.posterior, "map_estimate": bayes.map_estimate}.get(verb)
         if solver is None:
-            raise CannotDerive(f"a vector law has rules for likelihood, mle, posterior and map_estimate; none for {verb}")
+            raise CannotDerive(
+                f"a vector law has rules for likelihood, mle, posterior and map_estimate; none for {verb}"
+            )
         return solver(sheet, model)
 
     return _solved(verb, model.question, solve, deadline, inputs)

@@ -11,8 +11,8 @@ from sympy.core.symbol import Str
 
 from derive.core.forms import Distributed
 from derive.core.law import Law, Origin, Piece, Sampler, Span
-from derive.core.products import determinant, entry, inverse, product, total, transposed
-from derive.core.tensors import shape_of
+from derive.core.products import determinant, entry, inverse, product, split, total, transposed
+from derive.core.tensors import Eye, shape_of
 
 
 class Powers(NamedTuple):
@@ -62,7 +62,9 @@ def squared_distance(x: Expr, mean: Expr, covariance: Expr) -> Expr:
 
 
 def _gaussian(x: Expr, _index: Symbol, mean: Expr, covariance: Expr) -> Powers:
-    constants = [(2 * S.Pi, -shape_of(x)[0] / 2), (determinant(covariance), -S.Half)]
+    (weight, core), half = split(covariance), shape_of(x)[0] / 2
+    scale = [(weight, -half)] * (weight != 1) if isinstance(core, Eye) else [(determinant(covariance), -S.Half)]
+    constants = [(2 * S.Pi, -half), *scale]
     return Powers([*constants, (S.Exp1, -squared_distance(x, mean, covariance) / 2)], [])
 
 

@@ -38,7 +38,7 @@ if TYPE_CHECKING:
 _GAUSS_NODES = (4, 6)
 _HERMITE_NODES = (4, 6, 10, 14, 16)
 _GAUSSIAN_STEPS = (81, 111, 141, 171, 201)
-_MOST_VECTOR_NODES = 60_000
+_MOST_VECTOR_NODES = 300_000
 _COUNTS = (60, 80, 120, 160, 200)
 # A Gauss node with less weight than this was spent on a tail whose moments diverge, and so misses the bulk.
 _HEAVY_TAIL = 1e-20
@@ -236,8 +236,8 @@ class Outcomes:
         dimension = covariance.shape[-1]
         count = _HERMITE_NODES[min(self.owner.fineness, 1 if dimension > 3 else 4)]
         nodes, weights = np.polynomial.hermite_e.hermegauss(count)
-        if dimension > 1 and self.axes and count**dimension * self.weight.size > _MOST_VECTOR_NODES:
-            raise Unevaluable("it has too many random vectors of that length to work out")
+        if dimension > 1 and count**dimension * self.weight.size > _MOST_VECTOR_NODES:
+            raise Unevaluable("its random vectors have too many entries to go through")
         axis = self._new_axis(count**dimension)
         standard = np.array(list(product(nodes, repeat=dimension)))[:, :, None]
         shares = reduce(np.multiply.outer, [weights / weights.sum()] * dimension).ravel()

@@ -14,7 +14,7 @@ from derive.distributions.vectors import VectorFamily
 from derive.numeric import tensors
 from derive.numeric.quadrature import Array, Unevaluable
 
-_MOST_NODES = 200_000
+_MOST_NODES = 30_000
 _OFF_THE_SIMPLEX = 1e-9
 
 

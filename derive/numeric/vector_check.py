@@ -46,7 +46,9 @@ def _shape(bench: Bench, formula: Expr, at: Mapping[Symbol, Array]) -> tuple[int
     return tensors.shape_of(bench.value(formula, {name: values[:1] for name, values in at.items()}))
 
 
-def _by_sampling(claim: Sampled, bench: Bench, compiled: Callable[..., Any], generator: np.random.Generator) -> ResultCheck:
+def _by_sampling(
+    claim: Sampled, bench: Bench, compiled: Callable[..., Any], generator: np.random.Generator
+) -> ResultCheck:
     claimed = np.ravel(compiled())
     if claimed.size > _MOST_ENTRIES or not np.isfinite(claimed).all():
         raise Unevaluable("a sample cannot show this")
@@ -84,7 +86,9 @@ def _around(start: Array, domain: Domain, scales: Array, generator: np.random.Ge
     return np.asarray(moved / moved.sum(1, keepdims=True) if domain == "simplex" else moved)
 
 
-def _by_rivals(claim: Maximised, bench: Bench, compiled: Callable[..., Any], generator: np.random.Generator) -> ResultCheck:
+def _by_rivals(
+    claim: Maximised, bench: Bench, compiled: Callable[..., Any], generator: np.random.Generator
+) -> ResultCheck:
     scales = np.concatenate([[0], np.geomspace(1e-5, 1, _RIVALS)])
     estimates = zip(claim.unknowns.items(), compiled().values(), strict=True)
     points = {name: _around(np.asarray(value), domain, scales, generator) for (name, domain), value in estimates}
@@ -96,7 +100,9 @@ def _by_rivals(claim: Maximised, bench: Bench, compiled: Callable[..., Any], gen
     return ResultCheck(f"at best, {_RIVALS} other points", ok, {}, float(own), best, quantity="the maximum")
 
 
-def _by_ratios(claim: Proportional, bench: Bench, compiled: Callable[..., Any], generator: np.random.Generator) -> ResultCheck:
+def _by_ratios(
+    claim: Proportional, bench: Bench, compiled: Callable[..., Any], generator: np.random.Generator
+) -> ResultCheck:
     points = _around(bench.value(claim.variable), claim.domain, np.full(_PLACES, 0.2), generator)
     kernels = _at_each(bench, claim.kernel, {claim.variable: points}).ravel()
     name, shape = str(stem_of(claim.variable)), bench.array(claim.variable).shape
@@ -109,4 +115,8 @@ def _by_ratios(claim: Proportional, bench: Bench, compiled: Callable[..., Any], 
     return ResultCheck("definition", bool(gaps[at] < 1e-6), {}, float(ratios[at]), float(wanted[at]), quantity=quantity)
 
 
-_JUDGES: dict[type, Callable[..., ResultCheck]] = {Sampled: _by_sampling, Maximised: _by_rivals, Proportional: _by_ratios}
+_JUDGES: dict[type, Callable[..., ResultCheck]] = {
+    Sampled: _by_sampling,
+    Maximised: _by_rivals,
+    Proportional: _by_ratios,
+}

@@ -25,6 +25,8 @@ from derive.numeric.quadrature import Unevaluable
 from derive.numeric.solving import optimum
 from derive.numeric.tensors import lift
 
+_LARGEST_POWER = 150
+
 
 @dataclass
 class WorkingEvaluator(ChanceEvaluator):
@@ -123,6 +125,12 @@ class WorkingEvaluator(ChanceEvaluator):
         with Outcomes.of(self) as outcomes:
             outcomes.owner = self
             points, weights = outcomes.nodes_of(law)
+            if (
+                law.origin
+                and family_of(law)
+                and lift(self._value(law.origin.sampler_arguments[0])).sum() > _LARGEST_POWER
+            ):
+                raise Unevaluable("its powers are too small for floating point")
             outcomes.weigh(np.ones_like(weights) if law.discrete else weights / self.density_of(law, points))
             return outcomes.total(self.bound({node.variable: points})._value(node.body))
 

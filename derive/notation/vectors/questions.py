@@ -167,8 +167,9 @@ class VectorReader:
         else:
             values[-1] = self._vector(values[-1], name, letters[-1])
         if call.family is MULTINOMIAL and not values[0].free_symbols:
-            self.model.definitions[(trials := self.fresh(letters[0])).name] = Definition((), values[0])
-            values[0] = trials
+            same = (Symbol(key) for key, own in self.model.definitions.items() if own.body == values[0])
+            trials = next(same, None) or self.fresh(letters[0])
+            self.model.definitions[trials.name], values[0] = Definition((), values[0]), trials
         self.laws.append((name, call, values, count))
 
     def add_moment(self, names: Sequence[Symbol], value: Expr) -> None:

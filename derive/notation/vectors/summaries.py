@@ -13,6 +13,7 @@ from derive.core.nodes import Terms
 from derive.notation.syntax import Syntax, parse
 from derive.notation.vectors.questions import VectorQuestion, VectorReader
 from derive.notation.vectors.statements import Call, call_in, names_used, sorted_statements
+from derive.notation.working.laws import family_named
 from derive.notation.working.runs import flatten
 
 
@@ -45,11 +46,17 @@ def read_summary(subjects: Sequence[str], lines: Sequence[str], compares_laws: b
     if not any(calls) and used.isdisjoint(map(stem_of, vectors)):
         return None
     reader.taken -= {Symbol("x")} if factors and "x" not in names_used(lines) else set()
+    if compares_laws and (
+        scalar := next((t for t, call in zip(trees, calls, strict=True) if not call and family_named(t)), None)
+    ):
+        raise scalar.error("this is the law of a number, and the other is that of a vector")
     if not all(calls):
         _add_declared(reader, vectors, used)
     condition = trees[0].parts[2] if trees[0].kind == "given" and len(trees) == 1 else None
     trees = [trees[0].parts[0]] if condition else trees * len(factors or [0])
-    formulas = [_variable_with(call, reader) if call else reader.texts.formula(t) for call, t in zip(calls, trees, strict=True)]
+    formulas = [
+        _variable_with(call, reader) if call else reader.texts.formula(t) for call, t in zip(calls, trees, strict=True)
+    ]
     if compares_laws or factors:
         reader.ties.append(Terms(*formulas))
     if condition is not None:
@@ -89,8 +96,8 @@ def _random_vectors(reader: VectorReader) -> set[str]:
         is_joint = len(subjects) > 1 and nodes[0].is_group("(")
         is_met = any(map(reader.is_vector, subjects)) if is_joint else reader.is_of_vectors(call, subjects[0])
         found |= {str(each if each.is_Symbol else each.args[0]) for each in subjects} if is_met else set()
-    for _, nodes, _, _ in reader.statements.moments:
-        names = [reader.texts.formula(node) for node in nodes]
+    for _, arguments, _, _ in reader.statements.moments:
+        names = [reader.texts.formula(node) for node in arguments]
         found |= {name.name for name in names if name.is_Symbol and reader.is_vector(name)}
     return found
 
@@ -121,8 +128,8 @@ def _add_declared(reader: VectorReader, vectors: set[str], used: set[str]) -> No
         else:
             for subject in subjects:
                 reader.add_law(subject, call)
-    for kind, nodes, value, source in reader.statements.moments:
-        subjects = [reader.texts.formula(node) for node in nodes]
+    for kind, arguments, value, source in reader.statements.moments:
+        subjects = [reader.texts.formula(node) for node in arguments]
         if not all(subject.is_Symbol for subject in subjects) or len(subjects) > (1 if kind == "E" else 2):
             raise CannotDerive(f"no rule uses {source.place.excerpt}; declare the moments of whole vectors")
         if all(subject.name in vectors for subject in subjects):
@@ -134,7 +141,9 @@ def _add_declared(reader: VectorReader, vectors: set[str], used: set[str]) -> No
     for _, call, values, _ in reader.laws:
         names = {node.name for node in reader.model.unfolded(*values) if node.is_Symbol}
         if parents := sorted(names & reader.model.randoms):
-            raise CannotDerive(f"{call.source.place.excerpt} depends on {parents[0]}, which is random; that has no rule")
+            raise CannotDerive(
+                f"{call.source.place.excerpt} depends on {parents[0]}, which is random; that has no rule"
+            )
 
 
 def _sides(condition: Syntax, reader: VectorReader) -> list[Expr]:

@@ -6,11 +6,19 @@ from sympy import Expr, S
 from sympy.core.symbol import Str
 
 from derive.core import forms, nodes
+from derive.core.data import Listing
+from derive.core.tensors import Array
 from derive.distributions.vectors import GAUSSIAN
 from derive.notation.matrices.writing import Writer
 
 
 class VectorWriter(Writer):
+    def _Array(self, node: Array) -> Expr:
+        """Σ₁,₂ keeps its comma, since Σ₁₂ is as often the name of a block."""
+        plain = super()._Array(node)
+        is_pair = len(node.indices) == 2 and all(index.is_Integer for index in node.indices)
+        return forms.Labelled(forms.Element(node.stem, Listing(*node.indices)), plain) if is_pair else plain
+
     def _Mean(self, node: Expr) -> Expr:
         return nodes.Expectation(self(node.args[0]))
 

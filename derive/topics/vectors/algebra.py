@@ -7,6 +7,7 @@ from itertools import product as pairs
 
 from sympy import Add, Expr, Mul, S, Symbol
 
+from derive.core.algebra import expand
 from derive.core.errors import CannotDerive, InputError
 from derive.core.forms import Juxtaposed, Negated, Raised
 from derive.core.nodes import Sum, Terms, subexpressions
@@ -50,7 +51,7 @@ from derive.rules.matrices.differentials import Step
 from derive.topics.calculus.slopes import Slopes
 from derive.topics.vectors import validity
 from derive.topics.vectors.lemmas import Lemmas, lemmas_for
-from derive.topics.vectors.page import VectorSheet
+from derive.topics.vectors.page import VectorSheet, beside
 
 
 class Affine:
@@ -76,7 +77,9 @@ class Affine:
         parts = [part for part in formula.args if self.is_random(part)]
         if isinstance(formula, Array) or not parts:
             return True
-        is_linear = formula.is_Add or (isinstance(formula, Mul | Chained | Transposed | Entry | Sum) and len(parts) == 1)
+        is_linear = formula.is_Add or (
+            isinstance(formula, Mul | Chained | Transposed | Entry | Sum) and len(parts) == 1
+        )
         return is_linear and all(map(self._is_affine, parts))
 
     def _coefficient(self, formula: Expr, variable: Expr) -> Expr:
@@ -93,7 +96,9 @@ class Algebra(Affine):
         self.question = sheet.question
         used = set[Symbol]().union(*map(sheet.space.uses, formulas))
         super().__init__(sheet, [variable for variable in self.question.randoms if variable.stem in used])
-        self.declared = {names: value for names, value in self.question.moments.items() if set(names) <= {*self.randoms}}
+        self.declared = {
+            names: value for names, value in self.question.moments.items() if set(names) <= {*self.randoms}
+        }
         self.lemmas: dict[Expr, Lemmas] = {}
         self._known: dict[Expr, Expr] = {}
         laws = [law for law in self.question.laws if law.variable in self.randoms]
@@ -158,7 +163,9 @@ class Algebra(Affine):
         return entrywise(*constants, self._linear(core)) if constants else Mean(formula)
 
     def _inside(self, formula: Expr) -> Expr:
-        return everywhere(formula, lambda node: Mean(node) if isinstance(node, Array) and self.is_random(node) else None)
+        return everywhere(
+            formula, lambda node: Mean(node) if isinstance(node, Array) and self.is_random(node) else None
+        )
 
     def mean(self, formula: Expr, subject: Expr | None = None, steps: Sequence[Step] = ()) -> Expr:
         """With a subject, the chain starts from those steps, whose last row is the mean of the formula."""
@@ -167,7 +174,9 @@ class Algebra(Affine):
             return self._mean_of(formula)
         subject = Mean(formula) if subject is None else subject
         steps = [*steps, *[(line, Prose("linearity of expectation"))] * (line != Mean(formula))]
-        needed = list(dict.fromkeys(n for t in sheet.written.ordered(line) for n in subexpressions(t) if isinstance(n, Mean)))
+        needed = list(
+            dict.fromkeys(n for t in sheet.written.ordered(line) for n in subexpressions(t) if isinstance(n, Mean))
+        )
         with sheet.draft() as lemmas:
             values = {node: self._mean_of(node.args[0]) for node in needed}
         if lemmas:
@@ -212,7 +221,10 @@ class Algebra(Affine):
             first, second = sorted(core.args, key=is_scalar)
             found = first, None, second
         elif len(places) == 2:
-            left, middle, right = (product(*part) for part in (links[: places[0] + 1], links[places[0] + 1 : places[1]], links[places[1] :]))
+            left, middle, right = (
+                product(*part)
+                for part in (links[: places[0] + 1], links[places[0] + 1 : places[1]], links[places[1] :])
+            )
             if is_scalar(core):
                 found = transposed(left), middle, right
             elif middle == 1:
@@ -244,7 +256,9 @@ class Algebra(Affine):
         sheet = self.sheet
         value = sheet.in_order(self.spread(first, second), product(self.centre(first), transposed(self.centre(second))))
         apart = sheet.in_order(Cov(first, second), product(Mean(first), transposed(Mean(second))))
-        sheet.write(Mean(core), [(apart, Prose("the shortcut formula, rearranged")), (value, Prose("put in the moments"))])
+        sheet.write(
+            Mean(core), [(apart, Prose("the shortcut formula, rearranged")), (value, Prose("put in the moments"))]
+        )
         return value
 
     def _of_inner(self, core: Expr, first: Expr, matrix: Expr | None, second: Expr) -> Expr:
@@ -283,20 +297,30 @@ class Algebra(Affine):
             (Mean(_outer(*centred)), Prose("definition of the covariance")),
             (Mean(_outer(*offsets)), Prose("linearity of expectation; the constants cancel")),
             (parts, Prose("multiply out, and take the coefficients outside")),
-            (value, Prose("put in the covariances" + "; the cross terms are 0" * is_cut if terms[1:] else "put in the covariance")),
+            (
+                value,
+                Prose(
+                    "put in the covariances" + "; the cross terms are 0" * is_cut
+                    if terms[1:]
+                    else "put in the covariance"
+                ),
+            ),
         ]
         sheet.write(subject, steps)
         return value
 
     def _offset(self, formula: Expr) -> Expr:
-        def moved(node: Expr) -> Expr:
-            return self.sheet.in_order(node, -Mean(node))
-
-        slopes = self.slopes(formula) or {}
-        if _has_entries(formula, self.stems):
-            rest = formula - replaced(formula, dict.fromkeys(self.randoms, S.Zero))
-            return everywhere(rest, lambda n: moved(n) if isinstance(n, Array) and self.is_random(n) else None)
-        return self.sheet.in_order(*(product(slope, moved(variable)) for variable, slope in slopes.items()))
+        """The formula less its mean, with each random part beside its own."""
+        if not _has_entries(formula, self.stems):
+            slopes = (self.slopes(formula) or {}).items()
+            return self.sheet.in_order(*(product(slope, self.sheet.in_order(x, -Mean(x))) for x, slope in slopes))
+        parts = []
+        for number, term in (
+            term.as_coeff_Mul() for term in self.sheet.written.ordered(formula) if self.is_random(term)
+        ):
+            part = beside(abs(number), Terms(term, Negated(self._inside(term))))
+            parts.append(Negated(part) if number < 0 else part)
+        return Terms(*parts) if parts[1:] else parts[0]
 
     def sampled(self, *statistics: Expr) -> Sampled | None:
         """None unless the declarations fix the joint law."""
@@ -319,15 +343,22 @@ def _has_entries(formula: Expr, stems: set[Symbol]) -> bool:
 
 
 def _between_units(left: Expr, matrix: Expr, right: Expr) -> Expr:
-    """left · matrix · right, multiplied out where the outer two only pick entries."""
-    if not (left.has(Unit) and right.has(Unit)):
+    """left · matrix · right, by entries where the outer two only pick some out."""
+    rows, columns = ([split(term) for term in Add.make_args(expand(side))] for side in (transposed(left), right))
+    if matrix == 0 or not all(isinstance(unit, Unit) for _, unit in (*rows, *columns)):
         return product(left, matrix, right)
-    return Add(*(product(a, matrix, b) for a, b in pairs(Add.make_args(left), Add.make_args(right))))
+    return Add(*(a * b * entry(matrix, i.args[0], j.args[0]) for (a, i), (b, j) in pairs(rows, columns)))
 
 
 def _put(formula: Expr, values: dict[Expr, Expr]) -> Expr:
     """The indices in the values are meant to be captured by the sums around them."""
-    return values[formula] if formula in values else formula if isinstance(formula, Array) else rebuilt(formula, lambda part: _put(part, values))
+    return (
+        values[formula]
+        if formula in values
+        else formula
+        if isinstance(formula, Array)
+        else rebuilt(formula, lambda part: _put(part, values))
+    )
 
 
 def _sifted(formula: Expr) -> Expr:
@@ -337,6 +368,8 @@ def _sifted(formula: Expr) -> Expr:
         matrix, row, column = node.args
         if isinstance(matrix, Cov):
             return Cov(entry(matrix.args[0], row), entry(matrix.args[1], column))
-        return entry(matrix.args[0], row) * delta(row, column, shape_of(matrix)[0]) if isinstance(matrix, Diag) else None
+        return (
+            entry(matrix.args[0], row) * delta(row, column, shape_of(matrix)[0]) if isinstance(matrix, Diag) else None
+        )
 
     return everywhere(formula, rule)

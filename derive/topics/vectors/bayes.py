@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from sympy import Expr, Float, exp, log
+from sympy import Expr, Rational, S, exp, log
 
 from derive.core.data import Conditional
 from derive.core.errors import CannotDerive
@@ -31,7 +31,9 @@ def _updated(sheet: VectorSheet, model: VectorModel) -> tuple[VectorLaw, Expr, D
     unknown = prior.variable
     is_counted = prior.family is DIRICHLET and data.family.discrete and data.arguments[-1] == unknown
     if not is_counted and not prior.family is data.family is GAUSSIAN:
-        raise CannotDerive(f"a {prior.family.name} prior is not conjugate to this {data.family.name} model; no rule applies")
+        raise CannotDerive(
+            f"a {prior.family.name} prior is not conjugate to this {data.family.name} model; no rule applies"
+        )
     estimates.introduce_data(sheet, data)
     sheet.say("The prior is")
     sheet.introduce_law(prior, None, unknown)
@@ -47,7 +49,10 @@ def _updated(sheet: VectorSheet, model: VectorModel) -> tuple[VectorLaw, Expr, D
 
     each, before = powers(data.variable.at(j)), powers(alpha.at(j), Negated(1))
     steps = [(beside(powers(counts.at(j)), before), Prose("add up the exponents of each probability"))]
-    steps = [*steps * (data.count is not None), (powers(alpha.at(j), counts.at(j), Negated(1)), Prose("merge the powers"))]
+    steps = [
+        *steps * (data.count is not None),
+        (powers(alpha.at(j), counts.at(j), Negated(1)), Prose("merge the powers")),
+    ]
     sheet.say("Without the factors that are free of {}, that is", unknown)
     sheet.write(beside(each if data.count is None else Product(each, INDEX, 1, data.count), before), steps)
     sheet.say("This is the kernel of a Dirichlet law. The prior's concentrations act as counts that were seen before:")
@@ -60,13 +65,16 @@ def posterior(sheet: VectorSheet, model: VectorModel) -> Solution:
     sheet.claim = Proportional(exp(joint, evaluate=False), law.variable, domain)
     shown = densities.with_numbers(sheet, law)
     found = [sheet.on_data(argument) for argument in law.arguments]
+    seen: list[Compare] = []
     if all(value is not None for value in found):
-        for name, value in zip(law.arguments, found, strict=True):
-            sheet.say("For these data, {} is {}.", name, rounded(value))
-        exact = (Blocks.of([list(map(Float, row)) for row in value.reshape(len(value), -1)]) for value in found)
+        seen = [Compare(name, "approx", rounded(value)) for name, value in zip(law.arguments, found, strict=True)]
+        exact = (
+            Blocks.of([[Rational(repr(float(entry))) for entry in row] for row in value.reshape(len(value), -1)])
+            for value in found
+        )
         sheet.outcome = replace(law, arguments=tuple(exact))
-    seen = model.data.variable.stem
-    return densities.as_answer(sheet, "Posterior", Compare(Conditional(law.variable, seen), "~", densities.family_call(shown)), law)
+    answer = Compare(Conditional(law.variable, model.data.variable.stem), "~", densities.family_call(shown))
+    return densities.as_answer(sheet, "Posterior", answer, law, seen)
 
 
 def map_estimate(sheet: VectorSheet, model: VectorModel) -> Solution:
@@ -76,7 +84,7 @@ def map_estimate(sheet: VectorSheet, model: VectorModel) -> Solution:
         sheet.say("That term is never negative, and it is 0 only at {}, so the posterior is greatest there.", estimate)
     else:
         sheet.say("The posterior is greatest where the logarithm of that kernel is, whose weights are")
-        weights = sheet.define("w v u", sheet.in_order(estimate, -shaped(1, shape_of(estimate))))
+        weights = sheet.define("w v u", sheet.in_order(estimate, -shaped(S.One, shape_of(estimate))))
         sheet.require_entries(weights, "a concentration of the posterior is below 1, so its density has no maximum")
         estimate = estimates.on_simplex(sheet, unknown, weights)
     sheet.claim = Maximised(joint, {unknown: domain})

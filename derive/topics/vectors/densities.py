@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -15,7 +16,7 @@ from derive.core.logic import AllOf, Compare, equation
 from derive.core.nodes import Absolute, Applied, Cases, Word
 from derive.core.products import added_up, inverse, product, transposed
 from derive.core.solution import Prose, Solution
-from derive.core.tensors import Array, is_scalar, shape_of
+from derive.core.tensors import Array, is_scalar, names_in, shape_of, stem_of
 from derive.core.vectors import Cov, Mean, Proportional
 from derive.distributions.vectors import DIRICHLET, GAUSSIAN, MULTINOMIAL, squared_distance
 from derive.notation.printing import text
@@ -23,7 +24,8 @@ from derive.notation.vectors.questions import VectorLaw
 from derive.notation.vectors.summaries import Summary
 from derive.topics.vectors import validity
 from derive.topics.vectors.algebra import Algebra
-from derive.topics.vectors.page import VectorSheet, density_at, steadied
+from derive.topics.vectors.numbers import steadied
+from derive.topics.vectors.page import VectorSheet, density_at
 from derive.topics.vectors.squares import completed
 from derive.topics.vectors.summaries import law_of, spelled_out
 
@@ -46,9 +48,12 @@ def family_call(law: VectorLaw) -> Expr:
     return Applied(Word.of("Normal" if is_scalar(law.variable) else law.family.name), *law.arguments)
 
 
-def as_answer(sheet: VectorSheet, title: str, answer: Basic, law: VectorLaw, **details: Any) -> Solution:
+def as_answer(
+    sheet: VectorSheet, title: str, answer: Basic, law: VectorLaw, seen: Sequence[Basic] = (), **details: Any
+) -> Solution:
     """The result is the law's density, at its variable."""
     point, length = law.variable, shape_of(law.variable)[0]
+    sheet.guards = [guard for guard in sheet.guards if stem_of(point) not in names_in(guard)]  # there it is 0
     once, each = sheet.powers(law, point)
     entries = Product(Mul(*(base**exponent for base, exponent in each)), sheet.index(0), 1, length) if each else 1
     value = Mul(*(base**exponent for base, exponent in once), entries)
@@ -59,10 +64,15 @@ def as_answer(sheet: VectorSheet, title: str, answer: Basic, law: VectorLaw, **d
         inside = AllOf(*(equation(added_up(stray), 0) for stray in strays), validity.on_simplex(point, whole)[1])
         computable = Cases(computable, inside, 0, S.true)
     details.setdefault("claims", {"": density_at(law, point)})
-    if sheet.space.uses(value) & {getattr(name, "stem", name) for name in sheet.space.values}:
+    if sheet.space.uses(value) & {stem_of(name) for name in sheet.space.values}:
         details.setdefault("numbers", {"": sheet.numbers_in(value, is_short=True)})
-    formulas = [equation(name, sheet.space.definitions[name]) for name in answer.args[-1].args if name in sheet.space.definitions]
-    return sheet.conclude(title, [answer, *formulas], {"": value}, computable={"": computable}, **details)
+    formulas = [
+        equation(name, sheet.space.definitions[name])
+        for name in answer.args[-1].args
+        if name in sheet.space.definitions
+    ]
+    solution = sheet.conclude(title, [*formulas, *seen, answer], {"": value}, computable={"": computable}, **details)
+    return replace(solution, subject=sheet.written(answer.args[0]), result=sheet.written(answer.args[-1]))
 
 
 def with_numbers(sheet: VectorSheet, law: VectorLaw) -> VectorLaw:
@@ -93,7 +103,9 @@ def _product(sheet: VectorSheet, laws: list[VectorLaw]) -> Solution:
         sheet.introduce_law(law, name, point, is_second=at > 0)
     kernel = Mul(*(sheet.called(name, law, point) for law, name in zip(laws, names, strict=True)))
     sheet.say("Take the product {}.", kernel)
-    law = replace(laws[0], variable=point, arguments=completed(sheet, point, [replace(e, variable=point) for e in laws], "new"))
+    law = replace(
+        laws[0], variable=point, arguments=completed(sheet, point, [replace(e, variable=point) for e in laws], "new")
+    )
     sheet.say("Normalised, the product is the density of the vector {} below.", laws[1].variable)
     sheet.claim = Proportional(kernel, point, "free")
     answer = Compare(laws[1].variable, "~", family_call(with_numbers(sheet, law)))
@@ -194,7 +206,9 @@ def _conditional(sheet: VectorSheet, verb: str, subject: Expr, known: Expr, valu
     sheet.say("The two are jointly Gaussian and uncorrelated, so they are independent.")
     sheet.say("Knowing {} therefore leaves the Gaussian law of {} as it is:", known, rest)
     centres = algebra.centre(subject), algebra.centre(known)
-    sheet.write(Mean(rest), [(sheet.in_order(centres[0], -product(gain, centres[1])), Prose("linearity of expectation"))])
+    sheet.write(
+        Mean(rest), [(sheet.in_order(centres[0], -product(gain, centres[1])), Prose("linearity of expectation"))]
+    )
     explained = sheet.simplified(product(cross, inverse(other), transposed(cross)))
     steps = [
         (Cov(rest, subject), Prose("it is uncorrelated with {}", known)),
@@ -216,4 +230,6 @@ def _conditional(sheet: VectorSheet, verb: str, subject: Expr, known: Expr, valu
     given = Conditional(subject, equation(known, value))
     law = _gaussian(sheet, point, mean, covariance)
     answer = Compare(given, "~", family_call(with_numbers(sheet, law)))
-    return as_answer(sheet, "Conditional density", answer, law, claims={"": density_at(replace(law, arguments=claims), point)})
+    return as_answer(
+        sheet, "Conditional density", answer, law, claims={"": density_at(replace(law, arguments=claims), point)}
+    )

@@ -75,7 +75,12 @@ class Lemmas:
     @cached_property
     def covariance(self) -> Expr:
         sheet, own = self.sheet, self._first[0]
-        sheet.say("For the entries {} and {}, with {} equal to 1 where they are the same and otherwise 0:", self.k, self.l, self.delta(self.k, self.l))
+        sheet.say(
+            "For the entries {} and {}, with {} equal to 1 where they are the same and otherwise 0:",
+            self.k,
+            self.l,
+            self.delta(self.k, self.l),
+        )
         joint, each, whole = self.second()
         pair = self.variable.at(self.k), self.variable.at(self.l)
         means = beside(own, own.xreplace({self.k: self.l}))
@@ -116,7 +121,9 @@ class _Multinomial(Lemmas):
         return forms.Raised(self.sheet.summed(self.weights.at(self.j), self.law.length), self.law.arguments[0] - less)
 
     def _total(self, count: int) -> Expr:
-        return forms.SumOver(beside(self.entries(self.point, count), self.sheet.density(self.law, self.point)), self.point)
+        return forms.SumOver(
+            beside(self.entries(self.point, count), self.sheet.density(self.law, self.point)), self.point
+        )
 
     def _raised(self, index: Expr, formula: Expr) -> Expr:
         return beside(self.weights.at(index), Partial(formula, self.weights.at(index)))
@@ -205,7 +212,10 @@ class _Dirichlet(Lemmas):
     def _moment(self, count: int, value: Expr) -> None:
         z = Symbol("z")
         steps = [
-            (self._over_constant(self._integral(self.entries(self.point, count), self._kernel(0))), Prose("definition of the mean")),
+            (
+                self._over_constant(self._integral(self.entries(self.point, count), self._kernel(0))),
+                Prose("definition of the mean"),
+            ),
             (self._over_constant(self._integral(self._kernel(count))), Prose("merge the powers")),
             (self._over_constant(self._constant(count)), Prose("the same integral, with other concentrations")),
             (value, Prose("{}, and cancel", equation(gamma(z + 1), beside(z, gamma(z))))),
@@ -229,10 +239,15 @@ class _Dirichlet(Lemmas):
             return super().of_entry(statistic)
         self._prepare()
         sheet, own, whole = self.sheet, self.weights.at(self.k), self.sheet.total_of(self.weights)
-        logarithm = Terms(sheet.summed(log(gamma(self.weights.at(self.j))), self.law.length), forms.Negated(log(gamma(whole))))
+        logarithm = Terms(
+            sheet.summed(log(gamma(self.weights.at(self.j))), self.law.length), forms.Negated(log(gamma(whole)))
+        )
         value = sheet.in_order(polygamma(0, own), -polygamma(0, whole))
         steps = [
-            (self._over_constant(self._integral(self._kernel(0), log(self.point.at(self.k)))), Prose("definition of the mean")),
+            (
+                self._over_constant(self._integral(self._kernel(0), log(self.point.at(self.k)))),
+                Prose("definition of the mean"),
+            ),
             (self._over_constant(Partial(self.normaliser, own)), Prose("differentiate under the integral")),
             (Partial(logarithm, own), Prose("the derivative of a logarithm")),
             (value, Prose("{} is the derivative of the logarithm of {}", Symbol("psi"), Symbol("Gamma"))),
@@ -253,7 +268,7 @@ class _Gaussian(Lemmas):
         standard = sheet.define("Z W U", Chained(Inverse(root), sheet.in_order(self.variable, -mean)))
         z = sheet.value_of(standard)
         moved = sheet.called(self.name, self.law, sheet.in_order(mean, product(root, z)))
-        factor = beside(Quotient(1, forms.Raised(2 * S.Pi, S.Half)), exp(-z.at(self.j) ** 2 / 2))
+        factor = beside(Quotient(1, forms.Raised(2 * S.Pi, S.Half)), exp(-(z.at(self.j) ** 2) / 2))
         whole = beside(Quotient(1, forms.Raised(2 * S.Pi, length / 2)), exp(-product(transposed(z), z) / 2))
         sheet.say("By a change of variables, the density of {} is", standard)
         steps = [(whole, Prose("the covariance cancels")), (sheet.multiplied(factor, length), Prose("split the sum"))]
@@ -290,5 +305,7 @@ class _Gaussian(Lemmas):
 
 
 def lemmas_for(sheet: VectorSheet, law: VectorLaw, name: Symbol, is_asked: bool) -> Lemmas:
-    kind = {CATEGORICAL: _Categorical, MULTINOMIAL: _Multinomial, DIRICHLET: _Dirichlet, GAUSSIAN: _Gaussian}[law.family]
+    kind = {CATEGORICAL: _Categorical, MULTINOMIAL: _Multinomial, DIRICHLET: _Dirichlet, GAUSSIAN: _Gaussian}[
+        law.family
+    ]
     return kind(sheet, law, name, is_asked)

@@ -7,25 +7,20 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from sympy import Add, Basic, Expr, Mul, Rational, S, Symbol, Tuple, exp, factorial, gamma, log
+from sympy import Add, Basic, Expr, Rational, S, Symbol, Tuple, exp, log
 from sympy.core.symbol import Str
 
 from derive.core import forms
 from derive.core.data import ELLIPSIS, Conditional, Listing
 from derive.core.errors import CannotDerive, InputError
 from derive.core.logic import Compare, equation
-from derive.core.nodes import Applied, Quotient, Word
-from derive.core.products import everywhere, factors_of, replaced, total
+from derive.core.nodes import Applied, Quotient, Word, subexpressions
+from derive.core.products import replaced, total
 from derive.core.solution import Prose, Solution
 from derive.core.tensors import (
     Array,
     Blocks,
-    Determinant,
-    LogDet,
-    LogGamma,
     Named,
-    XLogY,
-    is_scalar,
     names_in,
     shape_of,
     stem_of,
@@ -36,13 +31,15 @@ from derive.notation.layout import is_negative
 from derive.notation.printing import text
 from derive.notation.vectors.questions import INDEX, VectorLaw, VectorQuestion
 from derive.notation.vectors.writing import VectorWriter
-from derive.rules.matrices.explicit import SizeUnknown, written_out
+from derive.rules.matrices.explicit import SizeUnknown
 from derive.rules.matrices.tidying import with_symmetry
 from derive.topics.calculus.numbers import rounded
 from derive.topics.calculus.sheet import Sheet
 from derive.topics.vectors import validity
+from derive.topics.vectors.numbers import exactly, steadied
 
 _LONGEST_WRITTEN = 4
+_LONGEST_NUMBER = 150
 _SUPPORTS = {
     CATEGORICAL: "Each value has a 1 in the place of its category, and 0 elsewhere.",
     MULTINOMIAL: "Each value is a vector of counts that add up to {}.",
@@ -177,7 +174,11 @@ class VectorSheet(Sheet):
         subject: Basic = law.variable
         if law.count is not None:
             subject = Listing(law.variable.whole.at(1), ELLIPSIS, law.variable.whole.at(law.count))
-        if priors := [each.variable for each in self.question.laws if each.variable in Tuple(*law.arguments).atoms(Array)]:
+        if law.variable in self.space.values:  # the variable is not the value that it was seen to take
+            subject = self.space.new_array(f"{law.variable.stem.name.upper()} X Y Z", law.length)
+        if priors := [
+            each.variable for each in self.question.laws if each.variable in Tuple(*law.arguments).atoms(Array)
+        ]:
             subject = Conditional(subject, *priors)
         statement = Compare(subject, "~", call) if name is None else equation(name, call)
         self.stated += [statement] * (statement not in self.stated)
@@ -189,9 +190,18 @@ class VectorSheet(Sheet):
     def introduce_law(self, law: VectorLaw, name: Symbol | None, point: Expr, is_second: bool = False) -> None:
         """With its convention and its density."""
         statement = self.state(law, name if is_second else None, True)
-        roles = [Prose(f"{role} {{}}", value) for role, value in zip(law.family.roles, law.arguments, strict=True)]
+        values = (
+            equation(name, self.space.values[name]) if name in self.space.values else name for name in law.arguments
+        )
+        roles = [Prose(f"{role} {{}}", value) for role, value in zip(law.family.roles, values, strict=True)]
         each = " independently," * (law.count is not None)
-        self.say(Prose("{}", statement) + each + Prose(" in {} dimensions, with ", law.length) + Prose.listing(roles) + ".")
+        self.say(
+            Prose("{}", statement)
+            + each
+            + Prose(" in {} dimensions, with ", self.space.values.get(law.length, law.length))
+            + Prose.listing(roles)
+            + "."
+        )
         if law.family in _SUPPORTS and not is_second:
             self.say(_SUPPORTS[law.family], *law.arguments[:-1])
         if law.family is DIRICHLET:
@@ -205,7 +215,9 @@ class VectorSheet(Sheet):
         return statement
 
     def declarations(self) -> Iterable[Basic]:
-        lengths = [each for each in super().declarations() if each.args[-1] != forms.Reals() or each.args[0] not in self.named]
+        lengths = [
+            each for each in super().declarations() if each.args[-1] != forms.Reals() or each.args[0] not in self.named
+        ]
         independent = (
             forms.Described(Listing(*map(Symbol, sorted(names))), Str("independent"))
             for names, given in self.question.model.independences
@@ -223,12 +235,13 @@ class VectorSheet(Sheet):
         self.space.values[law.variable] = Blocks.of([[Rational(str(value))] for value in rows[0]])
         self.space.values |= {law.length: S(rows.shape[1])} if law.length.is_Symbol else {}
 
-    def on_data(self, formula: Expr) -> Any:
+    def on_data(self, formula: Expr, /, **search: Any) -> Any:
         """Its value for the sample; None if there is none, or if a parameter has no value."""
         known = {*map(stem_of, (*self.space.values, *self.space.definitions)), *map(Symbol, self.data)}
-        if not self.data or not self.space.uses(formula) <= known | self.space.sizes:
+        if not self.data or not (search or self.space.uses(formula) <= known | self.space.sizes):
             return None
-        calculation = self.calculation("equal", formula=formula, outputs={"": formula}, claims={"": formula})
+        details = {"kind": "equal", "formula": formula, "outputs": {"": formula}, "claims": {"": formula}} | search
+        calculation = self.calculation(**details)
         if not np.isfinite(value := self.compile(calculation)(**self.data)).all():
             needs = " and ".join(text(self.written(each)) for each in self.requirements)
             raise InputError(f"these data give no estimate{f': it needs {needs}' * bool(needs)}")
@@ -248,16 +261,17 @@ class VectorSheet(Sheet):
         if is_short and any(values.get(size, 0) > _LONGEST_WRITTEN for size in self.space.sizes):
             return formula
         try:
-            exact = written_out(everywhere(whole, _with_xlogy), values)
+            exact = exactly(whole, values)
         except SizeUnknown:
             return replaced(whole, {name: value for name, value in values.items() if name.is_Symbol})
-        exact = exact.replace(XLogY, lambda x, y: S.Zero if x == 0 else -x * S.Infinity if y == 0 else x * log(y))
         return self.tidy(exact) if exact.free_symbols else exact
 
     def with_numbers(self, subject: Expr, formula: Expr) -> Expr:
         names = self.space.uses(formula)
         used = [equation(name, value) for name, value in self.space.values.items() if stem_of(name) in names]
         if not used or (number := self.numbers_in(formula)) == self.space.inlined(formula):
+            return formula
+        if is_scalar(number) and not number.free_symbols and len(list(subexpressions(number))) > _LONGEST_NUMBER:
             return formula
         self.say(Prose("With ") + Prose.listing(used) + ":")
         self.write(subject, [(formula, Prose("from above")), (number, Prose("put in the numbers"))])
@@ -267,22 +281,31 @@ class VectorSheet(Sheet):
         """`outputs` are in letters. The claims are what the question itself says they are."""
         details.setdefault("claims", outputs)
         details.setdefault("computable", {key: steadied(value) for key, value in outputs.items()})
-        self.formula = forms.Said(*details["computable"].values(), *self.requirements)
-        names = self.space.uses(self.formula)
+        self.formula = details.pop("formula", next(iter(outputs.values())))
+        names = self.space.uses(Tuple(self.formula, *outputs.values())) - set(
+            map(stem_of, details.get("variables", ()))
+        )
+        if names.isdisjoint(self.space.arrays):  # the dimension is then read off a parameter
+            details["variables"] = [a for law in self.question.laws for a in law.arguments if isinstance(a, Array)][:1]
         names |= {name for value in self.space.values.values() for name in names_in(value)}
         guards = validity.within([*self.guards, *self.space.conditions], names, self.space)
         guards = tuple(guard for guard in guards if isinstance(guard, Compare) or guard in self.guards)
-        self.formula = next(iter(outputs.values()))
-        return self.finish(title, answers, "equal", outputs=outputs, guards=guards, data=self.data, **details)
+        return self.finish(
+            title, answers, details.pop("kind", "equal"), outputs=outputs, guards=guards, data=self.data, **details
+        )
 
     def answer(self, title: str, subject: Expr, value: Expr, unit: str = "", claim: Expr | None = None) -> Solution:
         number = self.with_numbers(subject, value)
-        numbers = {"": number} if number != value else {}
+        # A number that is too long to print is still the result.
+        exact = self.numbers_in(value) if number == value and self.space.values else number
+        numbers = {"": exact} if exact != self.space.inlined(value) and exact != value else {}
         if (found := self.on_data(steadied(value))) is not None:
             numbers = {"": found}
-            self.say("For these data it is {}.", rounded(found))
-        solution = self.conclude(title, [equation(subject, number)], {"": value}, claims={"": claim or subject}, numbers=numbers)
-        return replace(solution, answers=(), unit=unit)
+        solution = self.conclude(
+            title, [equation(subject, number)], {"": value}, claims={"": claim or subject}, numbers=numbers
+        )
+        seen = () if found is None else (self.written(Compare(subject, "approx", rounded(found))),)
+        return replace(solution, answers=seen and (*solution.answers, *seen), unit=unit)
 
 
 def over_sample(law: VectorLaw, term: Expr) -> Expr:
@@ -311,30 +334,3 @@ def _one_log(weight: Expr) -> Expr:
     if len(weight.args) == 2 and set(signs) == {1, -1} and all(isinstance(part, log) for part in signs.values()):
         return log(signs[S.One].args[0] / signs[-S.One].args[0], evaluate=False)
     return weight
-
-
-def _with_xlogy(node: Expr) -> Expr | None:
-    """Where an entry of a vector is under the logarithm, and so may be 0."""
-    factors = factors_of(node) if node.is_Mul else []
-    found = next((f for f in factors if isinstance(f, log) and _is_of_entries(f.args[0])), None)
-    if found is None:
-        return None
-    weight, (top, bottom) = Mul(*(f for f in factors if f is not found)), found.args[0].as_numer_denom()
-    return XLogY(weight, top) - (XLogY(weight, bottom) if bottom != 1 else 0)
-
-
-def _is_of_entries(value: Expr) -> bool:
-    parts = (part.as_base_exp()[0] for part in Mul.make_args(value))
-    return all(isinstance(part, Array) and is_scalar(part) for part in parts)
-
-
-def steadied(formula: Expr) -> Expr:
-    """For floating point, where Γ and det overflow long before their logarithms do."""
-
-    def rule(node: Expr) -> Expr | None:
-        inner = node.args[0] if isinstance(node, log) else None
-        if isinstance(inner, gamma | factorial):
-            return LogGamma(inner.args[0] + isinstance(inner, factorial) * S.One)
-        return LogDet(inner.args[0]) if isinstance(inner, Determinant) else _with_xlogy(node)
-
-    return everywhere(formula, rule)

@@ -16,6 +16,7 @@ from derive.notation.printing import text
 from derive.notation.vectors.questions import VectorLaw
 from derive.topics.vectors.algebra import Algebra
 from derive.topics.vectors.page import VectorSheet
+from derive.topics.vectors.validity import entries_of
 
 
 def spelled_out(sheet: VectorSheet, subjects: list[Expr]) -> list[Expr]:
@@ -50,6 +51,7 @@ def law_of(sheet: VectorSheet, subject: Expr) -> VectorLaw:
 def information(sheet: VectorSheet, subjects: list[Expr], verb: str, base: Expr | None) -> Solution:
     first, last = law_of(sheet, subjects[0]), law_of(sheet, subjects[-1])
     _require_comparable(sheet, first, last)
+    title = {"entropy": "Entropy", "kl": "KL divergence"}.get(verb, "Cross-entropy")
     variable, algebra = first.variable, Algebra(sheet, subjects[:1], shows_density=True)
     (p, q), letter = algebra.names, sheet.space.fresh("H h")
     if verb == "entropy":
@@ -58,6 +60,9 @@ def information(sheet: VectorSheet, subjects: list[Expr], verb: str, base: Expr 
         sheet.introduce_law(last, q, sheet.value_of(variable), is_second=True)
         label = Divergence(p, q) if verb == "kl" else Applied(letter, p, q)
         sheet.space.arrays.pop(last.variable.stem if last != first else None, None)
+    if (category := _unreached(sheet, first, last)) is not None:
+        sheet.say("Category {} is possible under {} and impossible under {}, so the mean is infinite.", category, p, q)
+        return sheet.answer(title, Named(label, S.Infinity), S.Infinity)
     own, other = (log(sheet.called(*pair, variable), evaluate=False) for pair in ((p, first), (q, last)))
     statistic = Terms(own, Negated(other)) if verb == "kl" else Negated(other)
     expanded = sheet.log_density(*[(1, first)] * (verb == "kl"), (-1, last), point=variable)
@@ -71,7 +76,6 @@ def information(sheet: VectorSheet, subjects: list[Expr], verb: str, base: Expr 
         subject, value = _in_base(sheet, subject, value, base)
         statistic, unit = statistic / log(base), "bits" if base == 2 else f"in base {text(base)}"
     sheet.claim = algebra.sampled(statistic)
-    title = {"entropy": "Entropy", "kl": "KL divergence"}.get(verb, "Cross-entropy")
     return sheet.answer(title, subject, value, unit)
 
 
@@ -82,6 +86,14 @@ def _require_comparable(sheet: VectorSheet, first: VectorLaw, last: VectorLaw) -
         trials = [sheet.space.values.get(law.arguments[0], law.arguments[0]) for law in (first, last)]
         if trials[0] != trials[1]:
             raise InputError("two multinomial laws have no outcome in common unless their trials agree", last.place)
+
+
+def _unreached(sheet: VectorSheet, first: VectorLaw, last: VectorLaw) -> int | None:
+    own, other = (entries_of(law.arguments[-1], sheet.space) for law in (first, last))
+    if not first.family.discrete or other is None:
+        return None
+    # A probability that has no number is taken to be positive.
+    return next((at + 1 for at, chance in enumerate(other) if chance == 0 and (own is None or own[at] != 0)), None)
 
 
 def _in_base(sheet: VectorSheet, subject: Expr, value: Expr, base: Expr) -> tuple[Expr, Expr]:

@@ -12,9 +12,9 @@ from derive.core.errors import CannotDerive, InputError, Place
 from derive.core.facts import Facts
 from derive.core.logic import AllOf, Compare, IsInteger
 from derive.core.nodes import Absolute
-from derive.core.products import added_up, split, transposed
+from derive.core.products import added_up, product, split, transposed
 from derive.core.space import Space
-from derive.core.tensors import Array, Blocks, Norm, is_column, is_matrix, is_scalar, names_in
+from derive.core.tensors import Array, Blocks, Norm, Ones, is_column, is_matrix, is_scalar, names_in
 from derive.distributions.vectors import GAUSSIAN, MULTINOMIAL
 from derive.notation.printing import text
 from derive.notation.vectors.questions import VectorLaw
@@ -94,7 +94,8 @@ def admit_covariance(matrix: Expr, space: Space, place: Place | None = None) -> 
         raise InputError("this covariance is not symmetric", place)
     if matrix in space.values:
         space.values[matrix] = Blocks.of(entries.tolist())
-    space.traits |= {matrix.stem: "symmetric"} if isinstance(matrix, Array) else {}
+    is_definite = all(pivot != 0 for pivot in _pivots(entries))
+    space.traits |= {matrix.stem: "definite" if is_definite else "symmetric"} if isinstance(matrix, Array) else {}
     for pivot in _pivots(entries):
         _assume(Compare(pivot, ">=" if pivot.is_number else ">", 0), space, message, place)
 
@@ -132,6 +133,19 @@ def guards_of(law: VectorLaw, is_inverted: bool) -> list[Basic]:
         return covariance_guards(last, is_inverted)
     trials = [are_whole(first), Compare(first, ">=", 1)] * (law.family is MULTINOMIAL)
     return [*on_simplex(last), *trials] if law.family.discrete else [Compare(last, ">", 0)]
+
+
+def data_guards(law: VectorLaw) -> list[Basic]:
+    """That each observation lies in the support."""
+    if law.family is GAUSSIAN:
+        return []
+    data, totals = (
+        law.variable.whole,
+        product(law.variable.whole, Ones(law.length, 1)) if law.count else added_up(law.variable),
+    )
+    signs = [Compare(data, ">=", 0), are_whole(data)] if law.family.discrete else [Compare(data, ">", 0)]
+    whole = law.arguments[0] if law.family is MULTINOMIAL else S.One
+    return [*signs, Compare(Absolute(totals - whole), "<=", _ROUNDING)]
 
 
 def within(guards: list[Basic], names: set[Symbol], space: Space) -> tuple[Basic, ...]:
