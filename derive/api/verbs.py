@@ -27,11 +27,18 @@ Verb = TypeVar("Verb", bound=Callable[..., "Derivation"])
 
 # Each verb, with example arguments for the command.
 VERBS: dict[Callable[..., Derivation], tuple[str, ...]] = {}
-# A family of vectors, a declared shape or a Gaussian with a matrix. Only then is a question read for random vectors.
-_MAY_HAVE_VECTORS = re.compile(
-    r"(?i:categorical|multinomial|dirichlet|multivariatenormal|\b(mvn|cat|mult|dir)\b)"
-    r"|(R\}?|ℝ)\^[^+]|\[\s*\[|matrix\}|(~|\\sim).*\bI\b"
+_SHAPE = re.compile(r"(R\}?|ℝ)\^[^+]")
+# A family of vectors, or a Normal with a matrix; and the law of a tuple, whose parts are numbers unless they have shapes.
+_VECTOR_LAW = re.compile(
+    r"(?i:categorical|multinomial|dirichlet|multivariatenormal|\b(mvn|cat|mult|dir)\b)|\[\s*\[|matrix\}|[ ,]I\s*\)"
 )
+_TUPLE_LAW = re.compile(r"\([^()]*,[^()]*\)\s*(~|\\+sim)")
+
+
+def _may_have_vectors(*parts: object) -> bool:
+    """A quick look at the text, so that no other question pays for reading it as one about random vectors."""
+    text = str(parts)
+    return bool(_SHAPE.search(text) or (_VECTOR_LAW.search(text) and not _TUPLE_LAW.search(text)))
 
 
 def _verb(*examples: str) -> Callable[[Verb], Verb]:
@@ -45,7 +52,7 @@ def _verb(*examples: str) -> Callable[[Verb], Verb]:
 def _ask(verb: str, subjects: list[Formula], given: Given, deadline: float, **options: Any) -> Derivation:
     from derive.api.asking import ask
 
-    if _MAY_HAVE_VECTORS.search(str([subjects, given])):
+    if _may_have_vectors(subjects, given):
         from derive.api import vectors
 
         if found := vectors.summarise(verb, subjects, given, deadline, options.get("base")):
@@ -144,7 +151,7 @@ def kl(
 def _estimate(verb: str, *arguments: Any, **flags: bool) -> Derivation:
     from derive.api.estimating import estimate
 
-    if _MAY_HAVE_VECTORS.search(str(arguments[:3])):
+    if _may_have_vectors(*arguments[:3]):
         from derive.api import vectors
 
         if found := vectors.estimate(verb, *arguments, **flags):

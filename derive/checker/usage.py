@@ -13,6 +13,7 @@ from derive.core.logic import AllOf, Compare
 from derive.core.model import INDICES, Definition, Model, as_density, entry_for, key_of, split, stem_of
 from derive.core.nodes import Binder, Expectation, Indicator, Probability, Quotient, Sum, Variance, subexpressions
 from derive.distributions.catalogue import find_family
+from derive.distributions.vectors import family_of
 from derive.notation.working.shapes import infer_shapes
 
 _AVERAGES = (Expectation, Variance, Probability, forms.Covariance)
@@ -29,6 +30,7 @@ def surveyed(model: Model, expressions: Sequence[Basic]) -> Model:
     nodes = list(model.unfolded(*expressions))
     for node in nodes:
         _note_whole_numbers(node, model)
+    _define_lengths(nodes, model)
     _define_masses(nodes, model)
     nodes = list(model.unfolded(*expressions))
     binders = {node.variable for node in nodes if isinstance(node, Binder)}
@@ -161,6 +163,20 @@ def _note_whole_numbers(node: Basic, model: Model) -> None:
 
 def _usual_length(model: Model) -> Symbol:
     return model.lengths.get("i") or Symbol(next((name for name in "nNm" if name in model.numbers), "n"))
+
+
+def _define_lengths(nodes: list[Basic], model: Model) -> None:
+    """Under X ~ Dirichlet(α), the k of a sum over the entries of X or α is their length, unless it is declared."""
+    laws = [(key, law) for key, law in (*model.laws.items(), *model.measures.items()) if law and family_of(law)]
+    keys = [name for key, law in laws for name in (key, key.lower(), *map(str, law.parameters))]
+    lengths = {stem_of(key): model.shapes[key][0] for key in keys if model.shapes.get(key)}
+    for node in nodes if lengths else ():
+        if isinstance(node, Sum | forms.Product) and node.high.is_Symbol and node.high.name not in model.declared:
+            entries = (part for part in subexpressions(node.body) if isinstance(part, Element))
+            stems = (stem_of(key_of(part)) for part in entries if part.args[-1] == node.variable)
+            length = next((lengths[stem] for stem in stems if stem in lengths), node.high)
+            if node.high not in length.free_symbols:
+                model.definitions.setdefault(node.high.name, Definition((), length))
 
 
 def _define_means(nodes: list[Basic], model: Model) -> None:

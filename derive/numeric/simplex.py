@@ -16,6 +16,10 @@ from derive.numeric.quadrature import Array, Unevaluable
 
 _MOST_NODES = 30_000
 _OFF_THE_SIMPLEX = 1e-9
+# The first finenesses have few nodes, and are exact for a low power or one logarithm. The others suit any function.
+_GAUSS_NODES = (6, 7)
+_GRID_NODES = (0, 0, 121, 151, 171)
+_LARGEST_LOG_ODDS = 300
 
 
 def _over_entries(values: Array) -> Array:
@@ -50,7 +54,7 @@ def rule(family: VectorFamily, parameters: Sequence[Array], fineness: int) -> tu
         raise Unevaluable(f"these parameters of {family.name} cannot be worked with")
     if family.discrete:
         return _counts(round(fixed.item()), length), None
-    return _shares(tuple(fixed.ravel()), 3 + fineness)
+    return _shares(tuple(fixed.ravel()), fineness)
 
 
 @lru_cache(maxsize=16)
@@ -64,27 +68,38 @@ def _counts(trials: int, length: int) -> Array:
 
 
 @lru_cache(maxsize=32)
-def _shares(concentrations: tuple[float, ...], degree: int) -> tuple[Array, Array]:
+def _shares(concentrations: tuple[float, ...], fineness: int) -> tuple[Array, Array]:
     """Each share takes an independent Beta fraction of what the earlier ones have left."""
-    if min(concentrations) <= 0 or (degree + 3) ** (len(concentrations) - 1) > _MOST_NODES:
+    is_quick = fineness < len(_GAUSS_NODES)
+    count = (_GAUSS_NODES if is_quick else _GRID_NODES)[fineness]
+    if min(concentrations) <= 0 or count ** (len(concentrations) - 1) > _MOST_NODES:
         raise Unevaluable("this Dirichlet law cannot be gone through")
-    rules = [_beta_rule(a, sum(concentrations[at:]), degree) for at, a in enumerate(concentrations[:-1], 1)]
-    fractions = np.stack(np.meshgrid(*(nodes for nodes, _ in rules), indexing="ij"), -1).reshape(-1, len(rules))
-    ones = np.ones((len(fractions), 1))
-    points = np.hstack([fractions, ones]) * np.hstack([ones, np.cumprod(1 - fractions, 1)])
+    splits = [(a, sum(concentrations[at:])) for at, a in enumerate(concentrations[:-1], 1)]
+    rules = [(_beta_rule if is_quick else _beta_grid)(a, b, count) for a, b in splits]
+    odds = np.stack(np.meshgrid(*(nodes for nodes, _ in rules), indexing="ij"), -1).reshape(-1, len(rules))
+    ones = np.ones((len(odds), 1))
+    points = np.hstack([special.expit(odds), ones]) * np.hstack([ones, np.cumprod(special.expit(-odds), 1)])
     return points[:, :, None], reduce(np.multiply.outer, [weights for _, weights in rules]).ravel()
 
 
-def _beta_rule(a: float, b: float, degree: int) -> tuple[Array, Array]:
+def _beta_grid(a: float, b: float, count: int) -> tuple[Array, Array]:
+    """Nodes in log(v / (1 − v)), where the density is smooth, and their probabilities."""
+    width = 1 / np.sqrt(1 + min(a, b))
+    reach = np.arcsinh(min(40 / min(a, b, 1) / width, _LARGEST_LOG_ODDS if count in _GRID_NODES else np.inf))
+    steps = np.linspace(-reach, reach, count)
+    odds = np.log(a / b) + np.sinh(steps) * width
+    exponent = a * special.log_expit(odds) + b * special.log_expit(-odds)
+    weights = np.exp(exponent - exponent.max()) * np.cosh(steps)
+    if weights[[0, -1]].max() > 1e-10 * weights.max():
+        raise Unevaluable("this Dirichlet law lies too near the edge for floating point")
+    return odds, weights / weights.sum()
+
+
+def _beta_rule(a: float, b: float, count: int) -> tuple[Array, Array]:
     """Gauss nodes, reweighted to be exact for log v and log(1 − v) too, as no polynomial rule is."""
-    roots, weights = special.roots_jacobi(degree + 3, b - 1, a - 1)
+    roots, weights = special.roots_jacobi(count, b - 1, a - 1)
     nodes, weights = (1 + roots) / 2, weights / weights.sum()
-    # Those two means come from a fine grid in log(v / (1 − v)), where they are smooth.
-    steps = np.linspace(-10, 10, 1001)
-    odds = np.log(a / b) + np.sinh(steps) / np.sqrt(1 + min(a, b))
-    logarithms = -np.logaddexp(0, np.array([-odds, odds]))
-    exponent = a * logarithms[0] + b * logarithms[1]
-    fine = np.exp(exponent - exponent.max()) * np.cosh(steps)
-    basis = np.vstack([np.vander((nodes - nodes.mean()) / nodes.std(), degree + 1).T, np.log([nodes, 1 - nodes])])
-    misses = np.concatenate([np.zeros(degree + 1), logarithms @ fine / fine.sum() - basis[-2:] @ weights])
-    return nodes, weights + np.linalg.lstsq(basis, misses, rcond=1e-9)[0]
+    odds, chances = _beta_grid(a, b, 1001)
+    basis = np.vstack([np.vander((nodes - nodes.mean()) / nodes.std(), count - 2).T, np.log([nodes, 1 - nodes])])
+    misses = np.concatenate([np.zeros(count - 2), special.log_expit([odds, -odds]) @ chances - basis[-2:] @ weights])
+    return special.logit(nodes), weights + np.linalg.lstsq(basis, misses, rcond=1e-9)[0]

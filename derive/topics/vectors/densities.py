@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from sympy import Add, Basic, Expr, Mul, S, Symbol, exp, floor, log
+from sympy import Add, Basic, Expr, Mul, S, Symbol, exp, floor
 
 from derive.core.calculation import Definite
 from derive.core.data import Conditional
@@ -18,12 +18,13 @@ from derive.core.products import added_up, inverse, product, transposed
 from derive.core.solution import Prose, Solution
 from derive.core.tensors import Array, is_scalar, names_in, shape_of, stem_of
 from derive.core.vectors import Cov, Mean, Proportional
-from derive.distributions.vectors import DIRICHLET, GAUSSIAN, MULTINOMIAL, squared_distance
+from derive.distributions.vectors import GAUSSIAN, MULTINOMIAL, squared_distance
 from derive.notation.printing import text
 from derive.notation.vectors.questions import VectorLaw
 from derive.notation.vectors.summaries import Summary
 from derive.topics.vectors import validity
 from derive.topics.vectors.algebra import Algebra
+from derive.topics.vectors.lemmas import lemmas_for
 from derive.topics.vectors.numbers import steadied
 from derive.topics.vectors.page import VectorSheet, density_at
 from derive.topics.vectors.squares import completed
@@ -84,14 +85,9 @@ def with_numbers(sheet: VectorSheet, law: VectorLaw) -> VectorLaw:
 def _own(sheet: VectorSheet, law: VectorLaw) -> Solution:
     point, name = sheet.value_of(law.variable), sheet.density_names()[0]
     sheet.introduce_law(law, name, point)
-    called, logarithm = sheet.called(name, law, point), sheet.log_density((1, law), point=point)
-    sheet.write(log(called, evaluate=False), [(logarithm, Prose("laws of logarithms"))])
-    if law.family is GAUSSIAN:
-        distance = squared_distance(point, *law.arguments)
-        sheet.say("It depends on {} only through {}, the square of the Mahalanobis distance.", point, distance)
+    lemmas_for(sheet, law, name, True).normalisation()
+    called = sheet.called(name, law, point)
     sheet.outcome = replace(law, arguments=tuple(sheet.space.values.get(each, each) for each in law.arguments))
-    if law.family is DIRICHLET:
-        sheet.say("It is a density over all the entries but one, since those fix the last.")
     return as_answer(sheet, "Density", equation(called, sheet.density(law, point)), replace(law, variable=point))
 
 

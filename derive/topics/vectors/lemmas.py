@@ -14,8 +14,9 @@ from derive.core.products import delta, determinant, diag, product, transposed
 from derive.core.solution import Prose
 from derive.core.tensors import Chained, Eye, Inverse, Partial
 from derive.core.vectors import Cov, Mean, Root
-from derive.distributions.vectors import CATEGORICAL, DIRICHLET, GAUSSIAN, MULTINOMIAL
+from derive.distributions.vectors import CATEGORICAL, DIRICHLET, GAUSSIAN, MULTINOMIAL, squared_distance
 from derive.notation.vectors.questions import VectorLaw
+from derive.rules.matrices.differentials import Step
 from derive.topics.vectors.page import VectorSheet, beside
 
 
@@ -43,6 +44,14 @@ class Lemmas:
 
     def introduce(self) -> None:
         self.sheet.introduce_law(self.law, self.name, self.point)
+
+    def normalisation(self) -> None:
+        """Why the density adds up to 1."""
+        raise NotImplementedError
+
+    def _whole(self, steps: list[Step]) -> None:
+        kind = forms.SumOver if self.law.family.discrete else forms.IntegralOver
+        self.sheet.write(kind(self.sheet.called(self.name, self.law, self.point), self.point), steps)
 
     def first(self) -> tuple[Expr, Expr]:
         """The mean of entry k, and that of the whole."""
@@ -97,6 +106,10 @@ class Lemmas:
 
 
 class _Categorical(Lemmas):
+    def normalisation(self) -> None:
+        terms = self.sheet.summed(self.weights.at(self.j), self.law.length)
+        self._whole([(terms, Prose("one term for each category")), (S.One, Prose("the probabilities add up to 1"))])
+
     def _moment(self, count: int, value: Expr) -> None:
         flags = (self.delta(self.j, index) for index in (self.k, self.l)[:count])
         terms = Sum(beside(self.weights.at(self.j), *flags), self.j, 1, self.law.length)
@@ -116,6 +129,10 @@ class _Categorical(Lemmas):
 
 class _Multinomial(Lemmas):
     """Multiplying a term by x_k is the same as applying p_k ∂/∂p_k to it."""
+
+    def normalisation(self) -> None:
+        steps = [(self._power(0), Prose("the multinomial theorem")), (S.One, Prose("the probabilities add up to 1"))]
+        self._whole([(self._total(0), Prose("put in the mass function")), *steps])
 
     def _power(self, less: int) -> Expr:
         return forms.Raised(self.sheet.summed(self.weights.at(self.j), self.law.length), self.law.arguments[0] - less)
@@ -171,6 +188,12 @@ class _Dirichlet(Lemmas):
     """A moment is a ratio of two normalising constants."""
 
     _normaliser: Expr | None = None
+
+    def normalisation(self) -> None:
+        self.sheet.say("It is a density over all the entries but one, since those fix the last. Over the simplex,")
+        steps = [(self._constant(0), Prose("the Dirichlet integral: a Beta integral for each entry in turn"))]
+        self.sheet.write(self._integral(self._kernel(0)), steps)
+        self._whole([(S.One, Prose("the constant in the density is the reciprocal of that"))])
 
     def _kernel(self, count: int) -> Expr:
         exponent = Terms(self.weights.at(self.j), *self._shifts(count), forms.Negated(1))
@@ -259,6 +282,15 @@ class _Dirichlet(Lemmas):
 
 class _Gaussian(Lemmas):
     """Its parameters are taken to be its moments, unless that is the question."""
+
+    def normalisation(self) -> None:
+        distance = squared_distance(self.point, *self.law.arguments)
+        self.sheet.say(
+            "It depends on {} only through {}, the square of the Mahalanobis distance.", self.point, distance
+        )
+        self._whole(
+            [(S.One, Prose("the density of {} is a product of factors that each integrate to 1", self._standard))]
+        )
 
     @cached_property
     def _standard(self) -> Expr:

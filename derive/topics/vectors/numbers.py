@@ -11,6 +11,7 @@ from derive.core.products import everywhere, factors_of
 from derive.core.tensors import Array, Blocks, Determinant, LogDet, LogGamma, XLogY, is_scalar
 from derive.rules.matrices.explicit import written_out
 
+_MOST_LOGARITHMS = 40
 _LARGEST_FACTORED = 10**24
 
 
@@ -18,7 +19,7 @@ def exactly(formula: Expr, values: Mapping[Expr, Expr]) -> Expr:
     """With 0 log 0 as 0."""
     exact = written_out(everywhere(formula, _with_xlogy), values)
     exact = exact.replace(XLogY, lambda x, y: S.Zero if x == 0 else -x * S.Infinity if y == 0 else x * log(y))
-    if isinstance(exact, Blocks) or not exact.is_number or not exact.has(log):
+    if isinstance(exact, Blocks) or not exact.is_number or not 0 < len(exact.atoms(log)) <= _MOST_LOGARITHMS:
         return exact
     return min(
         exact, exact.replace(log, _by_primes).expand(log=False), key=lambda form: len(list(subexpressions(form)))

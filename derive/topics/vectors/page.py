@@ -21,6 +21,7 @@ from derive.core.tensors import (
     Array,
     Blocks,
     Named,
+    is_scalar,
     names_in,
     shape_of,
     stem_of,
@@ -64,6 +65,7 @@ class VectorSheet(Sheet):
         self.outcome: VectorLaw | None = None
         self.data: dict[str, Any] = {}
         self._values: dict[Expr, Expr] = {}
+        self._exact: dict[Expr, Expr] = {}
         self._indices: dict[int, Symbol] = {}
         for law in question.laws:
             validity.admit(law, self.space)
@@ -261,7 +263,7 @@ class VectorSheet(Sheet):
         if is_short and any(values.get(size, 0) > _LONGEST_WRITTEN for size in self.space.sizes):
             return formula
         try:
-            exact = exactly(whole, values)
+            exact = self._exact[whole] = self._exact.get(whole) or exactly(whole, values)
         except SizeUnknown:
             return replaced(whole, {name: value for name, value in values.items() if name.is_Symbol})
         return self.tidy(exact) if exact.free_symbols else exact
