@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -11,6 +12,9 @@ from derive.notation.syntax import Syntax, parse
 from derive.notation.working.declarations import split_statements
 from derive.notation.working.laws import family_named, without_guard
 from derive.notation.working.runs import flatten
+
+# The x of R^{n x d}.
+_BY = re.compile(r"(?<=\w) ?x ?(?=\w+[})]\s*(,|$))")
 
 
 @dataclass(frozen=True)
@@ -85,7 +89,7 @@ def names_used(texts: Sequence[str]) -> set[str]:
     names: set[str] = set()
     for text in texts:
         try:
-            names |= {node.value for node in parse(text, is_working=True).walk() if node.kind == "NAME"}
+            names |= {node.value for node in parse(_BY.sub(" * ", text), is_working=True).walk() if node.kind == "NAME"}
         except ValueError:
             names |= set(text.replace(",", " ").split())
     return names

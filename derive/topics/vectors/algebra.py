@@ -306,6 +306,8 @@ class Algebra(Affine):
                 ),
             ),
         ]
+        if len({variable for _, *pair, _ in terms for variable in pair}) > 1:
+            steps[:3] = [(parts, Prose("the covariance is linear in each argument, and ignores constants"))]
         sheet.write(subject, steps)
         return value
 

@@ -128,6 +128,9 @@ class VectorSheet(Sheet):
         if variable not in self._values:
             letter = stem_of(variable).name.lower()
             self._values[variable] = self.space.new_array(f"{letter} x y z u", shape_of(variable)[0])
+            law = next((law for law in self.question.laws if law.variable == variable), None)
+            if law and stem_of(own := self._values[variable]).name != letter:  # its letter does not show whose it is
+                self.stated.append(Compare(own, "~", Applied(Word.of(law.family.name), *law.arguments)))
         return self._values[variable]
 
     def powers(self, law: VectorLaw, point: Expr) -> Powers:
