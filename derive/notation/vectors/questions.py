@@ -148,6 +148,9 @@ class VectorReader:
             raise CannotDerive("a vector with dots in it has no rule; give it a name, as in Dirichlet(alpha)")
         labels = (*family.roles, *(letters.split()[0] for _, letters in family.parameters), "cov")
         nodes = [n.parts[2] if n.kind == "relation" and n.parts[0].is_name(*labels) else n for n in call.arguments]
+        if family is not GAUSSIAN and nodes[-1].is_name("pi"):  # probabilities, and not the constant
+            self._shape(Symbol("pi"), 1)
+            self.model.declared.add("pi")
         values = [self.texts.formula(node) for node in nodes]
         if family is not GAUSSIAN and len(values) > count:  # Dirichlet(2, 3, 5)
             values[count - 1 :] = [forms.Grid(*map(forms.GridRow, values[count - 1 :]))]

@@ -210,7 +210,7 @@ def _meaning(reader: WorkingReader, name: Name, factor: Syntax) -> Expr:
 
 
 def _has_range(reader: WorkingReader, name: str) -> bool:
-    return frozenset({name}) in reader.model.conditions.values()
+    return frozenset({name}) in reader.model.conditions.values() or bool(reader.model.shapes.get(name))
 
 
 def scripted(reader: WorkingReader, value: Expr, marks: Marks) -> Expr:
