@@ -95,7 +95,7 @@ def summarise(verb: str, subjects: Sequence[Any], given: Any, deadline: float, b
     inputs = Inputs()
     texts = [getattr(each, "outcome", "") or inputs.text(each) for each in subjects if each is not None]
     lines = inputs.declarations(given)
-    summary = derived(lambda: read_summary(texts, lines, verb in _INFORMATION[1:]), [], deadline)
+    summary = derived(lambda: read_summary(texts, lines, verb), [], deadline)
     if summary is None:
         return None
     number = None if base is None else read_numbers(inputs.text(base))
@@ -110,9 +110,7 @@ def _summary(sheet: VectorSheet, verb: str, summary: Summary, base: Expr | None)
         return densities.derived_law(sheet, verb, summary)
     if verb in _INFORMATION:
         return summaries.information(sheet, subjects, verb, base)
-    if verb in ("mean", "variance", "covariance"):
-        return (summaries.mean if verb == "mean" else summaries.covariance)(sheet, subjects)
-    raise CannotDerive(f"a random vector has a rule for its mean, covariance, density and entropy, and none for {verb}")
+    return (summaries.mean if verb == "mean" else summaries.covariance)(sheet, subjects)
 
 
 def estimate(

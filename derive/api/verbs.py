@@ -28,10 +28,11 @@ Verb = TypeVar("Verb", bound=Callable[..., "Derivation"])
 # Each verb, with example arguments for the command.
 VERBS: dict[Callable[..., Derivation], tuple[str, ...]] = {}
 _SHAPE = re.compile(r"(R\}?|ℝ)\^[^+]")
-# A family of vectors, or a Normal with a matrix; and the law of a tuple, whose parts are numbers unless they have shapes.
+# A family of vectors, or a Normal with a matrix.
 _VECTOR_LAW = re.compile(
     r"(?i:categorical|multinomial|dirichlet|multivariatenormal|\b(mvn|cat|mult|dir)\b)|\[\s*\[|matrix\}|[ ,]I\s*\)"
 )
+# The parts of a tuple are numbers, unless they have shapes.
 _TUPLE_LAW = re.compile(r"\([^()]*,[^()]*\)\s*(~|\\+sim)")
 
 

@@ -13,13 +13,13 @@ from derive.core.nodes import depends, subexpressions
 from derive.core.scope import Scope
 from derive.distributions.catalogue import find_family, nearest_family
 from derive.distributions.family import POSITIVE, PROBABILITY, SUCCESS, Family, Parameter, x
+from derive.distributions.vectors import find_vector_family
 from derive.notation.expressions import Reader, name_of
 from derive.notation.printing import text
 from derive.notation.syntax import Syntax
 
 _SMALL_SHAPE = 12
 _SMALL_COUNT = 30
-LATER_FAMILIES = ("categorical", "multinomial", "dirichlet", "dir", "multivariatenormal")
 
 
 def family_call(node: Syntax) -> tuple[Syntax, tuple[Syntax, ...]] | None:
@@ -71,8 +71,8 @@ def _family(head: Syntax) -> Family:
         return family
     if head.kind != "NAME":
         raise head.error("a distribution is needed here: a family, a density such as f(x) = 2x, 0 < x < 1, or a table")
-    if head.value.lower() in LATER_FAMILIES:
-        raise CannotDerive("distributions of vectors are not supported")
+    if find_vector_family(head.value):
+        raise CannotDerive("a law of vectors has no rule in a question about numbers")
     nearest = nearest_family(head.value)
     raise head.error(f"{head.value} is not a known family" + (f"; did you mean {nearest.name}?" if nearest else ""))
 

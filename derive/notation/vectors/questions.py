@@ -10,11 +10,12 @@ from sympy import Expr, S, Symbol
 from derive.core import forms
 from derive.core.errors import CannotDerive, InputError, Place
 from derive.core.exact import fresh_symbol
+from derive.core.logic import Compare
 from derive.core.model import Definition, Model, key_of, stem_of
 from derive.core.nodes import Factors, Terms
 from derive.core.products import replaced
 from derive.core.space import Space
-from derive.core.tensors import Array, Eye, is_scalar, shape_of
+from derive.core.tensors import Array, Eye, is_scalar, names_in, shape_of
 from derive.distributions.vectors import GAUSSIAN, MULTINOMIAL, VectorFamily
 from derive.notation.matrices.problems import Texts
 from derive.notation.printing import text
@@ -159,10 +160,12 @@ class VectorReader:
         return values
 
     def add_law(self, name: Symbol, call: Call, count: Expr | None = None) -> None:
+        if any(name == other for other, *_ in self.laws):
+            raise call.source.error(f"{text(name)} already has a law")
+        is_first = call.family is not GAUSSIAN and not any(self.model.shapes.values())
         values, letters = self._values(call), [letters for _, letters in call.family.parameters]
         if count is not None and (shape := self.model.shapes.pop(f"{name}_*", None)):
             self.model.shapes[name.name] = shape
-        is_first = call.family is not GAUSSIAN and not any(self.model.shapes.values())
         self._shape(name, 1, self.fresh("K k d") if is_first else _OPEN)
         self.model.randoms.add(name.name)
         if call.family is GAUSSIAN:
@@ -209,6 +212,9 @@ class VectorReader:
         space.taken |= (self.taken | {INDEX}) - (self.reserved - set(space.order))
         units = {array: Eye(array.axes[0]) for name in self.identities if (array := space.arrays.pop(name, None))}
         of = {old: replaced(new, units) if units else new for old, new in zip(written, values, strict=True)}
+        if any(not names_in(value).isdisjoint(randoms) for value in space.values.values()):
+            raise CannotDerive("a list of random entries has no rule; write it as a matrix times the vector")
+        space.conditions += _long_enough(values, space)
         laws = []
         for name, call, own, count in self.laws:
             if not isinstance(variable := of[name], Array) or len(variable.axes) != 1:
@@ -222,6 +228,16 @@ class VectorReader:
         parts = tuple(of[name] for name in self.parts)
         arrays = [of[name] for name in randoms if isinstance(of[name], Array)]
         return VectorQuestion(space, self.model, laws, [of[each] for each in formulas], arrays, moments, parts)
+
+
+def _long_enough(formulas: Sequence[Expr], space: Space) -> list[Compare]:
+    """X₅ implies five entries. Every vector has two."""
+    least: dict[Expr, Expr] = {}
+    for array in (array for formula in formulas for array in space.inlined(formula).atoms(Array)):
+        for index, length in zip(array.indices, array.axes, strict=False):
+            if index.is_Integer and index > least.get(length, 2) and length.is_Symbol and length not in space.values:
+                least[length] = index
+    return [Compare(length, ">=", index) for length, index in least.items()]
 
 
 def _as_sample(law: VectorLaw, count: Expr, space: Space) -> VectorLaw:

@@ -8,13 +8,14 @@ from dataclasses import dataclass
 from sympy import Expr, Symbol
 
 from derive.core.errors import CannotDerive, InputError
-from derive.core.model import stem_of
 from derive.core.nodes import Terms
 from derive.notation.syntax import Syntax, parse
 from derive.notation.vectors.questions import VectorQuestion, VectorReader
 from derive.notation.vectors.statements import Call, call_in, names_used, sorted_statements
 from derive.notation.working.laws import family_named
 from derive.notation.working.runs import flatten
+
+_VERBS = ("mean", "variance", "covariance", "density", "entropy", "cross_entropy", "kl")
 
 
 @dataclass
@@ -27,8 +28,9 @@ class Summary:
     is_product: bool = False
 
 
-def read_summary(subjects: Sequence[str], lines: Sequence[str], compares_laws: bool) -> Summary | None:
+def read_summary(subjects: Sequence[str], lines: Sequence[str], verb: str) -> Summary | None:
     """None if it is not about a random vector."""
+    compares_laws = verb in ("kl", "cross_entropy")
     try:
         trees = [parse(subject, is_working=True) for subject in subjects]
         stated = [subject for subject, tree in zip(subjects, trees, strict=True) if tree.kind == "law"]
@@ -43,8 +45,10 @@ def read_summary(subjects: Sequence[str], lines: Sequence[str], compares_laws: b
             raise
         return None
     used = _names_behind(names_used([tree.place.excerpt for tree in trees]), reader)
-    if not any(calls) and used.isdisjoint(map(stem_of, vectors)):
+    if not any(calls) and used.isdisjoint(map(_letter, vectors)):
         return None
+    if verb not in _VERBS:
+        raise CannotDerive(f"a random vector has rules for {', '.join(_VERBS)}; and none for {verb}")
     reader.taken -= {Symbol("x")} if factors and "x" not in names_used(lines) else set()
     if compares_laws and (
         scalar := next((t for t, call in zip(trees, calls, strict=True) if not call and family_named(t)), None)
@@ -65,6 +69,11 @@ def read_summary(subjects: Sequence[str], lines: Sequence[str], compares_laws: b
     if condition is None:
         return Summary(question, question.formulas, is_product=bool(factors))
     return Summary(question, question.formulas[:1], (question.formulas[1], question.formulas[2]))
+
+
+def _letter(name: str) -> str:
+    """X, for X_1 and X_a."""
+    return name.partition("_")[0]
 
 
 def _parsed(texts: Sequence[str]) -> list[Syntax]:
@@ -103,8 +112,8 @@ def _random_vectors(reader: VectorReader) -> set[str]:
 
 
 def _names_behind(names: set[str], reader: VectorReader) -> set[str]:
-    defined = [Symbol(key) for key in reader.model.definitions if stem_of(key) in names]
-    return names | {stem_of(node.name) for node in reader.model.unfolded(*defined) if node.is_Symbol}
+    defined = [Symbol(key) for key in reader.model.definitions if _letter(key) in names]
+    return names | {_letter(node.name) for node in reader.model.unfolded(*defined) if node.is_Symbol}
 
 
 def _variable_with(call: Call, reader: VectorReader) -> Symbol:
@@ -117,7 +126,7 @@ def _add_declared(reader: VectorReader, vectors: set[str], used: set[str]) -> No
     for nodes, call in reader.statements.laws:
         subjects = reader.subjects(nodes)
         names = {str(each if each.is_Symbol else each.args[0]) for each in subjects}
-        if used.isdisjoint(map(stem_of, names)):
+        if used.isdisjoint(map(_letter, names)):
             reader.model.randoms |= names  # so that a law which depends on them is seen to
         elif call is None or not names <= vectors:
             others |= names
@@ -136,7 +145,7 @@ def _add_declared(reader: VectorReader, vectors: set[str], used: set[str]) -> No
             reader.add_moment(subjects if kind == "E" else [subjects[0], subjects[-1]], reader.texts.formula(value))
         else:
             others |= {subject.name for subject in subjects} - vectors
-    if mixed := sorted(used & set(map(stem_of, others))):
+    if mixed := sorted(used & set(map(_letter, others))):
         raise CannotDerive(f"no rule combines a random vector with {mixed[0]}, which is random and not such a vector")
     for _, call, values, _ in reader.laws:
         names = {node.name for node in reader.model.unfolded(*values) if node.is_Symbol}

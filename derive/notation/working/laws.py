@@ -27,7 +27,7 @@ from derive.distributions.catalogue import find_family, law_of_family, nearest_f
 from derive.distributions.vectors import CATEGORICAL, GAUSSIAN, VectorFamily, family_of, find_vector_family, vector_law
 from derive.notation.declarations import read_law
 from derive.notation.expressions import core_of
-from derive.notation.named_laws import LATER_FAMILIES, family_arguments, implied_by_positivity
+from derive.notation.named_laws import family_arguments, implied_by_positivity
 from derive.notation.syntax import Syntax
 from derive.notation.typed_laws import heading_of
 from derive.notation.working import declarations, densities, ranges
@@ -92,7 +92,7 @@ def declare_law(before: Sequence[Syntax], item: Syntax, after: Sequence[Syntax],
             model.independences.append(Independence(frozenset({key})))
     if law is None:
         head = core_of(flatten(right)[0]).value
-        nearest = None if head.lower() in LATER_FAMILIES or find_family(head) else nearest_family(head)
+        nearest = None if find_vector_family(head) or find_family(head) else nearest_family(head)
         raise UnknownLaw(right.place.excerpt, nearest.name if nearest else "")
 
 

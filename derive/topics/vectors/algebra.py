@@ -266,7 +266,10 @@ class Algebra(Affine):
         sheet, spread = self.sheet, self.spread(second, first)
         outer, centres = product(second, transposed(first)), (self.centre(first), self.centre(second))
         apart = Trace(product(matrix, Cov(second, first))), product(transposed(Mean(first)), matrix, Mean(second))
-        parts = trace(product(matrix, spread)), sheet.simplified(product(transposed(centres[0]), matrix, centres[1]))
+        parts = (
+            shape_of(second)[0] if matrix == inverse(spread) else trace(product(matrix, spread)),
+            sheet.simplified(product(transposed(centres[0]), matrix, centres[1])),
+        )
         steps = [
             (Mean(Trace(product(matrix, outer))), Prose("a number is its own trace; cycle inside it")),
             (Trace(product(matrix, Mean(outer))), Prose("the trace is linear")),

@@ -293,7 +293,9 @@ class VectorSheet(Sheet):
         if names.isdisjoint(self.space.arrays):  # the dimension is then read off a parameter
             details["variables"] = [a for law in self.question.laws for a in law.arguments if isinstance(a, Array)][:1]
         names |= {name for value in self.space.values.values() for name in names_in(value)}
-        guards = validity.within([*self.guards, *self.space.conditions], names, self.space)
+        guards = validity.within(
+            [*self.guards, *(c for c in self.space.conditions if not c.has(INDEX))], names, self.space
+        )
         guards = tuple(guard for guard in guards if isinstance(guard, Compare) or guard in self.guards)
         return self.finish(
             title, answers, details.pop("kind", "equal"), outputs=outputs, guards=guards, data=self.data, **details

@@ -14,11 +14,12 @@ from derive.core.logic import AllOf, Compare, IsInteger
 from derive.core.nodes import Absolute
 from derive.core.products import added_up, product, split, transposed
 from derive.core.space import Space
-from derive.core.tensors import Array, Blocks, Norm, Ones, is_column, is_matrix, is_scalar, names_in
+from derive.core.tensors import Array, Blocks, Diag, Inverse, Norm, Ones, is_column, is_matrix, is_scalar, names_in
 from derive.distributions.vectors import GAUSSIAN, MULTINOMIAL
 from derive.notation.printing import text
-from derive.notation.vectors.questions import VectorLaw
+from derive.notation.vectors.questions import INDEX, VectorLaw
 from derive.rules.matrices.explicit import SizeUnknown, as_matrix
+from derive.rules.matrices.tidying import with_symmetry
 
 _ROUNDING = Rational(1, 10**6)
 
@@ -79,7 +80,14 @@ def admit_covariance(matrix: Expr, space: Space, place: Place | None = None) -> 
     if (entries := entries_of(matrix, space)) is None:
         weight, core = split(matrix)
         _assume(Compare(weight.base if weight.is_Pow else weight, ">", 0), space, message, place)
-        space.traits |= {core.stem: "definite"} if isinstance(core, Array) and core not in space.definitions else {}
+        named = core.args[0] if isinstance(core, Inverse) else core
+        if isinstance(named, Array) and named not in space.definitions:
+            space.traits[named.stem] = "definite"
+        if isinstance(named, Diag) and isinstance(named.args[0], Array):
+            space.conditions.append(Compare(named.args[0].at(INDEX), ">", 0))
+        whole = space.inlined(core)
+        if with_symmetry(transposed(whole), space) != with_symmetry(whole, space):
+            raise InputError("a covariance must be symmetric; declare the matrices in this one so", place)
         return
     if not entries.is_square:
         raise InputError("a covariance must be square", place)
