@@ -115,7 +115,7 @@ def on_simplex(sheet: VectorSheet, p: Expr, weights: Expr) -> Expr:
         p.at(k),
         Quotient(weights.at(k), multiplier),
     )
-    sheet.write(shares, [(Quotient(whole, multiplier), Prose("take out the multiplier"))])
+    sheet.write(shares, [(beside(Quotient(1, multiplier), whole), Prose("take out the multiplier"))])
     sheet.say("so the multiplier is {}, and the probabilities are {}.", whole, weights / whole)
     sheet.say("The function is concave and the constraint is linear, so this is the maximum.")
     sheet.say("A category of weight 0 adds nothing to it, and is best given probability 0, as the formula does.")
@@ -181,7 +181,7 @@ def _gaussian(sheet: VectorSheet, law: VectorLaw, formula: Expr, unknowns: list[
         product(precision, scatter),
     )
     sheet.say(
-        "Each term is greatest at 1, so this is the maximum. If {} is singular there is none. Its value is", scatter
+        "Each term is greatest at 1, so this is the maximum. There is none if {} is singular. At the maximum,", scatter
     )
     height = sheet.in_order(*(replaced(term, {covariance: scatter}) for term in kept), -count * law.length / 2)
     unreduced = sheet.in_order(height + count * law.length / 2, -count * Trace(Chained(inverse(scatter), scatter)) / 2)
