@@ -5,6 +5,7 @@ Nothing heavy is imported here, so that `import derive` and `derive --help` are 
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
@@ -26,6 +27,19 @@ Verb = TypeVar("Verb", bound=Callable[..., "Derivation"])
 
 # Each verb, with example arguments for the command.
 VERBS: dict[Callable[..., Derivation], tuple[str, ...]] = {}
+_SHAPE = re.compile(r"(R\}?|ℝ)\^[^+]")
+# A family of vectors, or a Normal with a matrix.
+_VECTOR_LAW = re.compile(
+    r"(?i:categorical|multinomial|dirichlet|multivariatenormal|\b(mvn|cat|mult|dir)\b)|\[\s*\[|matrix\}|[ ,]I\s*\)"
+)
+# The parts of a tuple are numbers, unless they have shapes.
+_TUPLE_LAW = re.compile(r"\([^()]*,[^()]*\)\s*(~|\\+sim)")
+
+
+def _may_have_vectors(*parts: object) -> bool:
+    """A quick look at the text, so that no other question pays for reading it as one about random vectors."""
+    text = str(parts)
+    return bool(_SHAPE.search(text) or (_VECTOR_LAW.search(text) and not _TUPLE_LAW.search(text)))
 
 
 def _verb(*examples: str) -> Callable[[Verb], Verb]:
@@ -39,6 +53,11 @@ def _verb(*examples: str) -> Callable[[Verb], Verb]:
 def _ask(verb: str, subjects: list[Formula], given: Given, deadline: float, **options: Any) -> Derivation:
     from derive.api.asking import ask
 
+    if _may_have_vectors(subjects, given):
+        from derive.api import vectors
+
+        if found := vectors.summarise(verb, subjects, given, deadline, options.get("base")):
+            return found
     flags = {"central": bool(options.pop("central"))} if "central" in options else {}
     return ask(verb, subjects, given, deadline, flags, **options)
 
@@ -189,6 +208,11 @@ def prove(claim: Formula, *, given: Given = None, deadline: float = DEADLINE_SEC
 def _estimate(verb: str, *arguments: Any, **flags: bool) -> Derivation:
     from derive.api.estimating import estimate
 
+    if _may_have_vectors(*arguments[:3]):
+        from derive.api import vectors
+
+        if found := vectors.estimate(verb, *arguments, **flags):
+            return found
     return estimate(verb, *arguments, **flags)
 
 

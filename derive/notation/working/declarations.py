@@ -90,6 +90,11 @@ def declare(text: str, model: Model) -> None:
             ranges.declare_ranges(items, model)
 
 
+def split_statements(text: str) -> Iterator[list[Syntax]]:
+    """The items of each statement in a line that has no words but "iid"."""
+    return statements_of(parse(_IID.sub("", text), is_working=True))
+
+
 def statements_of(tree: Syntax) -> Iterator[list[Syntax]]:
     """Names that say nothing themselves belong to the statement after them, as in x_1, ..., x_n ~ Exp(λ)."""
     waiting: list[Syntax] = []
