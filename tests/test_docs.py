@@ -10,7 +10,8 @@ import pytest
 from support import assert_verifies, facts_of, read
 
 import derive
-from derive.cli import ask, main
+from derive.api.phrasing import ask
+from derive.cli import main
 from derive.distributions.catalogue import FAMILIES, find_family
 
 ROOT = Path(__file__).parents[1]

@@ -11,7 +11,7 @@ from support import assert_close, assert_reads_back, assert_verifies, at, verdic
 from sympy import Rational
 
 import derive
-from derive.cli import ask
+from derive.api.phrasing import ask
 from derive.core.nodes import Factors
 
 X = np.array([1.9, 3.4, 1.25, 2.2, 5.1, 1.6, 2.75])

@@ -9,7 +9,7 @@ from scipy import special, stats
 from support import assert_close, at
 
 import derive
-from derive.cli import ask
+from derive.api.phrasing import ask
 
 INF, NAN = math.inf, math.nan
 

@@ -10,7 +10,7 @@ from support import read
 from test_acceptance import CASES
 
 import derive
-from derive.cli import ask
+from derive.api.phrasing import ask
 from derive.notation.printing import Latex, Text
 from derive.render.measure import cut, width_of
 

@@ -11,7 +11,7 @@ from scipy import integrate, special, stats
 from support import assert_close, assert_verifies, at
 
 import derive
-from derive.cli import ask
+from derive.api.phrasing import ask
 
 EULER, LOG2 = np.euler_gamma, math.log(2)
 TRIANGLE = "'f(x) = x for 0 < x < 1, 2 - x for 1 < x < 2'"

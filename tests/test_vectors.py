@@ -11,8 +11,8 @@ from scipy import optimize, special, stats
 from support import assert_close, assert_reads_back, assert_verifies, at, verdicts
 
 import derive
+from derive.api.phrasing import ask
 from derive.api.vectors import OfVectors
-from derive.cli import ask
 
 P, Q, ALPHA, BETA = np.array([[0.2, 0.5, 0.3], [0.4, 0.25, 0.35], [2.5, 0.7, 4], [1, 2, 3]])
 MU, M = np.array([[0.5, -1, 2], [0, 0.3, 1]])

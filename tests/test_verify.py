@@ -6,7 +6,7 @@ import pytest
 from sympy import Rational, oo
 
 from derive import Derivation
-from derive.cli import ask
+from derive.api.phrasing import ask
 from derive.core.logic import Compare, equation
 from derive.core.nodes import Factors, Terms
 from derive.core.solution import Chain

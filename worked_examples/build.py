@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from derive.cli import ask
+from derive.api.phrasing import ask
 
 CHAPTERS = {
     "Summaries": {

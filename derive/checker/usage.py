@@ -323,7 +323,7 @@ def _note_network(nodes: list[Basic], model: Model) -> None:
 
 
 def _note_partition(stem: str, nodes: list[Basic], model: Model) -> None:
-    """B_1, B_2, ... partition the outcomes, unless two of them meet in one probability."""
+    """B_1, B_2, ... partition the outcomes, unless they are independent or two of them meet in one probability."""
 
     def members(node: Basic) -> set[Basic]:
         named = (part for part in subexpressions(node) if isinstance(part, Symbol | Element))
@@ -334,7 +334,8 @@ def _note_partition(stem: str, nodes: list[Basic], model: Model) -> None:
             isinstance(part, Binder) and members(part) for part in subexpressions(node)
         )
 
-    if any(do_meet(node) for node in nodes if isinstance(node, Density | Probability)):
+    are_independent = any(sum(stem_of(name) == stem for name in names) > 1 for names, _ in model.independences)
+    if are_independent or any(do_meet(node) for node in nodes if isinstance(node, Density | Probability)):
         return
     numbers = [split(node.name)[1] for node in nodes if node.is_Symbol and stem_of(node.name) == stem]
     model.lengths.setdefault(
