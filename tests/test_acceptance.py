@@ -1,6 +1,7 @@
 """The acceptance cases: right as a formula, right when compiled, verified, and found by the rules alone."""
 
 import ast
+import inspect
 from pathlib import Path
 
 import pytest
@@ -50,7 +51,10 @@ def test_case(case):
         assert derivation.result == wanted
         return
     if isinstance(derivation.result, dict) or derivation.solution.sample or derivation.solution.calculation:
-        assert_close(at(derivation, **case["at"]), wanted, rtol=1e-6)
+        taken = {name.removesuffix("_") for name in inspect.signature(derivation.numpy()).parameters}
+        got = at(derivation, **{name: value for name, value in case["at"].items() if name in taken})
+        for part, own in zip(got, wanted, strict=True) if isinstance(got, list) else [(got, wanted)]:
+            assert_close(part, own, rtol=1e-6)
         return
     assert not derivation.result.has(sympy.Integral, sympy.Sum)
     point = {sympy.Symbol(name): sympy.nsimplify(value) for name, value in case["at"].items()}

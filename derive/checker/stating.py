@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 
 from sympy import Symbol
 
@@ -55,7 +56,7 @@ def state(statement: Statement, knowledge: Knowledge) -> Finding:
         knowledge.drop(set(knowledge.case))
     is_case &= statement.links[0].sign in (*ORDERS, "=")
     try:
-        for text in _texts(statement):
+        for text in _texts(statement, knowledge.model):
             if "~" not in text:
                 _supersede(text, knowledge)
             with knowledge.recording(is_stated=True, is_case=is_case) as model:
@@ -87,11 +88,20 @@ def not_understood(error: BaseException) -> Finding:
     return Finding("unchecked", f"this was not understood: {reason_for(error)}")
 
 
-def _texts(statement: Statement) -> list[str]:
+def _conditional_law(sides: Sequence[str], model: Model) -> list[str]:
+    """Beside a declared law it is a consequence. At a number, it says nothing of the other values."""
+    if model.law_of(re.sub(r"[{}\s]", "", re.split(r"\\mid|\|", sides[0])[0])):
+        return []
+    if not re.fullmatch(_NAME, sides[1]):
+        raise UnknownLaw(sides[2], "")
+    return [f"{sides[0]} ~ {sides[2]}"]
+
+
+def _texts(statement: Statement, model: Model) -> list[str]:
     signs, sides = [link.sign for link in statement.links], statement.sides
     if "~" in signs[1:] or (signs[0] == "~" and len(signs) > 1 and not re.match(r"\w+\(\w+\)$", sides[1])):
         if signs == ["=", "~"] and re.search(r"\\mid|\|", sides[0]):  # X | Y = y ~ N(...)
-            return [f"{sides[0]} ~ {sides[2]}"]
+            return _conditional_law(sides, model)
         # Y = cX ~ Gamma(...) defines Y. What follows the law is not checked.
         return [f"{sides[0]} = {sides[1]}"] if signs[0] == "=" else [f"{sides[0]} ~ {sides[1]}"]
     remarks = [proviso.text for proviso in statement.provisos]

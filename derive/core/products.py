@@ -109,7 +109,10 @@ def _extend(chain: list[Expr], link: Expr, weights: list[Expr]) -> None:
         chain += [] if chain else [Eye(shape_of(last)[0])]
         return
     elif isinstance(last, Diag) and isinstance(link, Diag):
-        link = Diag(chain.pop().args[0] * link.args[0])
+        weight, link = split(diag(entrywise(chain.pop().args[0], link.args[0])))
+        weights.append(weight)
+        _extend(chain, link, weights)
+        return
     chain.append(link)
     start = next((at for at in reversed(range(len(chain))) if shape_of(chain[at])[0] is S.One), None)
     if start is not None and is_column(link):

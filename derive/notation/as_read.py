@@ -65,11 +65,6 @@ class AsRead(Text):
 
     _SumOver, _ProductOver = _Sum, _Product
 
-    def _IntegralOver(self, node: Expr) -> str:
-        return f"∫ {self.factor(node.args[0])} d{self(node.args[1])}"
-
-    _Antiderivative = _IntegralOver
-
     def _Listed(self, node: Binder) -> str:
         return self.fence(f"{self(node.body)} for {self(node.variable)} = {self(node.low)}, …, {self(node.high)}")
 

@@ -149,6 +149,11 @@ class MatrixPrinter(Printer):
         sign = self.limits(self.mark("product"), f"{self(node.variable)}={self(node.low)}", self(node.high))
         return f"{sign} {self.factor(node.body)}"
 
+    def _IntegralOver(self, node: Binder) -> str:
+        return f"{self.mark('integral')} {self.factor(node.body)}{self.mark('thin')}d{self(node.variable)}"
+
+    _Antiderivative = _IntegralOver
+
     def _Optimum(self, node: Binder) -> str:
         word = "arg" * isinstance(node, ArgOptimum) + next(
             word for word, sign in OPTIMA.items() if sign == node.args[2]
