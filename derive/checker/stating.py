@@ -89,12 +89,9 @@ def not_understood(error: BaseException) -> Finding:
 
 
 def _conditional_law(sides: Sequence[str], model: Model) -> list[str]:
-    """Beside a declared law it is a consequence. At a number, it says nothing of the other values."""
-    if model.law_of(re.sub(r"[{}\s]", "", re.split(r"\\mid|\|", sides[0])[0])):
-        return []
-    if not re.fullmatch(_NAME, sides[1]):
-        raise UnknownLaw(sides[2], "")
-    return [f"{sides[0]} ~ {sides[2]}"]
+    """Beside a declared law, it is only a consequence."""
+    law = model.law_of(re.sub(r"[{}\s]", "", re.split(r"\\mid|\|", sides[0])[0]))
+    return [] if law and not law.branches else [f"{sides[0]} = {sides[1]} ~ {sides[2]}"]
 
 
 def _texts(statement: Statement, model: Model) -> list[str]:

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from sympy import Basic, Expr, S, Symbol
 
-from derive.core.errors import Place
+from derive.core.errors import CannotDerive, Place
 from derive.core.exact import substitute
-from derive.core.logic import IsInteger, all_of, any_of, between, equation
+from derive.core.logic import Compare, IsInteger, all_of, any_of, between, equation
 from derive.core.nodes import Cases, Integral, Sum
 
 # Called as sampler(generator, size, *parameter values).
@@ -80,6 +80,8 @@ class Law:
     is_kernel: bool = False
     # Whether a derivation produced it, so that its total is known to be 1.
     is_derived: bool = False
+    # The laws that this one stands for, each with the value of another variable that selects it.
+    branches: tuple[tuple[Compare, Law], ...] = ()
 
     @property
     def is_table(self) -> bool:
@@ -118,6 +120,9 @@ class Law:
         return (Sum if self.discrete else Integral)(body, self.variable, span.low, span.high)
 
     def substituted(self, values: Mapping[Any, Any]) -> Law:
+        for case, law in self.branches:
+            if values.get(case.operands[0]) == case.operands[1]:
+                return replace(law.substituted(values), random=self.random)
         pieces = tuple(
             Piece(substitute(piece.density, values), piece.span.substituted(values)) for piece in self.pieces
         )
@@ -126,4 +131,37 @@ class Law:
             arguments=tuple((role, substitute(value, values)) for role, value in self.origin.arguments),
             sampler_arguments=tuple(substitute(value, values) for value in self.origin.sampler_arguments),
         )
-        return replace(self, pieces=pieces, origin=origin, variable=values.get(self.variable, self.variable))
+        branches = tuple((case, law.substituted(values)) for case, law in self.branches)
+        variable = values.get(self.variable, self.variable)
+        return replace(self, pieces=pieces, origin=origin, variable=variable, branches=branches)
+
+
+def with_branch(earlier: Law | None, case: Compare, law: Law) -> Law:
+    """One law from X | Z = 0 ~ ... and X | Z = 1 ~ ..., with Z among its parameters."""
+    variable = earlier.variable if earlier else law.variable
+    law = replace(law.substituted({**law.letters, law.variable: variable}), letters={})
+    branches = {**dict(earlier.branches if earlier else ()), case: law}
+    laws = list(branches.values())
+
+    def switched(values: Iterable[Expr]) -> Expr:
+        return Cases(*(part for pair in zip(values, branches, strict=True) for part in pair))
+
+    def end(values: list[Expr]) -> Expr:
+        return values[0] if len(set(values)) == 1 else switched(values)
+
+    if all(each.is_table for each in laws):
+        masses = [{piece.span: piece.density for piece in each.pieces} for each in laws]
+        spans = dict.fromkeys(span for own in masses for span in own)
+        pieces = [Piece(switched(own.get(span, S.Zero) for own in masses), span) for span in spans]
+    elif all(len(each.pieces) == 1 and each.discrete == law.discrete for each in laws):
+        span = replace(law.pieces[0].span, low=end([e.low for e in laws]), high=end([e.high for e in laws]))
+        pieces = [Piece(switched(each.pieces[0].density for each in laws), span)]
+    else:
+        raise CannotDerive("the laws for the cases must all be tables, or each be one formula of the same kind")
+    origins = [each.origin for each in laws if each.origin and law.origin and each.origin.name == law.origin.name]
+    origin = None
+    if len(origins) == len(laws):
+        arguments = tuple(map(switched, zip(*(each.sampler_arguments for each in origins), strict=True)))
+        roles = tuple(zip((role for role, _ in origins[0].arguments), arguments, strict=True))
+        origin = replace(origins[0], arguments=roles, sampler_arguments=arguments)
+    return replace(law, pieces=tuple(pieces), origin=origin, branches=tuple(branches.items()))

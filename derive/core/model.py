@@ -130,6 +130,8 @@ class Model:
     # Stems whose members share one law.
     identical: set[str] = field(default_factory=set)
     independences: list[Independence] = field(default_factory=list)
+    # For a statement that follows from one about two groups: those groups, and what is given.
+    separations: dict[Independence, tuple[tuple[str, ...], ...]] = field(default_factory=dict)
     # Moments and probabilities with their stated values.
     constraints: dict[Expr, Expr] = field(default_factory=dict)
     # How far each stem's index runs.

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import combinations
+from itertools import combinations, product
 
 from sympy import Expr, S, Symbol
 from sympy.core.symbol import Str
@@ -35,6 +35,7 @@ from derive.notation.working.runs import bare, scripts_of
 
 _IID = re.compile(r"(\\(text|mathrm)\{)?\b(iid|i\.i\.d\.?)(?(1)\})")
 _IN_WORDS = re.compile(r"\b(random|independent|uncorrelated|events?|disjoint|symmetric|definite|constants?)\b")
+_MOST_SEPARATED = 6
 _TRAITS = ("symmetric", "diagonal", "orthogonal", "invertible", "definite", "one-hot")
 
 
@@ -194,12 +195,27 @@ def _declare_kind(nodes: Sequence[Syntax], word: str, model: Model) -> None:
 
 
 def _declare_perpendicular(items: Sequence[Syntax], model: Model) -> None:
-    relation, given = (
-        (items[0].parts[0], [items[0].parts[2], *items[1:]]) if items[0].kind == "given" else (items[0], [])
-    )
-    if relation.kind != "relation":
-        raise relation.error("write one variable on each side, as in X ⊥ Y | Z")
-    pair, known = ([key_of(name) for name in subjects_in(nodes, model)] for nodes in (relation.operands, given))
-    model.variables |= {*pair, *known}
-    model.randoms |= {name for name in (*pair, *known) if name[0] in "XYZUVW"}
-    model.independences.append(Independence(frozenset(pair), frozenset(known)))
+    """X ⊥ A, B | C says that X ⊥ A and X ⊥ B, given C and any of the others. It says nothing of A and B."""
+    sections: list[list[Syntax]] = [[]]
+
+    def add(node: Syntax) -> None:
+        is_divided = node.kind == "given" or (node.kind == "relation" and node.operators == ["perp"])
+        if not is_divided:
+            sections[-1].append(node)
+            return
+        add(node.parts[0])
+        sections.append([])
+        add(node.parts[2])
+
+    for item in items:
+        add(item)
+    if len(sections) not in (2, 3) or sum(map(len, sections[:2])) > _MOST_SEPARATED:
+        raise items[0].error(f"write up to {_MOST_SEPARATED} variables around one ⊥, as in X ⊥ Y, Z | W")
+    left, right, known = ([key_of(name) for name in subjects_in(nodes, model)] for nodes in (*sections, [])[:3])
+    model.variables |= {*left, *right, *known}
+    model.randoms |= {name for name in (*left, *right, *known) if name[0] in "XYZUVW"}
+    for pair in product(left, right):
+        others = [name for name in (*left, *right) if name not in pair]
+        for more in (chosen for count in range(len(others) + 1) for chosen in combinations(others, count)):
+            model.independences.append(statement := Independence(frozenset(pair), frozenset((*known, *more))))
+            model.separations |= {statement: (tuple(left), tuple(right), tuple(known))} if others else {}

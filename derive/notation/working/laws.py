@@ -7,13 +7,15 @@ from dataclasses import replace
 
 from sympy import Expr, S, Symbol
 
-from derive.core.exact import release, substitute
+from derive.core.errors import CannotDerive
+from derive.core.exact import exact_decimals, release, substitute
 from derive.core.facts import Facts
 from derive.core.forms import (
     Element,
     Grid,
 )
-from derive.core.law import Law
+from derive.core.law import Law, with_branch
+from derive.core.logic import Compare
 from derive.core.model import (
     INDICES,
     Independence,
@@ -70,6 +72,10 @@ def declare_law(before: Sequence[Syntax], item: Syntax, after: Sequence[Syntax],
     law = None if is_joint else law_in(stated, after, model, list(map(key_of, subjects)))
     if law is not None and family_of(law) and not _shape_subjects(subjects, law, model):
         law = None
+    case = case_in(nodes[bar:], model)
+    if law is not None and case is not None:
+        model.randoms |= {key_of(case.operands[0])}
+        law = with_branch(model.laws.get(key_of(subjects[0])), case, law)
     if law is not None and law.origin is None and law.name.name not in "fp":
         model.measures[law.name.name] = law
     for subject in subjects:
@@ -94,6 +100,17 @@ def declare_law(before: Sequence[Syntax], item: Syntax, after: Sequence[Syntax],
         head = core_of(flatten(right)[0]).value
         nearest = None if find_vector_family(head) or find_family(head) else nearest_family(head)
         raise UnknownLaw(right.place.excerpt, nearest.name if nearest else "")
+
+
+def case_in(conditions: Sequence[Syntax], model: Model) -> Compare | None:
+    """Z = 1, for X | Z = 1 ~ ... A law that holds at one value says nothing of the others."""
+    parts = [node.parts[2] if node.kind == "given" else node for node in conditions]
+    relations = [WorkingReader(model).condition(part) for part in parts if part.kind == "relation"]
+    if all(isinstance(each, Compare) and each.operators == ("=",) and each.args[2].free_symbols for each in relations):
+        return None
+    if parts[1:] or relations[0].operators != ("=",) or not relations[0].args[0].is_Symbol:
+        raise CannotDerive("a law may be conditioned on variables, or on the value of just one")
+    return exact_decimals(relations[0])
 
 
 def _shape_subjects(subjects: Sequence[Expr], law: Law, model: Model) -> bool:

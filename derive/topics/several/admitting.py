@@ -14,8 +14,9 @@ from derive.core.exact import substitute
 from derive.core.facts import Facts
 from derive.core.forms import Covariance, Grid, GridRow
 from derive.core.joint import Joint, JointDensity, JointGaussian, JointTable
+from derive.core.law import Law, with_branch
 from derive.core.logic import Compare, all_of, equation
-from derive.core.nodes import Applied, Expectation, Probability, Variance
+from derive.core.nodes import Applied, Expectation, Factors, Probability, Variance
 from derive.core.solution import Chain, Display, Prose
 from derive.notation.printing import text
 from derive.rules.equations import neat
@@ -23,6 +24,7 @@ from derive.rules.events import point_between
 from derive.topics.several import regions, tables
 from derive.topics.several.setting import Setting
 from derive.topics.validity import admit, is_one
+from derive.topics.work import Work
 
 _TRIED_SHARES = (S.One / 50, S.Half, S(49) / 50)
 
@@ -35,6 +37,9 @@ def admit_all(setting: Setting) -> None:
     work.scope.facts = Facts().assume(*(fact for fact in work.scope.facts.statements if fact not in needs))
     for variable, law in sorted(setting.laws.items(), key=lambda item: len(setting.ancestors(item[0]))):
         start, parents = len(work.blocks), sorted(setting.parents(variable), key=str)
+        if law.branches:
+            setting.laws[variable] = _admitted_by_cases(work, law)
+            continue
         setting.laws[variable] = admit(work, law)[0]
         if setting.member(variable) and not variable.is_Symbol:
             work.blocks[start] = Sample(law, law.random, setting.length(variable.args[0].name), (), tuple(parents))
@@ -55,17 +60,31 @@ def admit_all(setting: Setting) -> None:
         work.blocks.append(Prose("We are given that ") + Prose.listing(sentences) + ".")
 
 
+def _admitted_by_cases(work: Work, law: Law) -> Law:
+    whole = None
+    for case, branch in law.branches:
+        start = len(work.blocks)
+        whole = with_branch(whole, case, admit(work, branch)[0])
+        work.blocks[start] = Sample(branch, branch.variable, S.One, (), (case,))
+    assert whole is not None
+    return whole
+
+
 def _independences(setting: Setting) -> list[Prose]:
     sentences = []
-    for names, given in setting.independences:
+    for statement in setting.independences:
+        names, given = statement
         subjects = [Symbol(name.replace("*", "i")) for name in sorted(names)]
+        if groups := setting.model.separations.get(statement):
+            subjects, given = [Listing(*map(Symbol, group)) for group in groups[:2]], frozenset(groups[2])
+            subjects = [Factors(group) if group.args[1:] else group for group in subjects]
         if len(names) == 1 and setting.model.laws.keys() & names:
             continue
         opening = Prose("the {}", subjects[0]) if len(names) == 1 else Prose.listing(subjects)
         alike = " and identically distributed" * (len(names) == 1 and min(names)[:-2] in setting.identical)
         condition = Prose(" given ") + Prose.listing(list(map(Symbol, sorted(given)))) if given else Prose("")
         sentences.append(opening + f" are independent{alike}" + condition)
-    return sentences
+    return list(dict.fromkeys(sentences))
 
 
 def supports(setting: Setting, variables: set[Expr]) -> list[Basic]:

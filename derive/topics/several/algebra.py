@@ -7,16 +7,18 @@ from itertools import combinations
 
 from sympy import Add, Expr, Mul, S
 
-from derive.core.algebra import multiplied_out
+from derive.core.algebra import linear, multiplied_out
 from derive.core.exact import substitute
 from derive.core.forms import Covariance, Optimum
 from derive.core.joint import JointGaussian, JointTable
-from derive.core.logic import AllOf, equation
+from derive.core.logic import AllOf, Compare, equation
 from derive.core.nodes import Expectation, Factors, Indicator, Probability, Quotient, Sum, Terms, Variance
 from derive.notation.layout import ordered_terms
+from derive.topics.expectation import as_table
 from derive.topics.several.setting import Setting
 from derive.topics.several.terms import Given, added, average, held, is_event, parts_of, together
 
+MOST_CASES = 24
 Move = tuple[Expr, str]
 Rule = Callable[[Setting, Expr], Move | None]
 
@@ -54,6 +56,23 @@ def put_in_condition(setting: Setting, node: Expr) -> Move | None:
     statistics, given = parts_of(node)
     moved = tuple(substitute(statistic, setting.pins(given)) for statistic in statistics)
     return None if moved == statistics else (average(type(node), moved, given), "put in the given value")
+
+
+def put_in_conjunct(setting: Setting, node: Expr) -> Move | None:
+    """X = 1 and X + Y = 3 is X = 1 and Y = 2."""
+    (event, *_), given = parts_of(node)
+    if not isinstance(event, AllOf):
+        return None
+    pins, parts = setting.pins(event.args), []
+    for part in event.args:
+        moved = part if setting.pins((part,)) else substitute(part, pins)
+        leaves = setting.leaves(moved)
+        if moved != part:
+            is_equation = len(leaves) == 1 and isinstance(moved, Compare) and moved.operators == ("=",)
+            line = linear(moved.operands[0] - moved.operands[1], min(leaves)) if is_equation else None
+            moved = equation(min(leaves), -line[1] / line[0]) if line and line[0].is_number else part
+        parts.append(moved)
+    return None if tuple(parts) == event.args else (average(Probability, [together(parts)], given), "the same event")
 
 
 def drop_condition(setting: Setting, node: Expr) -> Move | None:
@@ -205,19 +224,30 @@ def by_conditioning(setting: Setting, node: Expr) -> Move | None:
         return None
     inner = (*given, *outer)
     law = setting.law_of(outer[0])
-    if isinstance(node, Probability) and law and law.is_table and len(outer) == 1:
+    word = "expectation" if isinstance(node, Expectation) else "probability"
+    is_declared_by_cases = _is_declared_by_cases(setting, outer[0])
+    law = as_table(law, MOST_CASES) if law and is_declared_by_cases else law
+    if law and law.is_table and len(outer) == 1 and (is_declared_by_cases or isinstance(node, Probability)):
+        if not isinstance(node, Expectation | Probability):
+            product, means = statistics[0] * statistics[-1], [mean(statistic, given) for statistic in statistics]
+            return from_means(node, product, means, given)
         cases = [equation(outer[0], piece.span.low) for piece in law.pieces]
         terms = [
-            Factors(average(Probability, statistics, (*given, case)), average(Probability, [case], given))
+            Factors(average(type(node), statistics, (*given, case)), average(Probability, [case], given))
             for case in cases
         ]
-        return added(terms), "law of total probability"
+        return added(terms), f"law of total {word}"
     if isinstance(node, Expectation | Probability):
-        word = "expectation" if isinstance(node, Expectation) else "probability"
         return mean(average(type(node), statistics, inner), given), f"law of total {word}"
     means = [mean(statistic, inner) for statistic in statistics]
     total = Terms(mean(average(type(node), statistics, inner), given), average(type(node), means, given))
     return total, f"law of total {type(node).__name__.lower()}"
+
+
+def _is_declared_by_cases(setting: Setting, variable: Expr) -> bool:
+    cases = [case for law in setting.laws.values() for case, _ in law.branches]
+    cases += [case for node in setting.known for case in parts_of(node)[1] if is_event(case)]
+    return variable in setting.leaves(*cases)
 
 
 def _conditioners(setting: Setting, leaves: set[Expr], given: Given, statistics: tuple[Expr, ...]) -> list[Expr]:
@@ -226,7 +256,9 @@ def _conditioners(setting: Setting, leaves: set[Expr], given: Given, statistics:
         return []
     counts = setting.leaves(*(part.high for statistic in statistics for part in statistic.atoms(Sum))) - fixed
     ordered = sorted(leaves, key=lambda leaf: (-len(setting.ancestors(leaf)), str(leaf)))
-    outer = counts or setting.parents(ordered[0]) - fixed
+    declared = (parts_of(node) for node in setting.known if not isinstance(node, Probability))
+    stated = {v for own, conditions in declared if setting.leaves(*own) & leaves for v in setting.pins(conditions)}
+    outer = counts or setting.parents(ordered[0]) - fixed or stated - fixed
     if outer or len(leaves) < 2 or any(statistic.has(Sum, Optimum) for statistic in statistics):
         return sorted(outer, key=str)
     is_gaussian = isinstance(setting.joint_of(leaves), JointGaussian)

@@ -26,9 +26,11 @@ _FIRST = (
     algebra.of_constant,
     algebra.with_itself,
     algebra.put_in_condition,
+    algebra.put_in_conjunct,
     algebra.drop_condition,
     sums.write_out,
     laws.to_one_side,
+    laws.mean_as_total,
 )
 RULES: Sequence[algebra.Rule] = (
     algebra.by_covariance,

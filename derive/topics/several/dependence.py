@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from itertools import product
 
 from sympy import Expr, S, Symbol
@@ -51,9 +52,24 @@ def are_independent(setting: Setting, first: Expr, second: Expr, given: Given) -
         work.say("Independent variables have covariance 0.")
         return False
     if not laws.is_gaussian(setting, first + Symbol("#weight") * second):
-        raise CannotDerive("they are uncorrelated, which does not settle their independence")
+        return _by_squares(setting, first, second)
     work.say("They are jointly Gaussian and uncorrelated.")
     return True
+
+
+def _by_squares(setting: Setting, first: Expr, second: Expr) -> bool:
+    """Functions of independent variables are uncorrelated too."""
+    for node in (Covariance(first**a, second**b) for a, b in ((2, 1), (1, 2), (2, 2))):
+        draft = setting.draft()
+        draft.work.say("That does not settle it. But:")
+        with suppress(CannotDerive):
+            spread = derive(draft, node)
+            if not spread.has(*AVERAGES) and _differ(draft, spread, S.Zero):
+                setting.adopt(draft)
+                setting.tested = equation(node, 0)
+                setting.work.say("Functions of independent variables have covariance 0.")
+                return False
+    raise CannotDerive("they are uncorrelated, which does not settle their independence")
 
 
 def _differ(setting: Setting, first: Expr, second: Expr) -> bool:

@@ -37,9 +37,13 @@ def job_for(setting: Setting, node: Expr, derive: Derive) -> Job | None:
     if not leaves:
         return None
     if isinstance(joint, JointTable) and held(given):
-        return lambda: _by_cases(setting, joint, node, derive)
+        variable = min(held(given), key=str)
+        values = [value for (value,), mass in joint.marginal([variable]).items() if mass != 0]
+        return lambda: _by_cases(setting, variable, values, node, derive)
     if isinstance(node, Covariance):
         return None
+    if (switch := _held_switch(setting, leaves, given)) is not None:
+        return lambda: _by_cases(setting, *switch, node, derive)
     if isinstance(joint, JointTable):
         if given or isinstance(node, Variance):
             return None
@@ -51,15 +55,21 @@ def job_for(setting: Setting, node: Expr, derive: Derive) -> Job | None:
     if (part := laws.part_with_a_law(setting, statistic, given)) is not None:
         return lambda: _under_law(setting, node, part, derive)
     is_kinked = isinstance(node, Probability) or len(regions.smooth_parts(statistic)) > 1 or statistic.has(Indicator)
+    is_kinked &= not any(map(setting.parents, leaves)) or _has_moving_support(setting, leaves)
     if is_kinked and not given and not isinstance(node, Variance) and (pair := laws.product_density(setting, leaves)):
         return lambda: _over_region(setting, pair, node, is_product=True)
     return None
 
 
+def _has_moving_support(setting: Setting, leaves: set[Expr]) -> bool:
+    return any(setting.leaves(law.low, law.high) for law in map(setting.law_of, leaves) if law)
+
+
 def _over_region(setting: Setting, joint: JointDensity, node: Expr, is_product: bool = False) -> Expr:
     statistic = parts_of(node)[0][0]
     if is_product:
-        setting.work.say("By independence the joint density is the product of the two.")
+        reason = "the product rule" if setting.parents(joint.variables[1]) else "independence"
+        setting.work.say(f"By {reason} the joint density is the product of the two.")
     body = Indicator(statistic) if isinstance(node, Probability) else statistic
     points = dict(zip(joint.variables, joint.points, strict=True))
     clashes = {
@@ -74,22 +84,27 @@ def _over_region(setting: Setting, joint: JointDensity, node: Expr, is_product: 
     return regions.double_integral(setting.work, node, joint, substitute(body, points), [])
 
 
-def _by_cases(setting: Setting, table: JointTable, node: Expr, derive: Derive) -> Expr:
+def _held_switch(setting: Setting, leaves: set[Expr], given: Given) -> tuple[Expr, list[Expr]] | None:
+    """The held variable whose value selects a declared law, and those values."""
+    cases = [case.operands for leaf in leaves if (law := setting.law_of(leaf)) for case, _ in law.branches]
+    return (cases[0][0], [value for _, value in cases]) if cases and cases[0][0] in held(given) else None
+
+
+def _by_cases(setting: Setting, variable: Expr, values: list[Expr], node: Expr, derive: Derive) -> Expr:
     """A function of a held variable, from its value at each of that variable's."""
     statistics, given = parts_of(node)
-    variable = min(held(given), key=str)
     branches = []
-    for (value,), mass in table.marginal([variable]).items():
-        if mass != 0:
-            case = equation(variable, value)
-            pinned = average(type(node), statistics, [case if each == variable else each for each in given])
-            branches.append((derive(setting, pinned), case))
+    for case in (equation(variable, value) for value in values):
+        pinned = average(type(node), statistics, [case if each == variable else each for each in given])
+        branches.append((derive(setting, pinned), case))
     return setting.work.write(node, [Row(Cases.of(branches), Prose("one case for each value of {}", variable))])
 
 
 def _under_law(setting: Setting, node: Expr, part: Expr, derive: Derive) -> Expr:
     (statistic,), given = parts_of(node)
     variable, law = laws.law_for(setting, part, given, derive)
+    if node in setting.lemmas:  # it was found along with the law
+        return setting.lemmas[node]
     if given and statistic == variable and (parameter := parameter_of(law, node)) is not None:
         return setting.work.write(node, [Row(parameter, Prose("a parameter of its law"))])
     statistic = substitute(statistic, {part: law.random})

@@ -1,19 +1,17 @@
-"""The law of a transformation, of a sum, of a sample's least or greatest value, and of a mixture."""
+"""The law of a function of one variable."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from itertools import pairwise
 
-from sympy import Basic, Expr, S, Symbol, factorial, gamma
+from sympy import Basic, Expr, S, Symbol
 
 from derive.core.algebra import differentiate, linear
+from derive.core.data import Conditional
 from derive.core.errors import CannotDerive
 from derive.core.exact import substitute
 from derive.core.facts import Facts
-from derive.core.forms import Element, Optimum
-from derive.core.joint import JointDensity
 from derive.core.law import Law, Piece, Span
 from derive.core.logic import Compare, IsInteger, all_of, equation
 from derive.core.nodes import (
@@ -22,14 +20,10 @@ from derive.core.nodes import (
     Binder,
     Cases,
     DerivativeAt,
-    Expectation,
     Extremum,
     Factors,
-    Integral,
-    Maximum,
     Probability,
     Sum,
-    Terms,
     Word,
     contains,
     depends,
@@ -45,10 +39,8 @@ from derive.rules.powers import resolved
 from derive.rules.tidy import tidy
 from derive.topics.estimation.kernels import family_of
 from derive.topics.expectation import as_table
-from derive.topics.several import regions
-from derive.topics.several.algebra import combination
 from derive.topics.several.setting import Setting
-from derive.topics.several.terms import added, density_label, joint_label
+from derive.topics.several.terms import Given, added, density_label
 from derive.topics.work import Work
 
 Derive = Callable[[Setting, Expr], Expr]
@@ -68,7 +60,9 @@ def is_total(setting: Setting, part: Basic) -> bool:
     return is_sum or bool(setting.sample_behind(part))
 
 
-def derived_law(setting: Setting, variable: Expr, point: Symbol, pieces: list[Piece], discrete: bool) -> Law:
+def derived_law(
+    setting: Setting, variable: Expr, point: Symbol, pieces: list[Piece], discrete: bool, given: Given = ()
+) -> Law:
     """With its family named, if it has one."""
     law = Law(variable, point, tuple(pieces), discrete, Symbol("p" if discrete else "f"), is_derived=True)
     if len(pieces) == 1 and not law.is_table and not contains(pieces[0].density, Binder, Cases):
@@ -79,7 +73,7 @@ def derived_law(setting: Setting, variable: Expr, point: Symbol, pieces: list[Pi
             for slot, value in match.values.items():
                 values[slot] = neat(substitute(value, values | setting.work.values), facts)
             named = Applied(Word.of(match.family.name), *map(values.__getitem__, match.slots))
-            setting.work.say("So {}.", Compare(variable, "~", named))
+            setting.work.say("So {}.", Compare(Conditional(variable, *given) if given else variable, "~", named))
     return law
 
 
@@ -156,150 +150,3 @@ def _of_discrete(setting: Setting, variable: Expr, formula: Expr, source: Expr, 
     ]
     mass = conclude_in(setting.work, Probability(equation(variable, y)), rows, [law.inside(span, y)])
     return derived_law(setting, variable, y, [Piece(mass, span)], True)
-
-
-def law_of_total(setting: Setting, variable: Expr, part: Expr, derive: Derive) -> Law:
-    if isinstance(part, Optimum | Extremum):
-        return _extreme(setting, variable, part, derive)
-    weights = combination(setting, part, ())
-    shift, leaves = weights.pop(S.One, S.Zero), setting.leaves(part)
-    if len(weights) == 2 and set(weights) == leaves:
-        return _convolution(setting, variable, weights, shift)
-    raise CannotDerive(f"no rule gives the law of {text(part)}")
-
-
-def _require_independent(setting: Setting, variables: Sequence[Expr]) -> list[Law]:
-    laws = [setting.law_of(variable) for variable in variables]
-    for variable, law in zip(variables, laws, strict=True):
-        if law is None or law.pieces[1:] or setting.parents(variable):
-            raise CannotDerive(f"this needs the law of {text(variable)} as one formula")
-        if not setting.are_independent({variable}, set(variables) - {variable}):
-            raise setting.missing(f"the joint law of {' and '.join(map(text, variables))}")
-    return [law for law in laws if law]
-
-
-def _convolution(setting: Setting, variable: Expr, weights: dict[Expr, Expr], shift: Expr) -> Law:
-    work, ((first, a), (second, b)) = setting.work, weights.items()
-    x = setting.point_for(first)
-    z = setting.point_for(variable, [x])
-    other = neat((z - a * x - shift) / b, work.facts)
-    size = resolved(Absolute(1 / b), work.facts)
-    if isinstance(joint := setting.joint_of({first, second}), JointDensity):
-        at = {joint.points[joint.variables.index(first)]: x, joint.points[joint.variables.index(second)]: other}
-        gaps = [substitute(gap, at) for gap in joint.gaps]
-        labels, factors = (
-            [joint_label(joint.variables, map(at.__getitem__, joint.points))],
-            [substitute(joint.density, at)],
-        )
-    else:
-        laws = _require_independent(setting, [first, second])
-        factors = [
-            substitute(law.pieces[0].density, {law.variable: at}) for law, at in zip(laws, (x, other), strict=True)
-        ]
-        gaps = [*regions.gaps_around(laws[0], x), *regions.gaps_around(laws[1], other)]
-        labels = [density_label(first, x), density_label(second, other)]
-        if any(law.discrete for law in laws):
-            return _discrete_convolution(setting, variable, laws, (first, second), (x, z), factors, (a, b, shift))
-    scale = [size] * (size != 1)
-    opening = Row(Integral(Factors(*scale, *labels), x, S.NegativeInfinity, S.Infinity), Prose("convolution"))
-    region = JointDensity((first, variable), (x, z), Factors(*scale, *factors), tuple(gaps))
-    return derived_law(
-        setting, variable, z, regions.integrated_out(work, density_label(variable, z), region, z, opening), False
-    )
-
-
-def _discrete_convolution(
-    setting: Setting,
-    variable: Expr,
-    laws: list[Law],
-    sources: tuple[Expr, Expr],
-    points: tuple[Symbol, Symbol],
-    factors: list[Expr],
-    line: tuple[Expr, ...],
-) -> Law:
-    (x, z), (first, second) = points, laws
-    if line != (1, 1, 0) or not all(law.discrete and law.high is S.Infinity and law.low.is_Integer for law in laws):
-        raise CannotDerive("the sum of two discrete laws is supported for tables, and for laws with no upper end")
-    span = Span.closed(first.low + second.low, S.Infinity)
-    case = first.inside(span, z)
-    chances = [Probability(equation(source, at)) for source, at in zip(sources, (x, z - x), strict=True)]
-    total = Sum(Factors(*factors), x, first.low, z - second.low)
-    rows = [
-        Row(total.over(Factors(*chances)), Prose("convolution, by independence")),
-        Row(total, Prose("put in the mass functions")),
-    ]
-    setting.work.say("For {}:", case)
-    mass = setting.work.write(
-        Probability(equation(variable, z)), [*rows, *regions.inner_rows(setting.work, total, case)], case
-    )
-    return derived_law(setting, variable, z, [Piece(mass, span)], True)
-
-
-def _extreme(setting: Setting, variable: Expr, part: Expr, derive: Derive) -> Law:
-    """The greatest is below m when all are; the least is above m when all are."""
-    work, m = setting.work, setting.point_for(variable)
-    is_greatest = isinstance(part, Maximum) or (isinstance(part, Optimum) and part.args[2] > 0)
-    member = setting.member(part.body) if isinstance(part, Optimum) else None
-    if member is not None and member[0] in setting.identical:
-        sources, count = [Element(Symbol(member[0]), S.One)], setting.length(member[0])
-    elif isinstance(part, Extremum) and all(setting.leaves(each) == {each} for each in part.args):
-        sources, count = list(part.args), S.One
-    else:
-        raise CannotDerive(f"no rule gives the law of {text(part)}")
-    laws = [setting.law_of(sources[0])] if member else _require_independent(setting, sources)
-    spans = {law and not law.discrete and len(law.pieces) == 1 and Span(law.low, law.high) for law in laws}
-    span = spans.pop()
-    if spans or not isinstance(span, Span):
-        raise CannotDerive(f"the law of {text(part)} needs continuous laws with one support")
-    case, sign = span.condition(m), "<=" if is_greatest else ">"
-    outside, work.facts = work.facts, work.facts.assume(case)
-    start, chances = len(work.blocks), [Probability(Compare(source, sign, m)) for source in sources]
-    if case is not S.true:
-        work.say("For {}:", case)
-    values = [derive(setting, chance) for chance in chances]
-    work.blocks[start:] = [replace(b, case=case) if hasattr(b, "case") else b for b in work.blocks[start:]]
-    work.facts = outside.assume(*(condition.relation for condition in work.conditions))
-
-    def whole(parts: Sequence[Expr]) -> Expr:
-        every = Factors(*parts) ** count
-        return every if is_greatest else Terms(1, -every)
-
-    reason = Prose("all must be at most {}, independently" if is_greatest else "unless all exceed {}, independently", m)
-    rows = [Row(whole(chances), reason), Row(whole(values), Prose("from above"))]
-    below = conclude_in(work, Probability(Compare(variable, "<=", m)), rows, [case])
-    work.say("The density is the slope of that:")
-    density = conclude_in(
-        work, DerivativeAt(below, m, m, 1), [Row(differentiate(below, m), Prose("differentiate"))], [case]
-    )
-    return derived_law(setting, variable, m, [Piece(density, span)], False)
-
-
-def mixture(setting: Setting, variable: Expr, point: Symbol, derive: Derive) -> Law:
-    """The marginal law of a variable whose parameters are random."""
-    work, law = setting.work, setting.law_of(variable)
-    assert law is not None
-    if law.pieces[1:] or setting.leaves(law.low, law.high):
-        raise CannotDerive(
-            f"the support of {text(variable)} moves with another variable, so no rule gives its marginal law"
-        )
-    span = law.pieces[0].span
-    case = law.inside(span if law.discrete else Span(span.low, span.high), point)
-    subject = Probability(equation(variable, point)) if law.discrete else density_label(variable, point)
-    averaged = Expectation(substitute(law.pieces[0].density, {law.variable: point}))
-    outside, work.facts, start = work.facts, work.facts.assume(case), len(work.blocks)
-    if case is not S.true:
-        work.say("For {}:", case)
-    value = derive(setting, averaged)
-    work.say("So:")
-    rows = [Row(averaged, Prose("average the conditional law")), Row(value, Prose("from above"))]
-    if value.has(gamma(point + 1)):
-        rows.append(
-            Row(
-                substitute(value, {gamma(point + 1): factorial(point)}),
-                Prose("{}", equation(gamma(point + 1), factorial(point))),
-            )
-        )
-    value = work.write(subject, rows)
-    work.blocks[start:] = [replace(b, case=case) if hasattr(b, "case") else b for b in work.blocks[start:]]
-    work.facts = outside.assume(*(condition.relation for condition in work.conditions))
-    return derived_law(setting, variable, point, [Piece(value, span)], law.discrete)

@@ -11,16 +11,17 @@ from derive.core.data import Conditional, Listing
 from derive.core.errors import CannotDerive
 from derive.core.forms import Between
 from derive.core.joint import JointDensity, JointTable
-from derive.core.nodes import Applied, Expectation, Factors, Terms
+from derive.core.logic import equation
+from derive.core.nodes import Applied, Expectation, Factors, Probability, Terms
 from derive.core.solution import Block, Chain, Prose, Row
 from derive.notation.printing import text
 from derive.rules.logarithms import expanded_log
 from derive.topics import information
-from derive.topics.several import laws, regions, tables
+from derive.topics.several import laws, mixtures, regions, tables
 from derive.topics.several.averages import derive
 from derive.topics.several.direct import with_law
 from derive.topics.several.setting import Setting
-from derive.topics.several.terms import Given, held
+from derive.topics.several.terms import Given, added, held
 from derive.topics.work import Work
 
 Group = Sequence[Expr]
@@ -75,6 +76,13 @@ def _entropy(setting: Setting, subject: Expr, variables: list[Expr], given: Give
         raise CannotDerive(f"no rule gives {text(subject)}")
     if is_averaged and not joint and setting.parents(variables[0]) != set(given):
         raise setting.missing(f"the joint law of {' and '.join(sorted(map(text, whole)))}")
+    if is_averaged and (cases := mixtures.cases_of(setting, variables[0]) if not joint else None):
+        pinned = {(equation(cases[0], value),): mass for value, mass in cases[1].items()}
+        named = [Factors(Probability(*case), entropy_label(variables, case)) for case in pinned]
+        filled = [Factors(mass, Factors(entropy(setting, variables, case))) for case, mass in pinned.items()]
+        work.say("Therefore:")
+        rows = [Row(added(named), Prose("definition")), Row(added(filled), Prose("put in the values"))]
+        return work.conclude(subject, rows)
     variable, law = laws.law_for(setting, setting.definitions.get(variables[0], variables[0]), given, derive)
 
     def under_law(inner: Work) -> Expr:

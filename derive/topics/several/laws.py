@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 
-from sympy import Basic, Expr, S, Symbol
+from sympy import Basic, Expr, S, Symbol, binomial, factorial
 
 from derive.core.algebra import is_natural
 from derive.core.data import Conditional
@@ -14,10 +14,11 @@ from derive.core.exact import substitute
 from derive.core.forms import Covariance, Element, Optimum
 from derive.core.joint import JointDensity, JointGaussian, JointTable
 from derive.core.law import Law, Piece, Span
-from derive.core.logic import AllOf, AnyOf, Compare, equation
+from derive.core.logic import AllOf, AnyOf, Compare, IsInteger, all_of, equation
 from derive.core.nodes import (
     Applied,
     Expectation,
+    Extremum,
     Factors,
     Probability,
     Quotient,
@@ -30,10 +31,11 @@ from derive.core.nodes import (
 from derive.core.solution import Prose, Row
 from derive.distributions.catalogue import law_of_family
 from derive.notation.printing import text
-from derive.topics.several import functions, regions, tables
+from derive.rules.equations import neat
+from derive.topics.several import convolutions, extremes, functions, generating, mixtures, regions, sums, tables
 from derive.topics.several.algebra import Move, combination
-from derive.topics.several.setting import EVERY, Setting
-from derive.topics.several.terms import Given, average, density_label, held, joint_label, parts_of
+from derive.topics.several.setting import EVERY, INDEX, Setting
+from derive.topics.several.terms import Given, average, averages_in, density_label, held, joint_label, parts_of
 
 Derive = Callable[[Setting, Expr], Expr]
 
@@ -56,15 +58,55 @@ def part_with_a_law(setting: Setting, statistic: Basic, given: Given) -> Expr | 
             is_own = _has_own_law(setting, part, pins)
             if len(pins) == len(given) and (is_own or isinstance(joint, JointDensity | JointGaussian)):
                 return part
+            if _is_seen_through_density(setting, part, given) or _total_given(setting, part, given):
+                return part
         elif isinstance(part, AllOf | AnyOf):
             continue
         elif (
             isinstance(part, Optimum)
             or (not is_polynomial(setting, statistic) and functions.is_total(setting, part))
             or (not is_polynomial(setting, statistic) and is_gaussian(setting, part))
+            or (not is_polynomial(setting, statistic) and _is_better_whole(setting, part))
         ):
             return part
     return None
+
+
+def _is_seen_through_density(setting: Setting, variable: Expr, given: Given) -> bool:
+    """Whether the condition is the value of a continuous child, which no ratio of probabilities can handle."""
+    pins = setting.pins(given)
+    if len(pins) != 1 or len(given) != 1 or variable not in setting.parents(child := min(pins)):
+        return False
+    law = setting.law_of(child)
+    is_ready = mixtures.observed_child(setting, variable, given) or product_density(setting, {variable, child})
+    return bool(law and not law.discrete and is_ready)
+
+
+def _total_given(setting: Setting, variable: Expr, given: Given) -> tuple[Expr, Expr] | None:
+    """Y and n, for X given X + Y = n, where both are independent counts with no upper end."""
+    if len(given) != 1 or not isinstance(given[0], Compare) or given[0].operators != ("=",):
+        return None
+    total, value = given[0].operands
+    other = total - variable
+    laws = [setting.law_of(each) for each in (variable, other) if setting.leaves(each) == {each}]
+    are_counts = [law for law in laws if law and law.discrete and len(law.pieces) == 1 and law.high is S.Infinity]
+    is_apart = len(are_counts) == 2 and setting.are_independent({variable}, {other})
+    return (other, value) if is_apart and not setting.leaves(value) else None
+
+
+def _is_better_whole(setting: Setting, part: Expr) -> bool:
+    """A sum with a family's law. Two continuous terms are integrated over their region instead."""
+    total = generating.total_of(setting, part) if part.is_Add else None
+    return total is not None and (total.family.discrete or len(total.sources) > 2)
+
+
+def mean_as_total(setting: Setting, node: Expr) -> Move | None:
+    """The mean of a sample that is not Gaussian is reached through the law of its sum."""
+    statistics = parts_of(node)[0]
+    means = [part for part in statistics[0].free_symbols if setting.sample_behind(part)]
+    if len(means) != 1 or is_polynomial(setting, statistics[0]) or is_gaussian(setting, means[0]):
+        return None
+    return sums.sample_mean(setting, node)
 
 
 def _has_own_law(setting: Setting, variable: Expr, pins: dict[Expr, Expr]) -> bool:
@@ -102,24 +144,38 @@ def is_gaussian(setting: Setting, formula: Expr) -> bool:
     if isinstance(setting.joint_of(leaves), JointGaussian):
         return True
     laws = [setting.law_of(leaf) for leaf in leaves]
-    if not all(law and law.origin and law.origin.name == "Normal" for law in laws) or any(map(setting.parents, leaves)):
+    if not all(law and law.origin and law.origin.name == "Normal" for law in laws):
         return False
+    if children := [leaf for leaf in leaves if setting.parents(leaf)]:
+        return not totals and all(_follows_gaussians(setting, child, leaves) for child in children[:1])
     stems = {member and member[0] for member in map(setting.member, leaves)}
     if len(stems) == 1 and None not in stems and setting.is_independent_across(leaves, ()):
         return True
     return len(leaves) == 1 or all(setting.are_independent({leaf}, leaves - {leaf}) for leaf in leaves)
 
 
+def _follows_gaussians(setting: Setting, child: Expr, others: set[Expr]) -> bool:
+    """Whether it is a linear function of Gaussian variables, among them the others, plus noise of a fixed size."""
+    law = setting.law_of(child)
+    assert law is not None and law.origin is not None
+    centre, spread = law.origin.sampler_arguments
+    is_linear = not law.branches and not setting.leaves(spread) and is_gaussian(setting, centre)
+    return is_linear and others <= {child, *setting.parents(child)}
+
+
 def product_density(setting: Setting, leaves: set[Expr]) -> JointDensity | None:
-    """For two independent continuous variables."""
-    variables = sorted(leaves, key=str)
-    laws = [law for variable in variables if (law := setting.law_of(variable)) and not setting.parents(variable)]
-    if len(laws) != 2 or len(leaves) != 2 or not setting.are_independent({variables[0]}, {variables[1]}):
+    """For two continuous variables that are independent, or of which one is the other's only parent."""
+    variables = sorted(leaves, key=lambda leaf: (bool(setting.parents(leaf)), str(leaf)))
+    laws = [law for variable in variables if (law := setting.law_of(variable))]
+    if len(laws) != 2 or len(leaves) != 2 or any(law.discrete or law.pieces[1:] for law in laws):
         return None
-    if any(law.discrete or law.pieces[1:] for law in laws):
+    parents = setting.parents(variables[1])
+    is_apart = not parents and setting.are_independent({variables[0]}, {variables[1]})
+    if setting.parents(variables[0]) or not (is_apart or parents == {variables[0]}):
         return None
     first = setting.point_for(variables[0])
     points = first, setting.point_for(variables[1], [first])
+    laws[1] = laws[1].substituted({laws[1].variable: points[1], variables[0]: first})
     factors = [substitute(law.pieces[0].density, {law.variable: at}) for law, at in zip(laws, points, strict=True)]
     gaps = [gap for law, at in zip(laws, points, strict=True) for gap in regions.gaps_around(law, at)]
     return JointDensity(tuple(variables), points, Factors(*factors), tuple(gaps))
@@ -137,7 +193,7 @@ def law_for(setting: Setting, part: Expr, given: Given, derive: Derive) -> tuple
         law, pins = setting.law_of(part), setting.pins(given)
         if law is not None and _has_own_law(setting, part, pins) and len(pins) == len(given):
             _require_possible(setting, pins)
-            return part, law.substituted(pins)
+            return part, setting.law_under(part, pins)
         variable = part
     else:
         variable = setting.name_for(part, "M Z W" if isinstance(part, Optimum) else "Z W V")
@@ -166,20 +222,111 @@ def _found(setting: Setting, variable: Expr, part: Expr, given: Given, derive: D
         return _from_table(setting, joint, variable, part, given, derive)
     if isinstance(joint, JointDensity) and variable == part and is_pinned:
         return _conditional(setting, joint, variable, given, derive) if given else _marginal(setting, joint, variable)
-    if isinstance(joint, JointGaussian) and variable == part and is_pinned and len(given) == 1:
-        return _gaussian_given(setting, variable, given, derive)
+    if variable == part and len(given) == 1 and (law := _given_one(setting, variable, given, derive)):
+        return law
     if given:
         raise CannotDerive(f"no rule gives the law of {text(average(Expectation, [part], given))[2:-1]}")
     if is_gaussian(setting, part):
         setting.work.say("A linear function of independent or jointly Gaussian variables is Gaussian.")
         return _gaussian(setting, variable, variable, [derive(setting, kind(part)) for kind in (Expectation, Variance)])
     if variable == part and setting.parents(part):
-        return functions.mixture(setting, variable, point, derive)
+        pair = _pair_with_moving_support(setting, variable)
+        return _marginal(setting, pair, variable) if pair else mixtures.mixture(setting, variable, point, derive)
+    if stem := setting.sample_behind(part):
+        size = setting.length(stem)
+        part = Sum(Element(Symbol(stem), INDEX), INDEX, 1, size) / size
     inner = part_with_a_law(setting, part, ())
     if inner is not None and inner != part:
         source, law = law_for(setting, inner, (), derive)
         return functions.transformed(setting, variable, substitute(part, {inner: source}), source, law, derive)
-    return functions.law_of_total(setting, variable, part, derive)
+    return _of_several(setting, variable, part, derive)
+
+
+def _of_several(setting: Setting, variable: Expr, formula: Expr, derive: Derive) -> Law:
+    total = generating.total_of(setting, formula)
+    spelled = move[0].args[0] if (move := sums.write_out(setting, Expectation(formula))) else formula
+    # A convolution is the first course's way, where it runs over an unbroken range.
+    is_direct = total and len(total.sources) == 2 and total.family.support(*total.arguments).high is S.Infinity
+    if total and not is_direct:
+        return generating.by_generating_functions(setting, variable, total, derive)
+    if laws := convolutions.finite_laws(setting, spelled):
+        return convolutions.by_outcomes(setting, variable, spelled, laws)
+    if isinstance(formula, Optimum | Extremum):
+        return extremes.extreme(setting, variable, formula, derive)
+    if len(setting.leaves(spelled)) != 2 or spelled.has(Sum, Optimum):
+        raise CannotDerive(f"no rule gives the law of {text(formula)}")
+    draft = setting.draft()
+    try:
+        law = convolutions.of_two(draft, variable, spelled)
+    except CannotDerive:
+        if total is None:
+            raise
+        return generating.by_generating_functions(setting, variable, total, derive)
+    setting.adopt(draft)
+    return law
+
+
+def _pair_with_moving_support(setting: Setting, child: Expr) -> JointDensity | None:
+    law = setting.law_of(child)
+    if law is None or not setting.leaves(law.low, law.high):
+        return None
+    pair = product_density(setting, {child, *setting.parents(child)})
+    if pair is not None and (child, ()) not in setting.found:
+        conditions = all_of([Compare(gap, ">", 0) for gap in pair.gaps])
+        setting.work.say("By the product rule, where both factors are positive:")
+        row = Row(pair.density, Prose("the marginal density times the conditional one"))
+        setting.work.write(joint_label(pair.variables, pair.points), [row], conditions)
+    return pair
+
+
+def _given_one(setting: Setting, variable: Expr, given: Given, derive: Derive) -> Law | None:
+    if total := _total_given(setting, variable, given):
+        return _given_total(setting, variable, given, total, derive)
+    pins = setting.pins(given)
+    if not pins:
+        return None
+    if is_gaussian(setting, variable + min(pins)):
+        return _gaussian_given(setting, variable, given, derive)
+    if mixtures.observed_child(setting, variable, given):
+        _require_possible(setting, pins)
+        return mixtures.by_bayes(setting, variable, given, derive)
+    if setting.parents(child := min(pins)) != {variable} or not product_density(setting, {variable, child}):
+        return None
+    law_for(setting, child, (), derive)
+    pair = _pair_with_moving_support(setting, child)
+    return pair and _conditional(setting, pair, variable, given, derive)
+
+
+def _given_total(setting: Setting, variable: Expr, given: Given, total: tuple[Expr, Expr], derive: Derive) -> Law:
+    work, (other, value) = setting.work, total
+    first, second = (setting.law_under(each, {}).substituted(work.values) for each in (variable, other))
+    for need in (IsInteger(value), Compare(value, ">=", first.low + second.low)):
+        if (verdict := work.facts.holds(need)) is False:
+            raise InputError(f"the condition {text(given[0])} is impossible")
+        if not verdict:
+            work.need(need)
+    whole = law_for(setting, variable + other, (), derive)[1]
+    point = work.fresh("k j")
+    span, events = (
+        Span.closed(first.low, value - second.low),
+        [equation(variable, point), equation(other, value - point)],
+    )
+    masses = [
+        substitute(law.pieces[0].density, {**work.values, law.variable: at})
+        for law, at in ((first, point), (second, value - point), (whole, value))
+    ]
+    rows = [
+        Row(Quotient(Factors(*map(Probability, events)), Probability(given[0])), Prose("definition, and independence")),
+        Row(Quotient(Factors(*masses[:2]), masses[2]), Prose("put in the mass functions")),
+    ]
+    chosen = factorial(value) / (factorial(point) * factorial(value - point))
+    case, subject = first.inside(span, point), average(Probability, events[:1], given)
+    rest = neat(masses[0] * masses[1] / masses[2] / chosen, work.facts.assume(case))
+    if rest.has(factorial):
+        return _law(variable, point, [Piece(functions.conclude_in(work, subject, rows, [case]), span)], True)
+    work.say("For {}:", case)
+    rows.append(Row(Factors(binomial(value, point), rest), Prose("cancel, and gather the factorials")))
+    return _law(variable, point, [Piece(work.write(subject, rows, case), span)], True)
 
 
 def _law(variable: Expr, point: Symbol, pieces: list[Piece], discrete: bool) -> Law:
@@ -256,6 +403,8 @@ def _gaussian(setting: Setting, variable: Expr, subject: Basic, parameters: list
 def _gaussian_given(setting: Setting, variable: Expr, given: Given, derive: Derive) -> Law:
     work, ((other, value),) = setting.work, setting.pins(given).items()
     slope = Quotient(Covariance(variable, other), Variance(other))
+    needed = (kind(each) for kind in (Expectation, Variance) for each in (variable, other))
+    moments = {node: derive(setting, node) for node in (*needed, Covariance(variable, other))}
     work.say(
         "{} is uncorrelated with {}. Being jointly Gaussian, the two are independent, so fixing {} is a shift:",
         Terms(variable, -Factors(slope, other)),
@@ -266,11 +415,7 @@ def _gaussian_given(setting: Setting, variable: Expr, given: Given, derive: Deri
     spread = Terms(Variance(variable), -Quotient(Covariance(variable, other) ** 2, Variance(other)))
     parameters = []
     for kind, line in ((Expectation, centre), (Variance, spread)):
-        values = {
-            node: Factors(known)
-            for node in subexpressions(line)
-            if isinstance(node, Expectation | Variance | Covariance) and (known := setting.value_of(node)) is not None
-        }
+        values = {node: Factors(moments[node]) for node in averages_in(line)}
         rows = [Row(line, Prose("from that decomposition")), Row(substitute(line, values), Prose("put in the values"))]
         node = average(kind, [variable], given)
         setting.lemmas[node] = work.conclude(node, rows)

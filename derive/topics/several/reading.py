@@ -17,6 +17,7 @@ from derive.core.errors import CannotDerive, InputError, Place
 from derive.core.exact import exact_decimals, map_args, substitute
 from derive.core.facts import Facts
 from derive.core.forms import Element, Labelled, Optimum, Pinned
+from derive.core.law import with_branch
 from derive.core.logic import AllOf, Compare, IsInteger, equation
 from derive.core.model import AVERAGES, MOMENTS, Independence, Model, as_density, key_of, stem_of
 from derive.core.nodes import Applied, Probability, Sum, contains, subexpressions
@@ -27,7 +28,7 @@ from derive.notation.syntax import Syntax, parse
 from derive.notation.vocabulary import GREEK
 from derive.notation.working import declarations
 from derive.notation.working.events import sections_of
-from derive.notation.working.laws import UnknownLaw, without_guard
+from derive.notation.working.laws import UnknownLaw, case_in, without_guard
 from derive.notation.working.reader import WorkingReader
 from derive.topics.several.setting import INDEX, Setting
 from derive.topics.several.terms import Given, average, parts_of, together
@@ -135,7 +136,9 @@ def _read_law(setting: Setting, items: Sequence[Syntax], position: int) -> None:
         return
     for subject in subjects:
         variable = Element(subject.args[0], INDEX) if isinstance(subject, Element) else subject
-        if variable in setting.laws or setting.joint_of({variable}) or variable in setting.definitions:
+        case, earlier = case_in(nodes[bar:], model), setting.laws.get(variable)
+        is_new_case = case is not None and earlier and earlier.branches and case not in dict(earlier.branches)
+        if (earlier and not is_new_case) or setting.joint_of({variable}) or variable in setting.definitions:
             raise nodes[0].error("this variable's law is declared twice")
         stem = Symbol(stem_of(key_of(variable)))
         suffix = f"_{len(setting.laws) + 1}" * bool(model.laws.keys() - {key_of(variable)})
@@ -148,7 +151,8 @@ def _read_law(setting: Setting, items: Sequence[Syntax], position: int) -> None:
         values = {s: Symbol(name) for s in law.parameters if model.is_random(name := model.variable(s.name))}
         law = law.substituted(values if bar < len(nodes) else {})
         random = Symbol(f"{stem}_{INDEX}") if isinstance(variable, Element) else variable
-        setting.laws[variable] = replace(law, random=random)
+        law = replace(law, random=random)
+        setting.laws[variable] = law if case is None else with_branch(earlier, case, law)
         if isinstance(variable, Element) and not any(s.name.endswith(f"_{INDEX}") for s in law.parameters):
             setting.identical.add(stem.name)
         if _is_circular(setting, variable):
@@ -174,6 +178,12 @@ def _read_equation(setting: Setting, node: Syntax) -> None:
     if not contains(left, *MOMENTS):
         return
     left, right = (substitute(plain(setting, side), setting.definitions) for side in (left, right))
+    if isinstance(left, AVERAGES):  # E[Y | X = x] = 2x holds for every x
+        statistics, given = parts_of(left)
+        anywhere = {v: name for name, v in setting.pins(given).items() if str(v) == str(name).lower() != str(name)}
+        held = {equation(name, value): name for value, name in anywhere.items()}
+        left = average(type(left), [substitute(s, anywhere) for s in statistics], [held.get(c, c) for c in given])
+        right = substitute(right, anywhere)
     members = {part: member for part in subexpressions(left) if (member := setting.member(part))}
     if len(members) == 1:
         ((part, (stem, _)),) = members.items()

@@ -22,6 +22,7 @@ from derive.topics.work import Work
 
 # The index of a sample's member in its law, and the index that stands for all the members at once.
 INDEX, EVERY = Symbol("i"), Symbol("#every")
+_MOST_CONTRACTED = 3
 
 
 def parameter_of(law: Law, node: Expr) -> Expr | None:
@@ -145,6 +146,15 @@ class Setting:
         law = law.substituted({s: Symbol(f"{s.name[:-1]}{member[1]}") for s in indexed})
         return replace(law, random=Symbol(f"{member[0]}_{member[1]}"))
 
+    def law_under(self, variable: Expr, pins: dict[Expr, Expr]) -> Law:
+        """Its declared law, where its parents have these values."""
+        declared = self.law_of(variable)
+        assert declared is not None
+        if (law := declared.substituted(pins)).branches:
+            switch = law.branches[0][0].operands[0]
+            raise self.missing(f"the law of {text(variable)} given {text(Compare(switch, '=', pins[switch]))}")
+        return law
+
     def parents(self, variable: Expr) -> set[Expr]:
         law = self.law_of(variable)
         return self.leaves(*law.parameters) if law else set()
@@ -180,7 +190,19 @@ class Setting:
             is_met = all(any(name in self._names(v) for v in pins) for name in conditions)
             if is_met and all(self._names(v) & names for v in (*first, *second, *outside)):
                 return True
-        return False
+        return self._by_contraction(first, second, given) or self._by_contraction(second, first, given)
+
+    def _by_contraction(self, first: set[Expr], second: set[Expr], given: Given) -> bool:
+        """X ⊥ A and X ⊥ B | A give X ⊥ (A, B)."""
+        is_few = 1 < len(second) <= _MOST_CONTRACTED and all(each.is_Symbol for each in second)
+        return (
+            is_few
+            and any(statement.given for statement in self.independences)
+            and any(
+                self.are_independent(first, {one}, given) and self.are_independent(first, second - {one}, (*given, one))
+                for one in second
+            )
+        )
 
     def is_independent_across(self, leaves: set[Expr], given: Given) -> bool:
         """Whether these members, taken at two different indices, give independent groups."""
