@@ -18,7 +18,7 @@ from derive.core.errors import CannotDerive, InputError, NeedsSeveral
 from derive.core.exact import substitute
 from derive.core.facts import Undecided
 from derive.core.limits import OutOfTime, within
-from derive.core.solution import Chain, Solution, Target
+from derive.core.solution import Block, Chain, Prose, Solution, Target
 from derive.notation.printing import Latex, text
 from derive.render.page import arrange
 from derive.render.typeset import law_as_text
@@ -139,8 +139,25 @@ def _number(value: Real) -> str:
     return str(fraction if len(str(value)) > 15 and float(fraction) == value else value)
 
 
+def _constant_condition(subject: str, lines: Sequence[str]) -> re.Match[str] | None:
+    """The x of Y | x, where Y is defined in terms of x, and neither x nor X is a random variable."""
+    found = re.search(r"(?:\||\\mid)\s*([a-z])\s*$", subject)
+    if found is None or subject.count("|") > 1:
+        return None
+    mentions = [line for line in lines if re.search(rf"(?<![A-Za-z\\]){found[1]}(?![A-Za-z])", line, re.IGNORECASE)]
+    is_plain = all(re.fullmatch(rf"[^~|{found[1].upper()}]*[=<>][^~|{found[1].upper()}]*", line) for line in mentions)
+    return found if mentions and is_plain and not any(map(_ABSTRACT.search, mentions)) else None
+
+
 def ask(
-    verb: str, subjects: Iterable[object], given: Any, deadline: float, flags: dict[str, bool], **options: object
+    verb: str,
+    subjects: Iterable[object],
+    given: Any,
+    deadline: float,
+    flags: dict[str, bool],
+    data: Any = None,
+    column: Any = None,
+    **options: object,
 ) -> Derivation:
     inputs = Inputs()
     subjects = list(subjects)
@@ -154,10 +171,22 @@ def ask(
     settings = {name: inputs.text(value) for name, value in options.items() if value is not None}
     lines = inputs.declarations(given)
     works: list[Work] = []
+    opening: list[Block] = []
+    if data is not None:
+        from derive.api.tabulating import tabulated
+
+        texts, table, remark = tabulated(data, column, texts, lines)
+        lines, opening = [table, *lines], [remark]
+    elif column is not None:
+        raise InputError("a column is named, but there are no data")
+    if constant := _constant_condition(texts[-1], lines):
+        texts[-1] = texts[-1][: constant.start()]
+        opening.append(Prose("Here {} is not random, so conditioning on it changes nothing.", Symbol(constant[1])))
 
     def solve() -> Solution:
         question = Question.read(texts, lines, settings, inputs.earlier, verb in ("cdf", "density"))
         works.append(question.work)
+        question.work.blocks += opening
         return question.completed(_SOLVERS[verb](question, **flags))
 
     def solve_for_several() -> Solution:
@@ -165,6 +194,7 @@ def ask(
 
         question = Several.read(texts, lines, settings)
         works[:] = [question.setting.work]
+        works[0].blocks += opening
         return SOLVERS[verb](question, **flags)
 
     may_be_several = not inputs.earlier and verb not in ("kl", "cross_entropy")

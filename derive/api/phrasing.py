@@ -40,7 +40,7 @@ ARGUMENTS: dict[str, dict[str, Any]] = {
     "log": {"help": "take the logarithm", "action": argparse.BooleanOptionalAction},
     "data": {"help": 'a CSV, TSV or xlsx file, or numbers such as "3 5 6"', "metavar": "FILE"},
     "column": {
-        "help": "the data's column; repeatable, as y=rent, for a regression",
+        "help": "the data's column; repeatable, as y=rent, where there are several",
         "action": "append",
         "metavar": "NAME",
     },

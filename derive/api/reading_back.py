@@ -9,17 +9,22 @@ from typing import Any
 import numpy as np
 from sympy import Basic, Expr, Rational, S
 
+from derive.checker import rounding
+from derive.checker.findings import Counterexample, counterexample
 from derive.checker.trial import Trial
 from derive.codegen.function import Generated
 from derive.codegen.python import identifier
 from derive.core.errors import CannotDerive
 from derive.core.exact import substitute
-from derive.core.logic import AllOf, Compare
+from derive.core.forms import Grid, GridRow
+from derive.core.logic import AllOf, Compare, equation
 from derive.core.model import Model
-from derive.core.solution import Chain, Row
+from derive.core.nodes import Decimal
+from derive.core.solution import Chain, Prose, Row
 from derive.notation.printing import Latex
 from derive.notation.syntax import parse
 from derive.notation.working.declarations import declare, in_order
+from derive.notation.working.laws import UnknownLaw
 from derive.notation.working.reader import WorkingReader
 from derive.numeric.quadrature import Unevaluable
 from derive.numeric.result_check import ResultCheck
@@ -70,7 +75,8 @@ class Reading:
     def _row(self, row: Row, case: Basic, before: Basic, after: Basic) -> RowCheck:
         try:
             trial, (left, right) = self._trial(case, before, after)
-            outcome = trial.run(left, row.sign, right)
+            trial.rounded = rounding.slack(left, right, (), ()) if row.sign == "approx" else {}
+            outcome = trial.run(left, "=" if row.sign == "approx" else row.sign, right)
         except (ValueError, CannotDerive):
             return RowCheck(row, "unchecked")
         if outcome.witnesses and not any("roughly" in doubt for doubt in outcome.doubts):
@@ -87,11 +93,11 @@ class Reading:
                 yield ResultCheck("truth", found == truth, {}, float(truth), float(found))
 
     def result(
-        self, subject: Expr, result: Expr, generated: Generated | None, key: str, seed: int
+        self, subject: Expr, result: Expr, generated: Generated | None, key: str | tuple[int, ...], seed: int
     ) -> Iterator[ResultCheck]:
         """The compiled function against the subject's definition; the formula itself, where there is no function."""
         parameters = generated.parameters if generated else ()
-        trial, (meaning, formula, *names) = self._trial(S.true, subject, result, *parameters)
+        trial, (meaning, formula, *names) = self._trial(S.true, subject, S.Zero if generated else result, *parameters)
         count = 0
         for number in range(_WORLDS * seed, _WORLDS * (seed + 1)):
             with suppress(Unevaluable):
@@ -107,9 +113,47 @@ class Reading:
                     continue
                 ok = bool(np.isclose(claimed, estimate, _AGREEMENT, 10 * error + 1e-10))
                 shown = {symbol: Rational(f"{each:.6g}") for symbol, each in point.items()}
-                yield ResultCheck("definition", ok, shown, claimed, estimate, error, key and f"the {key}")
+                what = f"the {key}" if key and isinstance(key, str) else "an entry" * bool(key)
+                yield ResultCheck("definition", ok, shown, claimed, estimate, error, what)
                 if (count := count + 1) == POINTS or not evaluator.world.values:
                     return
+
+
+def counterexample_to(left: str, right: str, lines: list[str]) -> tuple[Prose, ResultCheck] | None:
+    """Round values at which two formulas differ, in words; and a check at other values."""
+    model = Model()
+    for line in in_order(lines, model):
+        with suppress(UnknownLaw):
+            declare(line, model)
+    sides = [WorkingReader(model).expression(parse(each, is_working=True)) for each in (left, right)]
+    trial = Trial(model, sides)
+    if trial.model.randoms & {symbol.name for side in sides for symbol in side.free_symbols}:
+        return None
+    for evaluator in trial.evaluators(is_round=True):
+        with suppress(Unevaluable):
+            holds, witness = trial.test(evaluator, sides[0], "=", sides[1], confirms=True)
+            if (
+                not holds
+                and not evaluator.trace.doubts
+                and all(map(evaluator.is_finite, (witness.left, witness.right)))
+            ):
+                found = trial.run(sides[0], "=", sides[1]).status == "holds"
+                return _in_words(counterexample(witness)), ResultCheck("truth", not found, {}, 0.0, float(found))
+    return None
+
+
+def _in_words(found: Counterexample) -> Prose:
+    def formula(value: Any) -> Basic:
+        if not isinstance(value, list):
+            return Decimal.of(f"{float(value):.6g}")
+        return Grid(*(GridRow(*map(formula, row if isinstance(row, list) else [row])) for row in value))
+
+    point = [
+        equation(WorkingReader(Model()).expression(parse(name, is_working=True)), formula(value))
+        for name, value in found.point.items()
+    ]
+    where = Prose("at ") + Prose.listing(point) + ", " if point else Prose("")
+    return where + Prose("one side is {} and the other is {}.", formula(found.left), formula(found.right))
 
 
 def _number(value: Any) -> float:

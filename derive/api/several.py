@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import product
 from typing import TYPE_CHECKING, Any
 
 from sympy import Basic
@@ -12,7 +13,7 @@ from sympy import Basic
 from derive.api.derivation import Derivation
 from derive.core.data import Listing
 from derive.core.errors import CannotDerive
-from derive.core.forms import Element
+from derive.core.forms import Element, Grid
 from derive.core.limits import DEADLINE_SECONDS, OutOfTime, within
 from derive.core.model import AVERAGES
 from derive.core.solution import Chain, Target
@@ -102,5 +103,9 @@ class Joined(Derivation):
             generated = self._generated
         except CannotDerive:
             generated = None
-        for key, subject, result in zip(_PARTS_OF_BIAS if is_record else [""], subjects, results, strict=True):
+        keys: Sequence[Any] = _PARTS_OF_BIAS if is_record else [""]
+        if isinstance(solution.result, Grid):
+            subjects, results = ([each for row in grid.args for each in row.args] for grid in (*subjects, *results))
+            keys = list(product(*[range(len(solution.result.args))] * len(solution.result.args[0].args[:2])))
+        for key, subject, result in zip(keys, subjects, results, strict=True):
             yield from reading.result(subject, result, generated, key, seed)

@@ -36,7 +36,7 @@ _VECTOR_LAW = re.compile(
 _TUPLE_LAW = re.compile(r"\([^()]*,[^()]*\)\s*(~|\\+sim)")
 
 
-def _may_have_vectors(*parts: object) -> bool:
+def may_have_vectors(*parts: object) -> bool:
     """A quick look at the text, so that no other question pays for reading it as one about random vectors."""
     text = str(parts)
     return bool(_SHAPE.search(text) or (_VECTOR_LAW.search(text) and not _TUPLE_LAW.search(text)))
@@ -53,7 +53,7 @@ def _verb(*examples: str) -> Callable[[Verb], Verb]:
 def _ask(verb: str, subjects: list[Formula], given: Given, deadline: float, **options: Any) -> Derivation:
     from derive.api.asking import ask
 
-    if _may_have_vectors(subjects, given):
+    if options.get("data") is None and may_have_vectors(subjects, given):
         from derive.api import vectors
 
         if found := vectors.summarise(verb, subjects, given, deadline, options.get("base")):
@@ -63,15 +63,29 @@ def _ask(verb: str, subjects: list[Formula], given: Given, deadline: float, **op
 
 
 @_verb('"Gamma(alpha, beta)"', '"X^2 + 1" --given "X ~ Poisson(lambda)"', '"f(x) = c x^2 (1 - x), 0 < x < 1"')
-def mean(subject: Formula, *, given: Given = None, deadline: float = DEADLINE_SECONDS) -> Derivation:
+def mean(
+    subject: Formula,
+    *,
+    given: Given = None,
+    data: Any = None,
+    column: Columns = None,
+    deadline: float = DEADLINE_SECONDS,
+) -> Derivation:
     """The mean of a distribution, or of a function of a declared random variable."""
-    return _ask("mean", [subject], given, deadline)
+    return _ask("mean", [subject], given, deadline, data=data, column=column)
 
 
 @_verb('"Binomial(n, p)"', '"f(x) = theta x^(theta - 1), 0 < x < 1" --given "theta > 0"')
-def variance(subject: Formula, *, given: Given = None, deadline: float = DEADLINE_SECONDS) -> Derivation:
+def variance(
+    subject: Formula,
+    *,
+    given: Given = None,
+    data: Any = None,
+    column: Columns = None,
+    deadline: float = DEADLINE_SECONDS,
+) -> Derivation:
     """The variance of a distribution, or of a function of a declared random variable."""
-    return _ask("variance", [subject], given, deadline)
+    return _ask("variance", [subject], given, deadline, data=data, column=column)
 
 
 @_verb('"Gamma(alpha, beta)" --order 3', '"Normal(mu, sigma^2)" --order 4 --central')
@@ -81,10 +95,12 @@ def moment(
     central: bool = False,
     *,
     given: Given = None,
+    data: Any = None,
+    column: Columns = None,
     deadline: float = DEADLINE_SECONDS,
 ) -> Derivation:
     """A raw or central moment."""
-    return _ask("moment", [subject], given, deadline, order=order, central=central)
+    return _ask("moment", [subject], given, deadline, data=data, column=column, order=order, central=central)
 
 
 @_verb('"Poisson(lambda)"', '"Normal(mu, sigma^2)" --format latex')
@@ -94,43 +110,78 @@ def mgf(subject: Formula, *, given: Given = None, deadline: float = DEADLINE_SEC
 
 
 @_verb('"Beta(alpha, beta)" --format python', '"f(x) = c e^{-2x}, x > 0"')
-def density(subject: Formula, *, given: Given = None, deadline: float = DEADLINE_SECONDS) -> Derivation:
+def density(
+    subject: Formula,
+    *,
+    given: Given = None,
+    data: Any = None,
+    column: Columns = None,
+    deadline: float = DEADLINE_SECONDS,
+) -> Derivation:
     """The density or mass function, with the steps that show it sums to one."""
-    return _ask("density", [subject], given, deadline)
+    return _ask("density", [subject], given, deadline, data=data, column=column)
 
 
 @_verb('"Exponential(lambda)"', '"{1: 0.2, 2: 0.5, 4: 0.3}"')
-def cdf(subject: Formula, *, given: Given = None, deadline: float = DEADLINE_SECONDS) -> Derivation:
+def cdf(
+    subject: Formula,
+    *,
+    given: Given = None,
+    data: Any = None,
+    column: Columns = None,
+    deadline: float = DEADLINE_SECONDS,
+) -> Derivation:
     """The cumulative distribution function."""
-    return _ask("cdf", [subject], given, deadline)
+    return _ask("cdf", [subject], given, deadline, data=data, column=column)
 
 
 @_verb('"8 < X < 12" --given "X ~ Normal(10, 4)"', '"X > 5 | X > 2" --given "X ~ Geometric(p)"')
-def probability(event: Formula, *, given: Given = None, deadline: float = DEADLINE_SECONDS) -> Derivation:
+def probability(
+    event: Formula, *, given: Given = None, data: Any = None, column: Columns = None, deadline: float = DEADLINE_SECONDS
+) -> Derivation:
     """The probability of an event in a declared random variable."""
-    return _ask("probability", [event], given, deadline)
+    return _ask("probability", [event], given, deadline, data=data, column=column)
 
 
 @_verb('"Exponential(lambda)" --level 1/2', '"Normal(100, sd=15)" --level 0.975')
 def quantile(
-    subject: Formula, level: Formula = "1/2", *, given: Given = None, deadline: float = DEADLINE_SECONDS
+    subject: Formula,
+    level: Formula = "1/2",
+    *,
+    given: Given = None,
+    data: Any = None,
+    column: Columns = None,
+    deadline: float = DEADLINE_SECONDS,
 ) -> Derivation:
     """The least value at which the cdf reaches a level; by default the median."""
-    return _ask("quantile", [subject], given, deadline, level=level)
+    return _ask("quantile", [subject], given, deadline, data=data, column=column, level=level)
 
 
 @_verb('"Beta(alpha, beta)"', '"Binomial(10, 0.3)"')
-def mode(subject: Formula, *, given: Given = None, deadline: float = DEADLINE_SECONDS) -> Derivation:
+def mode(
+    subject: Formula,
+    *,
+    given: Given = None,
+    data: Any = None,
+    column: Columns = None,
+    deadline: float = DEADLINE_SECONDS,
+) -> Derivation:
     """Where the density is greatest."""
-    return _ask("mode", [subject], given, deadline)
+    return _ask("mode", [subject], given, deadline, data=data, column=column)
 
 
 @_verb('"Normal(mu, sigma^2)"', '"{a: 1/2, b: 1/4, c: 1/4}" --base 2')
 def entropy(
-    subject: Formula, base: Formula | None = None, *, given: Given = None, deadline: float = DEADLINE_SECONDS
+    subject: Formula,
+    base: Formula | None = None,
+    *,
+    given: Given = None,
+    data: Any = None,
+    column: Columns = None,
+    deadline: float = DEADLINE_SECONDS,
 ) -> Derivation:
     """The entropy, in nats unless a base is given."""
-    return _ask("entropy", [subject], given, deadline, base=base)
+    return _ask("entropy", [subject], given, deadline, data=data, column=column, base=base)
 
 
 @_verb('"Bernoulli(p)" "Bernoulli(q)"')
@@ -154,28 +205,46 @@ _TABLE = '--given "(X, Y) ~ {(0, 0): 1/8, (0, 1): 3/8, (1, 0): 1/3, (1, 1): 1/6}
 
 @_verb('X Y --given "(X, Y) ~ f(x, y) = 8 x y, 0 < x < y < 1"', '"X + Y" "X - Y" --given "X, Y random"')
 def covariance(
-    first: Formula, second: Formula | None = None, *, given: Given = None, deadline: float = DEADLINE_SECONDS
+    first: Formula,
+    second: Formula | None = None,
+    *,
+    given: Given = None,
+    data: Any = None,
+    column: Columns = None,
+    deadline: float = DEADLINE_SECONDS,
 ) -> Derivation:
     """The covariance of two variables, or of one with itself."""
     if second is None:
-        return variance(first, given=given, deadline=deadline)
-    return _ask("covariance", [first, second], given, deadline)
+        return variance(first, given=given, data=data, column=column, deadline=deadline)
+    return _ask("covariance", [first, second], given, deadline, data=data, column=column)
 
 
 @_verb('X Y --given "(X, Y) ~ {(0, 1), (2, 3), (4.5, 4), (6.5, 6)}"')
 def correlation(
-    first: Formula, second: Formula, *, given: Given = None, deadline: float = DEADLINE_SECONDS
+    first: Formula,
+    second: Formula,
+    *,
+    given: Given = None,
+    data: Any = None,
+    column: Columns = None,
+    deadline: float = DEADLINE_SECONDS,
 ) -> Derivation:
     """The correlation coefficient of two variables."""
-    return _ask("correlation", [first, second], given, deadline)
+    return _ask("correlation", [first, second], given, deadline, data=data, column=column)
 
 
 @_verb(f"X Y {_TABLE}")
 def independent(
-    first: Formula, second: Formula, *, given: Given = None, deadline: float = DEADLINE_SECONDS
+    first: Formula,
+    second: Formula,
+    *,
+    given: Given = None,
+    data: Any = None,
+    column: Columns = None,
+    deadline: float = DEADLINE_SECONDS,
 ) -> Derivation:
     """Whether two variables or events are independent, with the cell that disproves it if they are not."""
-    return _ask("independent", [first, second], given, deadline)
+    return _ask("independent", [first, second], given, deadline, data=data, column=column)
 
 
 @_verb(f"X Y --base 2 {_TABLE}")
@@ -185,10 +254,12 @@ def mutual_information(
     base: Formula | None = None,
     *,
     given: Given = None,
+    data: Any = None,
+    column: Columns = None,
     deadline: float = DEADLINE_SECONDS,
 ) -> Derivation:
     """The mutual information of two variables, in nats unless a base is given."""
-    return _ask("mutual_information", [first, second], given, deadline, base=base)
+    return _ask("mutual_information", [first, second], given, deadline, data=data, column=column, base=base)
 
 
 @_verb(r'"2 \bar{X}" --of theta --given "X_1, ..., X_n ~ Uniform(0, theta)"')
@@ -202,13 +273,15 @@ def bias(
 @_verb('"KL(p || q) >= 0" --given "p, q pmfs"', '"Cov(aX + b, cY + d) = a c Cov(X, Y)" --given "X, Y random"')
 def prove(claim: Formula, *, given: Given = None, deadline: float = DEADLINE_SECONDS) -> Derivation:
     """The steps of an identity or an inequality, or a counterexample to it."""
-    return _ask("prove", [claim], given, deadline)
+    from derive.api import showing
+
+    return showing.prove(claim, given, deadline)
 
 
 def _estimate(verb: str, *arguments: Any, **flags: bool) -> Derivation:
     from derive.api.estimating import estimate
 
-    if _may_have_vectors(*arguments[:3]):
+    if may_have_vectors(*arguments[:3]):
         from derive.api import vectors
 
         if found := vectors.estimate(verb, *arguments, **flags):

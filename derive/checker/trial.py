@@ -11,6 +11,7 @@ import numpy as np
 from sympy import Basic, Expr, S, Symbol
 
 from derive.checker.event_tables import events_needing_a_table, with_table
+from derive.checker.regressions import held_in
 from derive.checker.usage import surveyed
 from derive.core import forms, nodes
 from derive.core.forms import LOG_BASE, Derivative, Negated, Transpose
@@ -114,6 +115,8 @@ class Trial:
 
     def _meet_constraints(self, evaluator: WorkingEvaluator) -> None:
         model, world = self.model, evaluator.world
+        if any(map(held_in, model.constraints)):
+            raise Unevaluable("no values were found that meet the stated equations")
         shapes = tuple(sorted(model.shapes.items()))
         key = (
             *model.constraints.items(),

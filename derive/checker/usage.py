@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from sympy import Basic, Expr, S, Symbol, binomial, factorial, factorial2
 from sympy.core.symbol import Str
 
+from derive.checker.regressions import define_by_conditional_moments
 from derive.core import forms
 from derive.core.forms import Density, Derivative, Distributed, Element, Grid, Identity, Listed, Negated, Pinned, Raised
 from derive.core.logic import AllOf, Compare
@@ -24,6 +25,7 @@ _USUALLY_RANDOM = ("X", "Y", "Z", "epsilon")
 def surveyed(model: Model, expressions: Sequence[Basic]) -> Model:
     """A copy of the model with what these expressions show, and only the constraints that bear on them."""
     model = model.copied()
+    define_by_conditional_moments(model)
     nodes = list(model.unfolded(*expressions))
     _define_means(nodes, model)
     expressions = [*expressions, *_bearing_on(expressions, model)]

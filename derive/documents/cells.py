@@ -26,6 +26,10 @@ def is_blank(cell: Any) -> bool:
     return cell is None or (isinstance(cell, str) and not cell.strip())
 
 
+def is_missing(cell: Any) -> bool:
+    return str(cell).strip().casefold() in _MISSING
+
+
 def _cleaned(cell: str) -> str:
     return cell.strip().translate(_PLAIN_SIGNS)
 

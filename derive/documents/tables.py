@@ -6,9 +6,11 @@ import csv
 import io
 import re
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from difflib import get_close_matches
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -19,11 +21,12 @@ from derive.documents.cells import is_blank, looks_like_a_number
 from derive.documents.files import decode, read_bytes
 
 Line = tuple[int, Sequence[Any]]
+Reading = Callable[[], Iterator[Line]]
 _DELIMITERS = "\t;,|"
 # How many lines are looked at to find the separator and the header.
-_OPENING_LINES = 100
+OPENING_LINES = 100
 _FENCE = re.compile(r"^```\w*(?=\r?$)", re.MULTILINE)
-_SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average)\s*:?", re.IGNORECASE)
+SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average)\s*:?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -36,14 +39,14 @@ class Table:
     has_decimal_commas: bool = False
 
 
-def _key(name: Any) -> str:
+def folded(name: Any) -> str:
     return " ".join(str(name).split()).casefold()
 
 
 def position_of(name: str, header: Sequence[Any]) -> int | None:
     """Letter case and spaces count only where they tell two columns apart."""
     exact = [index for index, cell in enumerate(header) if str(cell).strip() == name]
-    found = exact or [index for index, cell in enumerate(header) if _key(cell) == _key(name)]
+    found = exact or [index for index, cell in enumerate(header) if folded(cell) == folded(name)]
     if len(found) > 1:
         raise InputError(f"there are {len(found)} columns named {name!r}; rename all but one")
     return found[0] if found else None
@@ -58,16 +61,22 @@ def no_such_column(name: str, header: Sequence[Any]) -> InputError:
 
 def read_table(path: Path, names: Sequence[str], may_guess: bool) -> Table:
     """The named columns. With `may_guess`, a table that lacks the one name gives its only column of numbers."""
-    content = read_bytes(path, DATA_BYTES)
-    try:
-        sheets = _sheets(content) if zipfile.is_zipfile(io.BytesIO(content)) else [_lines(content, path, names)]
+    with readings_of(path) as sheets:
         problems = []
-        for lines in sheets:
+        for readings in sheets:
             try:
-                return _table(lines, names, may_guess)
+                return _table(max(readings, key=lambda read: _fit(read(), names))(), names, may_guess)
             except _NoColumn as problem:
                 problems.append(problem.args[0])
         raise problems[0] if problems else InputError("it has no sheet")
+
+
+@contextmanager
+def readings_of(path: Path) -> Iterator[Iterator[list[Reading]]]:
+    """For each sheet, the ways to split it into cells. An error inside is given the file's name."""
+    content = read_bytes(path, DATA_BYTES)
+    try:
+        yield _sheets(content) if zipfile.is_zipfile(io.BytesIO(content)) else iter([_splits(content, path)])
     except (csv.Error, zipfile.BadZipFile) as error:
         raise InputError(f"{path} cannot be read as a table: {error}") from None
     except InputError as error:
@@ -78,7 +87,7 @@ class _NoColumn(Exception):
     """Another sheet may have it."""
 
 
-def _sheets(content: bytes) -> Iterator[Iterator[Line]]:
+def _sheets(content: bytes) -> Iterator[list[Reading]]:
     from openpyxl import load_workbook
 
     if sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(content)).infolist()) > 5 * DATA_BYTES:
@@ -87,40 +96,41 @@ def _sheets(content: bytes) -> Iterator[Iterator[Line]]:
         book = load_workbook(io.BytesIO(content), read_only=True, data_only=True)
         for sheet in book.worksheets:
             sheet.reset_dimensions()
-            yield iter(list(enumerate(sheet.iter_rows(values_only=True), 1)))
+            yield [list(enumerate(sheet.iter_rows(values_only=True), 1)).__iter__]
     except (KeyError, OSError, SyntaxError, ValueError):
         raise InputError("it is not an xlsx workbook; save it as xlsx or CSV") from None
 
 
-def _lines(content: bytes, path: Path, names: Sequence[str]) -> Iterator[Line]:
+def _splits(content: bytes, path: Path) -> list[Reading]:
     text = _FENCE.sub("", decode(content, str(path)))
 
     def split(delimiter: str) -> Iterator[Line]:
         reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
         return ((reader.line_num, cells) for cells in reader)
 
-    def fit(delimiter: str) -> tuple[bool, int, int]:
-        """A separator fits if the header has the names, and the rows under it are no wider and hold numbers."""
-        lines = list(islice(split(delimiter), _OPENING_LINES))
-        at = _header_index(lines, names)
-        header, body = ([] if at is None else lines[at][1]), [c for _, c in lines[0 if at is None else at + 1 :] if c]
-        has_names = all(any(_key(cell) == _key(name) for cell in header) for name in names)
-        numbers = sum(
-            any(map(looks_like_a_number, cells)) and (at is None or _width(cells) <= len(header)) for cells in body
-        )
-        return has_names, numbers, max(map(len, body), default=0) * (at is None)
-
-    return split(max(_DELIMITERS, key=fit))
+    return [partial(split, delimiter) for delimiter in _DELIMITERS]
 
 
-def _width(cells: Sequence[Any]) -> int:
+def _fit(reading: Iterator[Line], names: Sequence[str]) -> tuple[bool, int, int]:
+    """A separator fits if the header has the names, and the rows under it are no wider and hold numbers."""
+    lines = list(islice(reading, OPENING_LINES))
+    at = _header_index(lines, names)
+    header, body = ([] if at is None else lines[at][1]), [c for _, c in lines[0 if at is None else at + 1 :] if c]
+    has_names = all(any(folded(cell) == folded(name) for cell in header) for name in names)
+    numbers = sum(
+        any(map(looks_like_a_number, cells)) and (at is None or width_of(cells) <= len(header)) for cells in body
+    )
+    return has_names, numbers, max(map(len, body), default=0) * (at is None)
+
+
+def width_of(cells: Sequence[Any]) -> int:
     return max((index + 1 for index, cell in enumerate(cells) if not is_blank(cell)), default=0)
 
 
 def _header_index(lines: Sequence[Line], names: Sequence[str]) -> int | None:
     """The last row with the names before the numbers begin; or else the last row of words there."""
-    filled = [(index, cells) for index, (_, cells) in enumerate(lines) if _width(cells)]
-    named = [index for index, cells in filled if all(_key(name) in map(_key, cells) for name in names)]
+    filled = [(index, cells) for index, (_, cells) in enumerate(lines) if width_of(cells)]
+    named = [index for index, cells in filled if all(folded(name) in map(folded, cells) for name in names)]
     start = len(lines)
     for (index, cells), (_, after) in zip(filled, [*filled[1:], *filled[-1:]], strict=True):
         is_below = not named or index > named[0]
@@ -139,10 +149,10 @@ def _header_index(lines: Sequence[Line], names: Sequence[str]) -> int | None:
 
 
 def _table(lines: Iterator[Line], names: Sequence[str], may_guess: bool) -> Table:
-    opening = list(islice(lines, _OPENING_LINES))
+    opening = list(islice(lines, OPENING_LINES))
     at = _header_index(opening, names)
     header, body = ([], opening) if at is None else (opening[at][1], opening[at + 1 :])
-    if not any(_width(cells) for _, cells in opening):
+    if not any(width_of(cells) for _, cells in opening):
         raise _NoColumn(InputError("it is empty, so there are no data"))
     places = [position_of(name, header) for name in names]
     if None in places:
@@ -151,7 +161,7 @@ def _table(lines: Iterator[Line], names: Sequence[str], may_guess: bool) -> Tabl
     rows, columns, last = [], [[] for _ in places], ()  # type: list[int], list[list[Any]], Sequence[Any]
     for source in (body, lines):
         for number, cells in source:
-            if len(cells) > width and _width(cells) > width:
+            if len(cells) > width and width_of(cells) > width:
                 raise InputError(
                     f"row {number} has more cells than the header; is a comma both separator and decimal mark?"
                 )
@@ -166,7 +176,7 @@ def _table(lines: Iterator[Line], names: Sequence[str], may_guess: bool) -> Tabl
                 columns[0].append(None)
     while width == 1 and rows and is_blank(columns[0][-1]):
         rows.pop(), columns[0].pop()
-    if summary := next((cell for cell in last if isinstance(cell, str) and _SUMMARY.fullmatch(cell.strip())), None):
+    if summary := next((cell for cell in last if isinstance(cell, str) and SUMMARY.fullmatch(cell.strip())), None):
         raise InputError(f"row {rows[-1]} is marked {summary.strip()!r}, so it is no observation; delete it")
     has_commas = any(re.fullmatch(r"-?\d+,(\d{1,2}|\d{4,})", str(cell).strip()) for _, cells in body for cell in cells)
     shown = [str(header[place]).strip() if place is not None and place < len(header) else "" for place in places]
@@ -177,7 +187,7 @@ def _only_numbers(header: Sequence[Any], body: Sequence[Line], name: str, may_gu
     if not may_guess:
         raise _NoColumn(no_such_column(name, header))
     numeric = sorted({index for _, cells in body for index, cell in enumerate(cells) if looks_like_a_number(cell)})
-    if len(numeric) == 1 or (not numeric and _width(header) <= 1):
+    if len(numeric) == 1 or (not numeric and width_of(header) <= 1):
         return numeric[0] if numeric else 0
     if not header:
         raise _NoColumn(

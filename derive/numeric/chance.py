@@ -19,7 +19,7 @@ from derive.core.model import INDICES, Model, as_density, density_key, entry_for
 from derive.core.nodes import Indicator, Probability, Terms
 from derive.distributions.catalogue import law_of_family
 from derive.distributions.vectors import family_of, find_vector_family
-from derive.numeric import simplex, tensors
+from derive.numeric import cells, simplex, tensors
 from derive.numeric.algebra import NEIGHBOUR, is_sizeless
 from derive.numeric.calculus import CalculusEvaluator
 from derive.numeric.evaluator import Evaluator
@@ -133,6 +133,12 @@ class ChanceEvaluator(CalculusEvaluator):
             self.trace.doubts["only some of these densities are defined"] = None
 
         def mass(conditions: Sequence[Basic]) -> Value:
+            names = [key_of(pin.args[0]) for pin in conditions if isinstance(pin, Pinned)]
+            table, *others = {cells.large_table_of(self.model, name) for name in names} or [None]
+            if table and not others and len(set(names)) == len(conditions) and node.measure == "p":
+                points = np.broadcast_arrays(*(lift(self._value(pin.args[1])) for pin in conditions))
+                columns, masses = cells.columns_of(table, lambda label: float(self._value(label)))
+                return cells.mass_at(columns, masses, dict(zip(names, points, strict=True)))
             return self._jointly(conditions, lambda outcomes: outcomes.total(1), node, node.measure)
 
         return mass(node.pins + node.given) / mass(node.given) if node.given else mass(node.pins)
@@ -155,7 +161,7 @@ class ChanceEvaluator(CalculusEvaluator):
         if density is node and not density.given and name in model.definitions and self._is_continuous(variable):
             slot = Symbol(f"#{name}")
             return forms.At(forms.Derivative(Probability(Compare(variable, "<=", slot)), slot, 1), slot, point)
-        if law is None or (density is not node and not law.discrete):
+        if law is None or cells.large_table_of(model, name) or (density is not node and not law.discrete):
             return None
         if family_of(law) and not (model.measures.get(density.measure) or entry_for(model.shapes, name)):
             return None  # one entry of the vector

@@ -19,12 +19,13 @@ from sympy import Basic, Symbol
 from derive.core.algebra import linear, separate
 from derive.core.exact import release, substitute
 from derive.core.forms import Negated, Optimum
+from derive.core.joint import JointTable
 from derive.core.law import Law, Span
 from derive.core.logic import Compare
 from derive.core.model import key_of, split, stem_of
 from derive.core.nodes import Absolute, Extremum, Indicator, Integral, Quotient, Terms
 from derive.distributions.vectors import VectorFamily, family_of
-from derive.numeric import simplex, tensors
+from derive.numeric import cells, simplex, tensors
 from derive.numeric.arrays import NoArrayForm
 from derive.numeric.dependence import are_independent, parents_of, tied_to
 from derive.numeric.named import Value
@@ -39,6 +40,7 @@ _GAUSS_NODES = (4, 6)
 _HERMITE_NODES = (4, 6, 10, 14, 16)
 _GAUSSIAN_STEPS = (81, 111, 141, 171, 201)
 _MOST_VECTOR_NODES = 300_000
+_MOST_PAIRS = 5_000_000
 _COUNTS = (60, 80, 120, 160, 200)
 # A Gauss node with less weight than this was spent on a tail whose moments diverge, and so misses the bulk.
 _HEAVY_TAIL = 1e-20
@@ -81,10 +83,23 @@ class Outcomes:
                 del evaluator.trace.axes[axis]
 
     def value(self, name: str) -> Value:
+        if name not in self.values and (table := cells.large_table_of(self.owner.model, name)):
+            self._go_through(table)
         if name not in self.values:
             law = self.owner.model.law_of(name)
             self.values[name] = self._abstract(name) if law is None else self._with_law(name, law)
         return self.values[name]
+
+    def _go_through(self, table: JointTable) -> None:
+        columns, masses = cells.columns_of(table, lambda label: float(self.owner._value(label)))
+        axis = self._new_axis(len(masses))
+        self.weigh(tensors.spread(masses, axis))
+        for name, column in columns.items():
+            self.values[name] = tensors.spread(column, axis)
+            if name in self.pinned:
+                if len(masses) * lift(self.pinned[name]).size > _MOST_PAIRS:
+                    raise Unevaluable("the table is too large to go through twice")
+                self.weigh(1.0 * (tensors.add(self.values[name], -lift(self.pinned[name])) == 0))
 
     def weigh(self, factor: Value) -> None:
         self.weight = tensors.scale(self.weight, lift(factor))

@@ -25,6 +25,7 @@ from derive.numeric.quadrature import Unevaluable
 from derive.numeric.solving import optimum
 from derive.numeric.tensors import lift
 
+_LISTED_VALUES = 8
 _LARGEST_POWER = 150
 
 
@@ -113,6 +114,12 @@ class WorkingEvaluator(ChanceEvaluator):
         if isinstance(node, forms.SumOver) and not law.discrete:
             raise Unevaluable(f"it sums over {x}, whose declared law is continuous")
         spans = [piece.span for piece in law.pieces]
+        if isinstance(node, forms.SumOver) and law.is_table and len(spans) > _LISTED_VALUES:
+            with self.axis(len(spans)) as axis:
+                points = tensors.spread(np.array([float(self._value(span.low)) for span in spans]), axis)
+                return tensors.summed(
+                    tensors.scale(np.ones_like(points), lift(self.bound({x: points})._value(node.body))), [axis]
+                )
         totals = (
             forms.At(node.body, x, s.low) if s.is_point else replace(law, variable=x).total(node.body, s) for s in spans
         )

@@ -30,6 +30,8 @@ from derive.notation.expressions import core_of
 from derive.notation.syntax import Syntax, parse
 from derive.notation.typed_laws import heading_of
 from derive.notation.working import definitions, dots, laws, names, ranges
+from derive.notation.working.joints import add_joint
+from derive.notation.working.long_tables import long_table, shortened
 from derive.notation.working.reader import WorkingReader
 from derive.notation.working.runs import bare, scripts_of
 
@@ -50,7 +52,7 @@ def in_order(texts: Iterable[str], model: Model) -> list[str]:
 
 def _foresee(text: str, model: Model) -> None:
     """Note which names are numbers and which are functions, before any declaration is read."""
-    tree = parse(text, is_working=True)
+    tree = parse(shortened(text), is_working=True)
     note_numbers(tree, model)
     head = (
         definitions.function_head(tree.parts[0], model) if tree.kind == "relation" and tree.operators == ["="] else None
@@ -60,6 +62,7 @@ def _foresee(text: str, model: Model) -> None:
 
 
 def tree_of(text: str) -> Syntax:
+    text = shortened(text)
     if _IN_WORDS.search(text):
         text = re.sub(r"\b(are|is|an?(?= [a-z]{3})|mutually|variables?|vectors?|matrix)\b", "", text).replace(
             " and ", ", "
@@ -72,6 +75,9 @@ def law_among(items: Sequence[Syntax]) -> int | None:
 
 
 def declare(text: str, model: Model) -> None:
+    if table := long_table(text):
+        add_joint(table, model)
+        return
     label = re.match(r"\s*([PQ])\s*:", text)  # P: X ~ ...
     tree = tree_of(text[label.end() :] if label else text)
     note_numbers(tree, model)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 
-from sympy import Add, Basic, Expr, Matrix, S, Symbol, sqrt
+from sympy import Basic, Expr, Matrix, S, Symbol, sqrt
 
 from derive.core.algebra import polynomial
 from derive.core.errors import CannotDerive
@@ -13,25 +13,34 @@ from derive.core.exact import exact_decimals, substitute
 from derive.core.joint import Cell, Joint, JointDensity, JointGaussian, JointTable
 from derive.core.law import Law, Piece, Span
 from derive.core.logic import AnyOf, Compare, IsInteger, all_of, equation
-from derive.core.model import Model
+from derive.core.model import Independence, Model, stem_of
 from derive.core.nodes import Cases, Integral, Maximum, Minimum, depends, subexpressions
 from derive.distributions.catalogue import law_of_family
 from derive.notation.conditions import read_conditions
 from derive.notation.syntax import Syntax
 from derive.notation.typed_laws import heading_of
+from derive.notation.working.long_tables import table_of
 from derive.notation.working.reader import WorkingReader
 from derive.notation.working.runs import flatten
 
 _VALUE = Symbol("#value")
 
 
-def joint_laws(variables: Sequence[Symbol], node: Syntax, after: Sequence[Syntax], model: Model) -> list[Law] | None:
-    """From a table, a Gaussian with explicit entries, or a density of two variables on a region."""
-    joint = _read(tuple(variables), node, after, model)
-    if joint is None:
-        return None
-    model.joints = [*(other for other in model.joints if not set(other.variables) & set(variables)), joint]
-    return laws_of(joint)
+def declare_joint(variables: Sequence[Symbol], node: Syntax, after: Sequence[Syntax], model: Model) -> bool:
+    """Whether it is a table, a Gaussian with explicit entries, or a density of two variables on a region."""
+    if (joint := _read(tuple(variables), node, after, model)) is not None:
+        add_joint(joint, model)
+    return joint is not None
+
+
+def add_joint(joint: Joint, model: Model) -> None:
+    names, laws = [variable.name for variable in joint.variables], laws_of(joint)
+    model.joints = [*(other for other in model.joints if not set(other.variables) & set(joint.variables)), joint]
+    model.laws |= dict(zip(names, laws, strict=True))
+    model.randoms |= set(map(stem_of, names))
+    model.declared |= {*map(stem_of, names), *(stem_of(symbol.name) for law in laws for symbol in law.parameters)}
+    # Each law mentions the variables that it depends on, so no other dependence is left.
+    model.independences.append(Independence(frozenset(names)))
 
 
 def laws_of(joint: Joint) -> list[Law]:
@@ -53,17 +62,11 @@ def _read(variables: tuple[Symbol, ...], node: Syntax, after: Sequence[Syntax], 
 
     if node.is_group("{", "\\{") and len({item.kind for item in node.items}) == 1:
         cells = [item.parts[0] if item.kind == "entry" else item for item in node.items]
-        masses: dict[Cell, Expr] = {}
-        for item, cell in zip(node.items, map(entries, cells), strict=True):
-            if item.kind == "entry" and cell in masses:
-                raise item.error("this cell is listed twice")
-            mass = exact_decimals(reader.expression(item.parts[2])) if item.kind == "entry" else S.One / len(cells)
-            if mass.is_negative:
-                raise item.error("a probability cannot be negative")
-            masses[cell] = masses.get(cell, S.Zero) + mass
-        if (total := Add(*masses.values())).is_number and total != 1:
-            raise node.error(f"these probabilities add up to {total}, not 1")
-        return JointTable(variables, masses)
+        masses = [
+            exact_decimals(reader.expression(each.parts[2])) if each.kind == "entry" else None for each in node.items
+        ]
+        places = [item.place for item in node.items]
+        return table_of(variables, list(zip(map(entries, cells), masses, places, strict=True)), node.place)
     if len(items) == 2 and items[0].is_name("N", "Normal", "MultivariateNormal", "MVN") and len(items[1].items) == 2:
         mean, covariance = items[1].items
         if mean.is_group("(", "[") and covariance.is_group("(", "[") and len(covariance.items) == len(variables):
@@ -91,6 +94,9 @@ def _law(pieces: list[Piece], is_discrete: bool) -> Law:
 
 def _from_table(table: JointTable, position: int) -> Law:
     earlier = table.variables[:position]
+    if table.is_large:  # the evaluator goes through its cells instead
+        values = table.marginal(table.variables[position : position + 1])
+        return _law([Piece(S.NaN, Span.closed(value, value)) for (value,) in values], True)
     totals, branches = table.marginal(earlier), defaultdict(list)
     tests = {start: all_of([*map(equation, earlier, start)]) for start in totals}
     for (*start, value), mass in table.marginal(table.variables[: position + 1]).items():

@@ -33,7 +33,7 @@ from derive.notation.named_laws import family_arguments, implied_by_positivity
 from derive.notation.syntax import Syntax
 from derive.notation.typed_laws import heading_of
 from derive.notation.working import declarations, densities, ranges
-from derive.notation.working.joints import joint_laws
+from derive.notation.working.joints import declare_joint
 from derive.notation.working.reader import WorkingReader
 from derive.notation.working.runs import flatten, scripts_of
 
@@ -62,11 +62,8 @@ def declare_law(before: Sequence[Syntax], item: Syntax, after: Sequence[Syntax],
     for subject in subjects:
         model.randoms.add(stem_of(key_of(subject)))
     is_joint = len(subjects) > 1 and (left.is_group("(") or not family_named(right))
-    if is_joint and all(s.is_Symbol for s in subjects) and (laws := joint_laws(subjects, right, after, model)):
-        model.laws |= {subject.name: law for subject, law in zip(subjects, laws, strict=True)}
-        model.declared |= {stem_of(symbol.name) for law in laws for symbol in law.parameters}
-        # Each law mentions the variables that it depends on, so no other dependence is left.
-        model.independences.append(Independence(frozenset(subject.name for subject in subjects)))
+    is_joint |= left.is_group("(") and right.is_group("{", "\\{")
+    if is_joint and all(s.is_Symbol for s in subjects) and declare_joint(subjects, right, after, model):
         return
     stated = right if item.kind == "law" else replace(item, parts=(right, *item.parts[1:]))
     law = None if is_joint else law_in(stated, after, model, list(map(key_of, subjects)))
@@ -110,7 +107,7 @@ def case_in(conditions: Sequence[Syntax], model: Model) -> Compare | None:
         return None
     if parts[1:] or relations[0].operators != ("=",) or not relations[0].args[0].is_Symbol:
         raise CannotDerive("a law may be conditioned on variables, or on the value of just one")
-    return exact_decimals(relations[0])
+    return Compare(*exact_decimals(relations[0]).links[0])
 
 
 def _shape_subjects(subjects: Sequence[Expr], law: Law, model: Model) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from itertools import combinations
 
-from sympy import Add, Basic, Expr, Matrix, S, Symbol
+from sympy import Basic, Expr, Matrix, S, Symbol
 
 from derive.core.algebra import linear
 from derive.core.data import Listing, Sample
@@ -13,7 +13,7 @@ from derive.core.errors import CannotDerive, InputError
 from derive.core.exact import substitute
 from derive.core.facts import Facts
 from derive.core.forms import Covariance, Grid, GridRow
-from derive.core.joint import Joint, JointDensity, JointGaussian, JointTable
+from derive.core.joint import Joint, JointDensity, JointGaussian, JointTable, total_of
 from derive.core.law import Law, with_branch
 from derive.core.logic import Compare, all_of, equation
 from derive.core.nodes import Applied, Expectation, Factors, Probability, Variance
@@ -57,7 +57,10 @@ def admit_all(setting: Setting) -> None:
     stated += [equation(Probability(event), 0) for event in setting.disjoint]
     sentences = [*stated, *_independences(setting)]
     if sentences:
-        work.blocks.append(Prose("We are given that ") + Prose.listing(sentences) + ".")
+        clauses = [
+            Prose("that ") + each if index and isinstance(each, Prose) else each for index, each in enumerate(sentences)
+        ]
+        work.blocks.append(Prose("We are given that ") + Prose.listing(clauses) + ".")
 
 
 def _admitted_by_cases(work: Work, law: Law) -> Law:
@@ -115,9 +118,11 @@ def _require_of_parents(setting: Setting, need: Basic) -> None:
 
 def _admitted(setting: Setting, joint: Joint) -> Joint:
     if isinstance(joint, JointTable):
-        constant = _normaliser(setting, Add(*joint.masses.values()), "these probabilities add up to")
-        joint = replace(joint, masses={cell: substitute(mass, constant) for cell, mass in joint.masses.items()})
-        for mass in {mass for mass in joint.masses.values() if not mass.is_nonnegative}:
+        if constant := _normaliser(setting, total_of(joint.masses.values()), "these probabilities add up to"):
+            joint = replace(joint, masses={cell: substitute(mass, constant) for cell, mass in joint.masses.items()})
+        for mass in {
+            mass for mass in joint.masses.values() if not (mass.p >= 0 if mass.is_Rational else mass.is_nonnegative)
+        }:
             if setting.work.facts.negative(mass):
                 raise InputError(f"a probability cannot be {text(mass)}")
             if not setting.work.facts.nonnegative(mass):

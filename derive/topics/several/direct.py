@@ -93,10 +93,14 @@ def _held_switch(setting: Setting, leaves: set[Expr], given: Given) -> tuple[Exp
 def _by_cases(setting: Setting, variable: Expr, values: list[Expr], node: Expr, derive: Derive) -> Expr:
     """A function of a held variable, from its value at each of that variable's."""
     statistics, given = parts_of(node)
-    branches = []
+    branches, start = [], len(setting.work.blocks)
     for case in (equation(variable, value) for value in values):
         pinned = average(type(node), statistics, [case if each == variable else each for each in given])
         branches.append((derive(setting, pinned), case))
+        if len(branches) == 1:
+            start = len(setting.work.blocks)
+    if len(values) > tables.SHOWN_TERMS:
+        setting.work.blocks[start:] = [Prose("The other values go the same way:")]
     return setting.work.write(node, [Row(Cases.of(branches), Prose("one case for each value of {}", variable))])
 
 

@@ -39,9 +39,18 @@ def information_label(first: Group, second: Group, given: Group = ()) -> Expr:
 
 def _combined(setting: Setting, subject: Expr, signed: Sequence[tuple[int, Group, Given]], reason: str) -> Expr:
     """A signed sum of entropies, each derived first."""
-    values = [sign * Factors(entropy(setting, variables, given)) for sign, variables, given in signed]
+    exact = [(sign, entropy(setting, variables, given)) for sign, variables, given in signed]
+    values = [sign * Factors(tables.briefly(value)) for sign, value in exact]
     labels = [sign * entropy_label(variables, given) for sign, variables, given in signed]
     setting.work.say("Therefore:")
+    if any(tables.is_long(value) for _, value in exact):
+        total = Add(*(sign * term for sign, value in exact for term in Add.make_args(value)))
+        rows = [
+            Row(Terms(*values), Prose("put in the values"), sign="approx"),
+            Row(tables.briefly(total), Prose("arithmetic"), sign="approx"),
+        ]
+        setting.work.write(subject, [Row(Terms(*labels), Prose(reason)), *rows])
+        return total
     return setting.work.conclude(
         subject, [Row(Terms(*labels), Prose(reason)), Row(Terms(*values), Prose("put in the values"))]
     )
@@ -98,6 +107,8 @@ def _entropy(setting: Setting, subject: Expr, variables: list[Expr], given: Give
 
 def _restated(block: Block, subject: Expr) -> Block:
     """Under its own label, and from the row that has the density put in."""
+    if isinstance(block, Prose) and block.template.startswith("Back to") and isinstance(block.formulas[0], Applied):
+        return Prose(block.template, subject)
     if not isinstance(block, Chain) or not isinstance(block.subject, Applied):
         return block
     rows = block.rows[1:] if block.rows[1:] and block.rows[0].expression.has(Applied) else block.rows
@@ -112,7 +123,8 @@ def _of_table(setting: Setting, table: JointTable, subject: Expr, variables: lis
     rows = [Row(-tables.over_cells(setting, variables, Factors(label, log(label))), Prose("definition of entropy"))]
     if len(masses) > tables.SHOWN_TERMS:
         total = Add(*(-mass * count * log(mass, evaluate=False) for mass, count in Counter(masses).items()))
-        return setting.work.write(subject, [*rows, *tables.total_rows(masses, total, "")])
+        setting.work.write(subject, [*rows, *tables.total_rows(masses, total, "")])
+        return total
     terms = [-Factors(mass, log(Factors(mass))) for mass in masses]
     return setting.work.conclude(subject, [*rows, *tables.total_rows(terms, S.Zero, "put in the table")])
 

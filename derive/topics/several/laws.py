@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 
-from sympy import Basic, Expr, S, Symbol, binomial, factorial
+from sympy import Basic, Expr, Rational, S, Symbol, binomial, factorial
 
 from derive.core.algebra import is_natural
 from derive.core.data import Conditional
@@ -35,7 +35,16 @@ from derive.rules.equations import neat
 from derive.topics.several import convolutions, extremes, functions, generating, mixtures, regions, sums, tables
 from derive.topics.several.algebra import Move, combination
 from derive.topics.several.setting import EVERY, INDEX, Setting
-from derive.topics.several.terms import Given, average, averages_in, density_label, held, joint_label, parts_of
+from derive.topics.several.terms import (
+    Given,
+    average,
+    averages_in,
+    density_label,
+    held,
+    joint_label,
+    parts_of,
+    together,
+)
 
 Derive = Callable[[Setting, Expr], Expr]
 
@@ -58,7 +67,7 @@ def part_with_a_law(setting: Setting, statistic: Basic, given: Given) -> Expr | 
             is_own = _has_own_law(setting, part, pins)
             if len(pins) == len(given) and (is_own or isinstance(joint, JointDensity | JointGaussian)):
                 return part
-            if _is_seen_through_density(setting, part, given) or _total_given(setting, part, given):
+            if _is_seen_through_child(setting, part, given) or _total_given(setting, part, given):
                 return part
         elif isinstance(part, AllOf | AnyOf):
             continue
@@ -72,14 +81,12 @@ def part_with_a_law(setting: Setting, statistic: Basic, given: Given) -> Expr | 
     return None
 
 
-def _is_seen_through_density(setting: Setting, variable: Expr, given: Given) -> bool:
-    """Whether the condition is the value of a continuous child, which no ratio of probabilities can handle."""
+def _is_seen_through_child(setting: Setting, variable: Expr, given: Given) -> bool:
+    """Whether the condition is the value of a child, so that Bayes' rule applies to the two laws."""
     pins = setting.pins(given)
     if len(pins) != 1 or len(given) != 1 or variable not in setting.parents(child := min(pins)):
         return False
-    law = setting.law_of(child)
-    is_ready = mixtures.observed_child(setting, variable, given) or product_density(setting, {variable, child})
-    return bool(law and not law.discrete and is_ready)
+    return bool(mixtures.observed_child(setting, variable, given) or product_density(setting, {variable, child}))
 
 
 def _total_given(setting: Setting, variable: Expr, given: Given) -> tuple[Expr, Expr] | None:
@@ -234,7 +241,8 @@ def _found(setting: Setting, variable: Expr, part: Expr, given: Given, derive: D
         return _marginal(setting, pair, variable) if pair else mixtures.mixture(setting, variable, point, derive)
     if stem := setting.sample_behind(part):
         size = setting.length(stem)
-        part = Sum(Element(Symbol(stem), INDEX), INDEX, 1, size) / size
+        source, law = law_for(setting, Sum(Element(Symbol(stem), INDEX), INDEX, 1, size), (), derive)
+        return functions.transformed(setting, variable, source / size, source, law, derive)
     inner = part_with_a_law(setting, part, ())
     if inner is not None and inner != part:
         source, law = law_for(setting, inner, (), derive)
@@ -294,7 +302,7 @@ def _given_one(setting: Setting, variable: Expr, given: Given, derive: Derive) -
         return None
     law_for(setting, child, (), derive)
     pair = _pair_with_moving_support(setting, child)
-    return pair and _conditional(setting, pair, variable, given, derive)
+    return _conditional(setting, pair, variable, given, derive) if pair else None
 
 
 def _given_total(setting: Setting, variable: Expr, given: Given, total: tuple[Expr, Expr], derive: Derive) -> Law:
@@ -334,6 +342,19 @@ def _law(variable: Expr, point: Symbol, pieces: list[Piece], discrete: bool) -> 
 
 
 def _from_table(setting: Setting, table: JointTable, variable: Expr, part: Expr, given: Given, derive: Derive) -> Law:
+    found = tables.law_within(setting, table, part, together(given) if given else S.true)
+    if found and len(found[0]) > tables.SHOWN_TERMS:
+        setting.work.say(
+            "For each value, add the cells that give it"
+            + ", and divide by the total of those that meet the condition." * bool(given)
+            + "." * (not given)
+        )
+        whole = sum(found[0].values())
+        pieces = [
+            Piece(Rational(mass / whole), Span.closed(Rational(at), Rational(at)))
+            for at, mass in sorted(found[0].items())
+        ]
+        return _law(variable, setting.point_for(variable, given), pieces, True)
     used = tables.variables_in(setting, table, part)
     values = dict.fromkeys(substitute(part, dict(zip(used, cell, strict=True))) for cell in table.marginal(used))
     ordered = sorted(values) if all(value.is_number for value in values) else list(values)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from sympy import Basic, Expr, Mul, S, Symbol, log
@@ -13,10 +14,11 @@ from derive.core.data import Conditional, Listing
 from derive.core.errors import CannotDerive
 from derive.core.exact import exact_decimals, substitute
 from derive.core.forms import Density, Labelled, SumOver
-from derive.core.logic import equation
+from derive.core.logic import Compare, equation
 from derive.core.nodes import Applied, Divergence, Expectation, Factors, Quotient, subexpressions
 from derive.core.solution import Prose, Row
-from derive.topics.several.information import entropy_label, information_label
+from derive.topics.several.information import entropy, entropy_label, information_label, mutual_information
+from derive.topics.several.reading import plain
 from derive.topics.several.setting import Setting
 from derive.topics.several.terms import added
 
@@ -31,7 +33,7 @@ class Factor(NamedTuple):
     under: str = "p"
 
     def at(self, is_random: bool = True) -> Expr:
-        own, given = ([v if is_random else _value(v) for v in group] for group in (self.variables, self.given))
+        own, given = ([v if is_random else value_of(v) for v in group] for group in (self.variables, self.given))
         return Applied(Symbol(self.measure), Conditional(Listing(*own), *given) if given else Listing(*own))
 
 
@@ -45,11 +47,11 @@ class Quantity:
     logs: tuple[tuple[int, Factor], ...]
 
 
-def _value(variable: Symbol) -> Symbol:
+def value_of(variable: Symbol) -> Symbol:
     return Symbol(variable.name.lower())
 
 
-def _factor(density: Density) -> Factor:
+def factor_of(density: Density) -> Factor:
     variables, given = (
         tuple(Symbol(str(pin.args[0]).capitalize()) for pin in pins) for pins in (density.pins, density.given)
     )
@@ -71,7 +73,7 @@ def _quantity(node: Basic, is_single: bool) -> Quantity:
         return _quantity(label.args[0], is_single)
     if isinstance(label, Divergence | Applied):
         laws = [
-            list(map(_factor, filter(_is_density, subexpressions(part)))) for part in label.args if part.has(Density)
+            list(map(factor_of, filter(_is_density, subexpressions(part)))) for part in label.args if part.has(Density)
         ]
         (p,), others = laws[0], [other._replace(under=laws[0][0].measure) for other in laws[-1]]
         names = [Symbol(own[0].measure) if is_single else Mul(*(f.at(is_random=False) for f in own)) for own in laws]
@@ -83,7 +85,7 @@ def _quantity(node: Basic, is_single: bool) -> Quantity:
     means = [part for part in subexpressions(node.args[1]) if isinstance(part, Expectation)]
     if not means or any(mean.args[1:] or not isinstance(mean.args[0].args[0], Density) for mean in means):
         raise CannotDerive("only entropies, divergences and mutual informations of whole variables are expanded")
-    first, *rest = (_factor(mean.args[0].args[0]) for mean in means)
+    first, *rest = (factor_of(mean.args[0].args[0]) for mean in means)
     if not rest:
         return Quantity(entropy_label(first.variables, first.given), ((-1, first),))
     second = [variable for variable in rest[0].given if variable not in first.given]
@@ -102,9 +104,29 @@ class Side:
                 nodes[node] = Symbol(f"#quantity {len(nodes)}")
         self.quantities = {name: _quantity(node, is_single) for node, name in nodes.items()}
         self.setting, self.form = setting, substitute(written, nodes)
-        self.weights = exact_decimals(self.form).expand().as_coefficients_dict()
-        if self.weights.keys() - {S.One, *self.quantities} or self.weights.get(S.One, 0):
+
+    @cached_property
+    def weights(self) -> dict[Expr, Expr]:
+        weights: dict[Expr, Expr] = exact_decimals(self.form).expand().as_coefficients_dict()
+        if weights.keys() - {S.One, *self.quantities} or weights.get(S.One, 0):
             raise CannotDerive("each side must be a sum of entropies, divergences and mutual informations")
+        return weights
+
+    def value(self) -> Expr:
+        """Under the declared laws."""
+        values = {}
+        for name, quantity in self.quantities.items():
+            factors = [factor for _, factor in quantity.logs]
+            if any({factor.measure, factor.under} != {"p"} for factor in factors) or len(factors) == 2:
+                raise CannotDerive("a divergence of declared laws must stand alone on one side of an equation")
+            values[name] = (
+                mutual_information(self.setting, factors[1].variables, factors[2].variables, factors[0].given)
+                if factors[1:]
+                else entropy(self.setting, factors[0].variables, factors[0].given)
+            )
+        line = substitute(plain(self.setting, self.form), values)
+        is_combined = values and self.form not in values
+        return self.setting.work.conclude(self.label, [Row(line, Prose("from above"))]) if is_combined else line
 
     @property
     def label(self) -> Expr:
@@ -112,13 +134,14 @@ class Side:
 
     @property
     def terms(self) -> list[tuple[Expr, Factor]]:
-        return [(self.weights[name] * sign, f) for name, q in self.quantities.items() for sign, f in q.logs]
+        weights = self.weights
+        return [(weights[name] * sign, f) for name, q in self.quantities.items() for sign, f in q.logs]
 
     def work_out(self) -> Logs:
         stages = [(self.terms, "definitions")]
         stages.append(
             (
-                [each for pair in stages[-1][0] for each in _joint_terms(*pair)],
+                [each for pair in stages[-1][0] for each in joint_terms(*pair)],
                 "product rule, and the logarithm of a quotient",
             )
         )
@@ -140,7 +163,7 @@ class Side:
         return [factor]
 
 
-def _joint_terms(weight: Expr, factor: Factor) -> list[tuple[Expr, Factor]]:
+def joint_terms(weight: Expr, factor: Factor) -> list[tuple[Expr, Factor]]:
     whole = Factor(factor.measure, tuple(sorted({*factor.variables, *factor.given}, key=str)), (), factor.under)
     below = Factor(factor.measure, tuple(sorted(factor.given, key=str)), (), factor.under)
     return [(weight, whole), *[(-weight, below)] * bool(factor.given)]
@@ -151,6 +174,55 @@ def collected(terms: list[tuple[Expr, Factor]]) -> Logs:
     for weight, factor in terms:
         logs[factor] = logs.get(factor, S.Zero) + weight
     return {factor: weight for factor, weight in logs.items() if weight != 0}
+
+
+def zeros_of(setting: Setting) -> list[tuple[int, Quantity]]:
+    """The conditional mutual informations that are declared to be 0, each to be added or taken away."""
+    zeros = []
+    for names, conditions in setting.independences:
+        if len(names) == 2 and conditions:
+            (a, b), given = (tuple(map(Symbol, sorted(group))) for group in (names, conditions))
+            parts = ((1, Factor("p", (a, b), given)), (-1, Factor("p", (a,), given)), (-1, Factor("p", (b,), given)))
+            zeros += [(way, Quantity(information_label([a], [b], given), parts)) for way in (1, -1)]
+    return zeros
+
+
+def less_zero(setting: Setting, gap: Logs, way: int, zero: Quantity) -> Logs:
+    terms = collected([each for sign, factor in zero.logs for each in joint_terms(S(sign * way), factor)])
+    groups = [[factor for factor, weight in terms.items() if weight == sign] for sign in (1, -1)]
+    products = [Expectation(log(Factors(*(factor.at() for factor in group)))) for group in groups]
+    totals = [_written([(S.One, factor) for factor in group]) for group in groups]
+    rows = [
+        Row(products[0], Prose("as one logarithm")),
+        Row(products[1], Prose("the declared independence, with the conditionals multiplied out")),
+        Row(totals[1], Prose("the logarithm of a product")),
+    ]
+    setting.work.say("Some terms cancel in the difference of the two sides:")
+    setting.work.write(totals[0], rows)
+    return collected([*((w, f) for f, w in gap.items()), *((-w, f) for f, w in terms.items())])
+
+
+def by_counting(setting: Setting, side: Side, bound: Expr) -> bool:
+    """H(X) ≤ log K, for a variable that is declared to take at most K values."""
+    quantity = side.quantities.get(side.form)
+    if quantity is None or quantity.logs[1:] or not isinstance(bound, log) or bound.args[1:]:
+        return False
+    factor, count = quantity.logs[0][1], plain(setting, bound.args[0])
+    variable, facts = factor.variables[0], setting.work.facts.assume(*setting.bounds)
+    is_counted = facts.is_integer(variable) and any(
+        facts.holds(Compare(low, "<=", variable, "<=", count + low - 1)) for low in (0, 1)
+    )
+    if factor != Factor("p", (variable,)) or not is_counted:
+        return False
+    inverse, t = Quotient(1, factor.at()), Symbol("t")
+    setting.work.say("The function {} is concave, since its second derivative {} is negative. So:", log(t), -(t**-2))
+    rows = [
+        Row(Expectation(log(inverse)), Prose("definition")),
+        Row(log(Expectation(inverse)), Prose("Jensen's inequality"), sign="<="),
+        Row(log(count), Prose("each possible value adds 1 to that mean"), sign="<="),
+    ]
+    setting.work.write(side.label, rows)
+    return True
 
 
 def _mean(statistic: Expr, under: str) -> Expr:
@@ -185,7 +257,7 @@ def is_not_negative(setting: Setting, subject: Expr, logs: Logs) -> bool:
     def total(left: list[Symbol]) -> Expr:
         body = Quotient(product(top, False), product(bottom, False)) if bottom else product(top, False)
         for variable in reversed(left):
-            body = SumOver(body, _value(variable))
+            body = SumOver(body, value_of(variable))
         return -log(Factors(body))
 
     left = list(variables)
@@ -203,7 +275,7 @@ def is_not_negative(setting: Setting, subject: Expr, logs: Logs) -> bool:
         top = top - Counter([factor]) + Counter([factor._replace(variables=rest)] * bool(rest))
         top, bottom = top - bottom, bottom - top
         left.remove(variable)
-        rows.append(Row(total(left), Prose("sum out {}", _value(variable))))
+        rows.append(Row(total(left), Prose("sum out {}", value_of(variable))))
     t = Symbol("t")
     work.say("The function {} is convex, since its second derivative {} is positive. So:", -log(t), t**-2)
     work.write(subject, [*rows, Row(S.Zero, Prose("{}", equation(log(Factors(1)), 0)))])

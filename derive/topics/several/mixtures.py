@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from sympy import Expr, S, Symbol, factorial, gamma
+from sympy import Add, Expr, Mul, S, Symbol, exp, factorial, gamma
 
 from derive.core.errors import CannotDerive
-from derive.core.exact import substitute
+from derive.core.exact import release, substitute
+from derive.core.facts import Facts
 from derive.core.law import Law, Piece, Span
 from derive.core.logic import equation
 from derive.core.nodes import (
@@ -15,9 +16,12 @@ from derive.core.nodes import (
     Factors,
     Probability,
     Quotient,
+    Terms,
 )
 from derive.core.solution import Prose, Row
 from derive.notation.printing import text
+from derive.rules.equations import neat
+from derive.rules.powers import merged
 from derive.topics.expectation import as_table
 from derive.topics.several.algebra import MOST_CASES
 from derive.topics.several.functions import Derive, conclude_in, derived_law
@@ -104,6 +108,12 @@ def observed_child(setting: Setting, variable: Expr, given: Given) -> tuple[Expr
     return (child, value) if is_plain and (laws[0].is_table or not laws[0].pieces[1:]) else None
 
 
+def _tidy_ratio(ratio: Expr, facts: Facts) -> Expr:
+    """With one exponential, whose exponent is collected."""
+    factors = Mul.make_args(merged(ratio, facts))
+    return Mul(*(exp(neat(f.args[0], facts)) if isinstance(f, exp) else f for f in factors))
+
+
 def by_bayes(setting: Setting, variable: Expr, given: Given, derive: Derive) -> Law:
     work, prior, seen = setting.work, setting.law_of(variable), observed_child(setting, variable, given)
     assert prior is not None and seen is not None
@@ -112,15 +122,21 @@ def by_bayes(setting: Setting, variable: Expr, given: Given, derive: Derive) -> 
     assert law is not None
     below = Probability(equation(child, value)) if law.discrete else density_label(child, value)
     if (cases := cases_of(setting, child)) is not None:
-        evidence, pieces = work.conclude(below, _over_cases(setting, child, value) or []), []
-        for each, mass in cases[1].items():
-            label, formula = _conditional(setting, child, value, variable, each)
+        opening, pieces = _over_cases(setting, child, value) or [], []
+        work.write(below, opening)
+        line = opening[-1].expression
+        terms = dict(zip(cases[1], line.args if isinstance(line, Terms) else [line], strict=True))
+        for each, term in terms.items():
+            label = _conditional(setting, child, value, variable, each)[0]
+            subject = average(Probability, [equation(variable, each)], given)
             rows = [
                 Row(Quotient(Factors(Probability(equation(variable, each)), label), below), Prose("Bayes' rule")),
-                Row(Quotient(Factors(mass, formula), evidence), Prose("from above")),
+                Row(Quotient(term, line), Prose("from above")),
             ]
-            subject = average(Probability, [equation(variable, each)], given)
-            setting.lemmas[subject] = work.conclude(subject, rows)
+            if line.has(exp) and release(term) != 0:
+                odds = [_tidy_ratio(release(other) / release(term), work.facts) for other in terms.values()]
+                rows.append(Row(Quotient(1, Add(*odds)), Prose("divide above and below by the numerator")))
+            setting.lemmas[subject] = (work.write if rows[2:] else work.conclude)(subject, rows)
             pieces.append(Piece(setting.lemmas[subject], Span.closed(each, each)))
         return derived_law(setting, variable, point, pieces, True)
     averaged = Expectation(substitute(law.pieces[0].density, {law.variable: value}))

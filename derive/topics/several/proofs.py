@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from sympy import Expr, Mul, S, Symbol, log
+from sympy import Expr, Mul, S, Symbol, binomial, factorial, log
 
 from derive.core.algebra import differentiate, expand
 from derive.core.errors import CannotDerive
@@ -87,6 +87,12 @@ def worked_sides(setting: Setting, sides: list[Expr], is_thorough: bool) -> list
             values.append(work_out(setting, side, rows, rules))
         elif contains(side, Binder) and not setting.leaves(side):
             values.append(evaluate(work, side, lambda _, side=side: [Row(side, Prose("as given"))]))  # type: ignore[misc]
+        elif side.has(binomial):
+            parts = {
+                c: Quotient(factorial(c.args[0]), Factors(factorial(c.args[1]), factorial(c.args[0] - c.args[1])))
+                for c in side.atoms(binomial)
+            }
+            values.append(work.conclude(side, [Row(substitute(side, parts), Prose("definition of the coefficient"))]))
         else:
             values.append(side)
         if len(work.blocks) == start + 1:

@@ -29,6 +29,7 @@ from derive.notation.vocabulary import GREEK
 from derive.notation.working import declarations
 from derive.notation.working.events import sections_of
 from derive.notation.working.laws import UnknownLaw, case_in, without_guard
+from derive.notation.working.long_tables import long_table
 from derive.notation.working.reader import WorkingReader
 from derive.topics.several.setting import INDEX, Setting
 from derive.topics.several.terms import Given, average, parts_of, together
@@ -58,6 +59,8 @@ def labels_in(lines: Sequence[str]) -> set[str]:
 
 def with_labels(text: str, labels: set[str]) -> str:
     """Each label as one upright name."""
+    if not labels:
+        return text
     word = r"\\(?:text|mathrm)\{(\w+)\}|(?<![\\\w])([A-Za-z]+)"
     return re.sub(word, lambda m: rf"\mathrm{{{m[1] or m[2]}}}" if (m[1] or m[2]) in labels else m[0], text)
 
@@ -74,6 +77,7 @@ def read_setting(lines: Sequence[str], subjects: Sequence[str]) -> Setting:
     texts = [*trees, *(parse(subject, is_working=True) for subject in subjects)]
     scope = Scope(symbols={Symbol(n.value) for tree in texts for n in tree.walk() if n.kind == "NAME"})
     scope.uses_decimals = any(n.kind == "NUMBER" and "." in n.value for tree in texts for n in tree.walk())
+    scope.uses_decimals |= any(long_table(line) and "." in line for line in lines)
     setting = Setting(Work(scope), model, [" ".join(line.split()) for line in lines], joints=list(model.joints))
     statements = [items for tree in trees for items in declarations.statements_of(tree)]
     _note_samples(setting, texts)
@@ -132,7 +136,7 @@ def _read_law(setting: Setting, items: Sequence[Syntax], position: int) -> None:
     nodes = [*items[:position], without_guard(items[position]).parts[0]]
     bar = next((index for index, node in enumerate(nodes) if node.kind == "given"), len(nodes))
     subjects = declarations.subjects_in([*nodes[:bar], *(node.parts[0] for node in nodes[bar : bar + 1])], model)
-    if setting.joint_of(set(subjects)) and len(subjects) > 1:
+    if setting.joint_of(set(subjects)) and (len(subjects) > 1 or nodes[0].is_group("(")):
         return
     for subject in subjects:
         variable = Element(subject.args[0], INDEX) if isinstance(subject, Element) else subject

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from fractions import Fraction
 from itertools import product
 
 from sympy import Add, Basic, Expr, Mul, Rational, S, Symbol, log
@@ -13,11 +14,12 @@ from derive.core.facts import Facts
 from derive.core.joint import JointTable
 from derive.core.logic import Compare, equation
 from derive.core.model import AVERAGES
-from derive.core.nodes import Decimal, Expectation, Probability
+from derive.core.nodes import Applied, Decimal, Expectation, Probability
 from derive.core.solution import Prose
 from derive.topics.several import tables
 from derive.topics.several.events import is_named
-from derive.topics.several.logs import Factor, Logs
+from derive.topics.several.factorising import Product, Total
+from derive.topics.several.logs import Factor, Logs, value_of
 from derive.topics.several.setting import Setting
 from derive.topics.several.terms import averages_in, parts_of
 
@@ -34,10 +36,45 @@ _HOLDS: dict[str, Callable[[float], bool]] = {
 }
 
 
+def _with_conditions(setting: Setting, variables: set[Symbol]) -> list[Symbol]:
+    named = {Symbol(name) for _, given in setting.independences for name in given if variables}
+    return sorted(variables | named, key=str)
+
+
+def _network(setting: Setting, variables: list[Symbol], generator: random.Random) -> list[Expr]:
+    """The masses of a random Bayesian network on two-valued variables that has the declared independences."""
+    cells, names = list(product((0, 1), repeat=len(variables))), list(map(str, variables))
+    while True:
+        masses, order = dict.fromkeys(cells, Fraction(1)), generator.sample(range(len(names)), len(names))
+        for count, place in enumerate(order):
+            parents = [other for other in order[:count] if generator.random() < 0.7]
+            shares = {key: Fraction(generator.choice((1, 2, 3)), 4) for key in product((0, 1), repeat=len(parents))}
+            for cell in cells:
+                share = shares[tuple(cell[parent] for parent in parents)]
+                masses[cell] *= share if cell[place] else 1 - share
+
+        def mass(
+            group: Iterable[str], cell: tuple[int, ...], masses: dict[tuple[int, ...], Fraction] = masses
+        ) -> Fraction:
+            places = [names.index(name) for name in group if name in names]
+            return sum((m for other, m in masses.items() if all(other[p] == cell[p] for p in places)), Fraction(0))
+
+        if all(
+            mass(group | given, cell) * mass(given, cell)
+            == mass({one} | given, cell) * mass(group - {one} | given, cell)
+            for group, given in setting.independences
+            for one in group
+            for cell in cells
+        ):
+            return [Rational(each) for each in masses.values()]
+
+
 def _table(setting: Setting, variables: list[Symbol], generator: random.Random) -> JointTable:
-    """Independent, and alike, if anything is declared independent."""
+    """Independent, and alike, if anything is declared independent outright."""
     values = [(S.Zero, S.One) if is_named(setting, v) else (S.One, generator.choice((S(2), S(3)))) for v in variables]
-    if setting.independences:
+    if setting.independences and all(given for _, given in setting.independences):
+        masses = _network(setting, variables, generator)
+    elif setting.independences:
         share = Rational(generator.choice((2, 1, 3)), 4)
         masses = [Mul(*chances) for chances in product((share, 1 - share), repeat=len(variables))]
         values = values[:1] * len(values) if setting.samples else values
@@ -83,7 +120,7 @@ def _reported(setting: Setting, claim: Compare, opening: Prose, shown: list[Join
 def refute(setting: Setting, claim: Compare, values: list[Expr]) -> bool:
     """`values` are the sides as far as they were worked out."""
     nodes = [node for value in values for node in averages_in(value)]
-    variables = sorted(setting.leaves(*(part for node in nodes for part in node.args), *values), key=str)
+    variables = _with_conditions(setting, setting.leaves(*(part for node in nodes for part in node.args), *values))
     is_free = not (
         setting.known or setting.equations or setting.disjoint or setting.bounds or any(map(setting.has_law, variables))
     )
@@ -94,6 +131,8 @@ def refute(setting: Setting, claim: Compare, values: list[Expr]) -> bool:
     facts, generator = setting.work.facts, random.Random(0)
     symbols = {s for part in (*values, *facts.statements) for s in part.free_symbols}
     parameters = sorted(symbols - {*variables, *setting.work.values}, key=str)
+    if any(symbol.name.endswith(("_bar", "_hat")) for symbol in parameters):  # these are not free to choose
+        return False
     for attempt in range(_TRIES):
         point = {symbol: generator.choice(_NUMBERS[: 2 + attempt]) for symbol in parameters}
         if not all(Facts().holds(substitute(fact, point)) for fact in facts.statements):
@@ -109,7 +148,7 @@ def refute(setting: Setting, claim: Compare, values: list[Expr]) -> bool:
 
 def refute_logs(setting: Setting, claim: Compare, sides: list[Logs]) -> bool:
     factors = [factor for logs in sides for factor in logs]
-    variables = sorted({variable for factor in factors for variable in factor.variables}, key=str)
+    variables = _with_conditions(setting, {variable for factor in factors for variable in factor.variables})
     generator = random.Random(0)
     for _ in range(_TRIES if len(variables) <= _MOST_VARIABLES and not (setting.known or setting.bounds) else 0):
         laws = {name: _table(setting, variables, generator) for name in sorted({"p", *(f.measure for f in factors)})}
@@ -125,6 +164,31 @@ def refute_logs(setting: Setting, claim: Compare, sides: list[Logs]) -> bool:
         if _reported(
             setting, claim, Prose("Here is a counterexample, for ") + names + ".", list(laws.values()), values
         ):
+            return True
+    return False
+
+
+def refute_products(setting: Setting, claim: Compare, sides: list[Product]) -> bool:
+    variables, generator = _with_conditions(setting, sides[0].variables | sides[1].variables), random.Random(0)
+
+    def value(part: Product | Total | Factor, table: JointTable, at: dict[Symbol, Expr]) -> Expr:
+        if isinstance(part, Product):
+            return Mul(*(value(each, table, at) ** way for way, each in part.signed))
+        if isinstance(part, Total):
+            return Add(*(value(part.body, table, at | {part.variable: v}) for (v,) in table.marginal([part.variable])))
+        above, below = (
+            table.marginal(own)[tuple(map(at.__getitem__, own))] for own in ((*part.variables, *part.given), part.given)
+        )
+        return above / below
+
+    measures = {str(node.args[0]) for node in claim.atoms(Applied)}
+    for _ in range(_TRIES if len(variables) <= _MOST_VARIABLES and len(measures) == 1 else 0):
+        table = _table(setting, variables, generator)
+        at = dict(zip(variables, next(iter(table.masses)), strict=True))
+        opening = (
+            Prose("Here is a counterexample, at ") + Prose.listing([equation(value_of(v), at[v]) for v in at]) + "."
+        )
+        if _reported(setting, claim, opening, [table], [value(side, table, at) for side in sides]):
             return True
     return False
 

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from fractions import Fraction
+from math import fsum
+from typing import Any
 
-from sympy import Add, Basic, Expr, S, Symbol
+from sympy import Add, Basic, Expr, Mul, Rational, S, Symbol
 
 from derive.core.errors import InputError
 from derive.core.exact import release, show_substituted, substitute
@@ -12,12 +15,13 @@ from derive.core.facts import Facts
 from derive.core.forms import SumOver
 from derive.core.joint import Cell, JointTable
 from derive.core.logic import AllOf, AnyOf, Compare, equation
-from derive.core.nodes import Applied, Cases, Factors, Indicator, Phrase, subexpressions
+from derive.core.nodes import Applied, Cases, Decimal, Factors, Indicator, Phrase, subexpressions
 from derive.core.solution import Block, Prose, Row, Table
 from derive.notation.printing import text
 from derive.rules.powers import resolved
+from derive.topics.several import counting
 from derive.topics.several.setting import Setting
-from derive.topics.several.terms import added
+from derive.topics.several.terms import added, together
 
 # Beyond these, a sum or a table is abbreviated in print.
 SHOWN_TERMS, _SHOWN_SIDE = 16, 8
@@ -78,12 +82,46 @@ def over_cells(setting: Setting, variables: Sequence[Symbol], body: Expr) -> Exp
 def total_rows(terms: Sequence[Expr], total: Expr, words: str) -> list[Row]:
     """Every term, or for a long sum only its value."""
     if len(terms) > SHOWN_TERMS:
-        return [Row(total, Prose(f"add the {len(terms):,} terms"))]
+        return [_all_at_once(len(terms), total)]
     return [Row(added(terms), Prose(words if terms else "no cell qualifies"))]
+
+
+def law_within(
+    setting: Setting, table: JointTable, statistic: Expr, event: Basic
+) -> tuple[dict[Any, Fraction], int] | None:
+    """For a large table: the mass of each value inside the event, and the number of cells there."""
+    variables, pins = (
+        variables_in(setting, table, statistic, event),
+        setting.pins(event.args if isinstance(event, AllOf) else (event,)),
+    )
+    pins = {variable: value for variable, value in pins.items() if variable in variables}
+    return counting.law_within(table, variables, statistic, event, pins, setting.labels) if table.is_large else None
+
+
+def _long_total(setting: Setting, table: JointTable, statistic: Expr, event: Basic) -> list[Row] | None:
+    found = law_within(setting, table, statistic, event)
+    if found is None or found[1] <= SHOWN_TERMS:
+        return None
+    return [_all_at_once(found[1], Rational(sum(value * mass for value, mass in found[0].items())))]
+
+
+def _all_at_once(count: int, total: Expr) -> Row:
+    """A total of many logarithms is printed as a decimal."""
+    return Row(briefly(total), Prose(f"add the {count:,} terms"), sign="approx" if is_long(total) else "=")
+
+
+def is_long(value: Expr) -> bool:
+    return bool(value.is_Add and len(value.args) > SHOWN_TERMS and value.is_number)
+
+
+def briefly(value: Expr) -> Expr:
+    return Decimal.of(f"{fsum(map(float, value.args)):.8g}") if is_long(value) else value
 
 
 def chance(setting: Setting, table: JointTable, subject: Expr, event: Basic) -> Expr:
     variables, work = variables_in(setting, table, event), setting.work
+    if (quick := _long_total(setting, table, S.One, event)) is not None:
+        return work.write(subject, quick)
     cells = table.marginal(variables).items()
     masses = [m for cell, m in cells if holds(substitute(event, dict(zip(variables, cell, strict=True))), work.facts)]
     words = "from the table" if len(masses) == 1 else "add the cells where it holds"
@@ -92,6 +130,12 @@ def chance(setting: Setting, table: JointTable, subject: Expr, event: Basic) -> 
 
 def mean(setting: Setting, table: JointTable, subject: Expr, statistic: Expr) -> Expr:
     variables, work = variables_in(setting, table, statistic), setting.work
+    points = {variable: setting.point_for(variable) for variable in variables}
+    general = over_cells(setting, variables, Factors(substitute(statistic, points), mass_label(setting, variables)))
+    opening = [Row(general, Prose("definition of expectation"))] * (not statistic.has(Indicator, Cases))
+    events = [factor.args[0] for factor in Mul.make_args(statistic) if isinstance(factor, Indicator)]
+    if (quick := _long_total(setting, table, statistic, together(events) if events else S.true)) is not None:
+        return work.write(subject, [*opening, *quick])
     masses = {cell: mass for cell, mass in table.marginal(variables).items() if mass != 0}
     is_short, is_switched = len(masses) <= SHOWN_TERMS, statistic.has(Indicator, Cases)
 
@@ -113,11 +157,12 @@ def mean(setting: Setting, table: JointTable, subject: Expr, statistic: Expr) ->
         return Factors(*shown, masses[cell])
 
     terms = list(map(term, masses))
-    points = {variable: setting.point_for(variable) for variable in variables}
-    general = over_cells(setting, variables, Factors(substitute(statistic, points), mass_label(setting, variables)))
     total = S.Zero if is_short else Add(*terms)
-    rows = [Row(general, Prose("definition of expectation")), *total_rows(terms, total, "put in the table")]
-    return work.conclude(subject, rows[is_switched:])
+    rows = [*opening, *total_rows(terms, total, "put in the table")]
+    if not is_long(total):
+        return work.conclude(subject, rows)
+    work.write(subject, rows)
+    return total
 
 
 def _switched(value: Expr, facts: Facts) -> Expr:

@@ -5,16 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from sympy import Basic, Expr, Matrix, S, exp, sqrt
+from sympy import Add, Basic, Expr, S, exp, log, sqrt
 
 from derive.core.data import Conditional, Listing
 from derive.core.errors import CannotDerive, InputError, Place
 from derive.core.exact import substitute
-from derive.core.forms import Covariance, Pinned, Said
-from derive.core.joint import JointGaussian
+from derive.core.forms import Grid, GridRow, Said
 from derive.core.law import Law
 from derive.core.logic import MIRRORED, Compare, equation
-from derive.core.model import AVERAGES
 from derive.core.nodes import (
     Applied,
     Expectation,
@@ -25,7 +23,6 @@ from derive.core.nodes import (
     Terms,
     Variance,
     Word,
-    subexpressions,
 )
 from derive.core.solution import Chain, Prose, Row, Solution, Target
 from derive.notation.printing import text
@@ -33,14 +30,15 @@ from derive.notation.syntax import parse
 from derive.topics import modes, probability, quantiles
 from derive.topics.information import in_base
 from derive.topics.questions import Question
-from derive.topics.several import dependence, information, laws, logs, proofs, refuting
-from derive.topics.several.admitting import admit_all, principal_minors
+from derive.topics.several import claims, dependence, information, laws
+from derive.topics.several.admitting import admit_all
+from derive.topics.several.algebra import covariance, mean
 from derive.topics.several.averages import derive, work_out
 from derive.topics.several.chances import Solver, is_about_events
+from derive.topics.several.consistency import refuse_contradictions
 from derive.topics.several.events import as_sets
 from derive.topics.several.reading import (
     labels_in,
-    plain,
     read_formula,
     read_group,
     read_setting,
@@ -48,10 +46,9 @@ from derive.topics.several.reading import (
     with_labels,
 )
 from derive.topics.several.setting import Setting
+from derive.topics.several.tables import briefly, is_long
 from derive.topics.several.terms import average, averages_in, density_label, parts_of, rewritten
 from derive.topics.work import Work
-
-_MOST_CHECKED_VARIABLES = 5
 
 
 @dataclass
@@ -89,7 +86,7 @@ class Several:
                 Place.whole(self.subjects[0]),
             )
         admit_all(setting)
-        _refuse_contradictions(setting)
+        refuse_contradictions(setting)
 
     def average(self, opening: str, closing: str) -> Expr:
         return read_formula(self.setting, ", ".join(self.subjects), opening, closing)
@@ -113,7 +110,8 @@ class Several:
             and s not in setting.work.scope.definitions
         }
         target = Target("several", subject if claim is None else claim, Listing(*sorted(parameters, key=str)))
-        return self.completed(setting.work.finish(title, subject, value, target, unit))
+        solution = self.completed(setting.work.finish(title, subject, value, target, unit))
+        return replace(solution, answers=(Compare(subject, "approx", briefly(value)),)) if is_long(value) else solution
 
     def completed(self, solution: Solution) -> Solution:
         def shown(formula: Basic) -> Basic:
@@ -153,50 +151,30 @@ class Several:
         return value
 
 
-def _refuse_contradictions(setting: Setting) -> None:
-    """Declared moments must agree with the laws and the independences, and form a covariance matrix."""
-    stated = {node: value for node, value in setting.known.items() if not isinstance(node, Probability)}
-    for node, value in stated.items():
-        if isinstance(setting.joint_of(setting.leaves(*node.args)), JointGaussian):
-            continue
-        draft = setting.draft()
-        draft.known = {other: own for other, own in setting.known.items() if other != node}
-        try:
-            gap = derive(draft, node) - value
-        except (CannotDerive, InputError):
-            continue
-        if gap.is_number and gap != 0:
-            raise InputError(
-                f"the declarations cannot all hold: {text(node)} would be both {text(value)} and {text(gap + value)}"
-            )
-        if gap != 0 and not gap.has(*AVERAGES) and any(map(setting.law_of, setting.leaves(*node.args))):
-            raise CannotDerive(f"{text(equation(node, value))} restricts the parameters of a law; declare their values")
-    variables = sorted(setting.leaves(*(part for node in stated for part in parts_of(node)[0])), key=str)
-    if len(variables) > _MOST_CHECKED_VARIABLES or not any(value.is_number for value in stated.values()):
-        return
-    draft = setting.draft()
-    try:
-        matrix = Matrix(
-            [[derive(draft, Variance(a) if a == b else Covariance(a, b)) for b in variables] for a in variables]
-        )
-    except CannotDerive:
-        return
-    if any(minor.is_number and minor < 0 for minor in principal_minors(matrix)):
-        raise InputError(
-            "the declared variances and covariances are impossible: their matrix is not positive semidefinite"
-        )
-
-
 def _summary(title: str, opening: str, closing: str) -> Callable[[Several], Solution]:
     def solve(question: Several) -> Solution:
         written = question.subjects[0].strip()
         if opening == "P(" and written.startswith(opening) and parse(written, is_working=True).kind == "run":
             question.subjects = [written[2:-1]]
+        tree = parse(written, is_working=True)
+        if opening in ("E[", "Var(") and (tree.kind == "list" or tree.is_group("(")) and tree.items[1:]:
+            return _of_tuple(question, written, is_mean=opening == "E[")
         subject = question.average(opening, closing)
         question.begin(subject)
         return question.finish(title, subject, question.value(subject))
 
     return solve
+
+
+def _of_tuple(question: Several, written: str, is_mean: bool) -> Solution:
+    """The mean vector or the covariance matrix of several variables."""
+    entries, given = read_group(question.setting, written)
+    labels = [[mean(a, given)] if is_mean else [covariance(a, b, given) for b in entries] for a in entries]
+    question.begin(*(label for row in labels for label in row))
+    values = {label: question.value(label) for label in dict.fromkeys(label for row in labels for label in row)}
+    subject, result = (Grid(*(GridRow(*map(show, row)) for row in labels)) for show in (S, values.get))
+    solution = question.finish("Mean" if is_mean else "Covariance", subject, result)
+    return replace(solution, answers=(equation(subject, solution.result),))
 
 
 def correlation(question: Several) -> Solution:
@@ -260,7 +238,18 @@ def _of_law(solver: Callable[..., Solution], **readers: Callable[[Question], Exp
 def _in_base(question: Several, title: str, subject: Expr, value: Expr, base: Expr | None) -> Solution:
     if base is None or base is S.Exp1:
         return question.finish(title, subject, value, "nats")
-    subject, value = in_base(question.setting.work, subject, value, base)
+    work = question.setting.work
+    if is_long(value):
+        exact = Add(*(term / log(base) for term in value.args))
+        label = in_base(replace(work, blocks=[]), subject, S.Zero, base)[0]
+        rows = [
+            Row(Quotient(briefly(value), log(base)), Prose("divide by {}", log(base)), sign="approx"),
+            Row(briefly(exact), Prose("arithmetic"), sign="approx"),
+        ]
+        work.write(label, rows)
+        subject, value = label, exact
+    else:
+        subject, value = in_base(work, subject, value, base)
     return question.finish(title, subject, value, "bits" if base == 2 else f"in base {text(base)}")
 
 
@@ -305,10 +294,10 @@ def bias(question: Several) -> Solution:
     question.begin(centre)
     name = estimator if estimator.is_Symbol else setting.name_for(estimator, "T U V")
     work.say("The mean of the estimator:")
-    mean = question.value(Expectation(name))
+    expected = question.value(Expectation(name))
     subjects = [Terms(Expectation(name), -truth), Variance(name), Expectation(Factors(Terms(name, -truth)) ** 2)]
     work.say("The bias:")
-    offset = work.conclude(subjects[0], [Row(Terms(mean, -truth), Prose("from above"))])
+    offset = work.conclude(subjects[0], [Row(Terms(expected, -truth), Prose("from above"))])
     work.say("The variance:")
     spread = question.value(subjects[1])
     work.say("The mean squared error:")
@@ -328,55 +317,10 @@ def prove(question: Several) -> Solution:
     if tree.kind != "relation" or len(tree.operators) != 1 or tree.operators[0] not in MIRRORED:
         raise tree.error("one identity or inequality is needed here, such as Var(2X) = 4 Var(X)")
     sign, sides = tree.operators[0], [read_written(setting, side.place.excerpt) for side in tree.operands]
-    is_information = any(logs.is_quantity(node) for side in sides for node in subexpressions(side))
-    claim, truth = (_prove_logs if is_information else _prove_averages)(setting, sides, sign)
+    claim, truth = claims.settle(setting, sides, sign)
     solution = question.finish("Proof", claim.args[0], S(int(truth)), claim=claim)
     answer = as_sets(setting, claim) if truth else Phrase.of("the claim is false")
     return replace(solution, truth=truth, answers=(answer,))
-
-
-def _prove_averages(setting: Setting, written: list[Expr], sign: str) -> tuple[Compare, bool]:
-    sides = [plain(setting, side) for side in written]
-    inside = {s for side in sides for node in averages_in(side) for s in node.free_symbols}
-    setting.model.randoms |= {s.name for s in inside if s.name in "XYZ"}
-    claim = Compare(sides[0], sign, sides[1])
-    admit_all(setting)
-    _refuse_contradictions(setting)
-    if proofs.by_jensen(setting, *claim.links[0]):
-        return claim, True
-    for is_thorough in (False, True):
-        draft = setting.draft()
-        values = proofs.worked_sides(draft, sides, is_thorough)
-        if proofs.meet(draft, sides, values, sign):
-            setting.adopt(draft)
-            return claim, True
-    draft = setting.draft()
-    values = proofs.worked_sides(draft, sides, is_thorough=False)
-    setting.adopt(draft)
-    if not refuting.refute(setting, claim, sides if any(value.has(Probability) for value in values) else values):
-        raise CannotDerive("the rules do not prove this, and no counterexample was found")
-    return claim, False
-
-
-def _prove_logs(setting: Setting, written: list[Expr], sign: str) -> tuple[Compare, bool]:
-    if setting.laws or setting.joints or any(setting.model.measures.values()):
-        raise CannotDerive("for declared laws, ask entropy, kl or mutual_information for the value")
-    admit_all(setting)
-    is_single = len({pin.args[0] for side in written for pin in side.atoms(Pinned)}) == 1
-    sides = [logs.Side(setting, side, is_single) for side in written]
-    claim, values = Compare(sides[0].label, sign, sides[1].label), [side.work_out() for side in sides]
-    high, low = (1, 0) if sign[0] == "<" else (0, 1)
-    gap = logs.collected([(way * w, f) for way, index in ((1, high), (-1, low)) for f, w in values[index].items()])
-    if not gap and sign in ("=", "<=", ">="):
-        setting.work.say("The two sides are equal.")
-        return claim, True
-    labels = [side.label for side in sides]
-    subject = labels[high] if labels[low] == 0 else Terms(labels[high], -Factors(labels[low]))
-    if sign in ("<=", ">=") and logs.is_not_negative(setting, subject, gap):
-        return claim, True
-    if not refuting.refute_logs(setting, claim, values):
-        raise CannotDerive("the rules do not prove this, and no counterexample was found")
-    return claim, False
 
 
 SOLVERS: dict[str, Callable[..., Solution]] = {

@@ -35,6 +35,7 @@ from derive.notation.vectors.writing import VectorWriter
 from derive.rules.matrices.explicit import SizeUnknown
 from derive.rules.matrices.tidying import with_symmetry
 from derive.topics.calculus.numbers import rounded
+from derive.topics.calculus.observed import left_out
 from derive.topics.calculus.sheet import Sheet
 from derive.topics.vectors import validity
 from derive.topics.vectors.numbers import exactly, steadied
@@ -233,7 +234,7 @@ class VectorSheet(Sheet):
     def observe(self, law: VectorLaw, rows: Any, missing: tuple[int, ...]) -> None:
         """One observation is kept exactly, and a sample is left to compiled code."""
         if missing:
-            self.say(f"Rows with a missing value are left out: {len(missing):,} of them, the first being {missing[0]}.")
+            self.say(left_out(missing))
         if law.count is not None:
             self.data[law.variable.stem.name] = rows
             return
