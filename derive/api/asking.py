@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 from sympy import Basic, Eq, S, Symbol
 
 from derive.api.derivation import Derivation, steps_of
+from derive.api.restating import constant_condition
 from derive.api.several import Joined
 from derive.api.standard import as_text, assumptions_of
 from derive.core.errors import CannotDerive, InputError, NeedsSeveral
@@ -23,7 +24,7 @@ from derive.notation.printing import Latex, text
 from derive.render.page import arrange
 from derive.render.typeset import law_as_text
 from derive.rules.rule import Stuck
-from derive.topics import information, modes, moments, probability, quantiles
+from derive.topics import information, modes, moments, probability, products, quantiles
 from derive.topics.questions import Question
 from derive.topics.work import Work
 
@@ -33,6 +34,14 @@ _ABSTRACT = re.compile(
     r"\b(iid|i\.i\.d|random|independent|uncorrelated|disjoint|events?)\b|\\perp|⊥|^\s*\([^=]*\)\s*(~|\\sim)|^[^=~]*(\.\.\.|…|dots|_\{?i)[^=~]*(~|\\sim)"
     r"|^\W*(mathbb\W*|operatorname\W*|mathrm\W*|text\W*)?(E|Var|Cov|Corr|SD)\W?\s*[\[(]|^\s*Pr?\s*\(([^=]*\)|.*(\||\\mid))"
 )
+
+
+def _density(question: Question) -> Solution:
+    if factors := question.multiplied_laws():
+        return products.product_of(question.work, factors)
+    return probability.density(question.work, question.law(), question.is_mass_shown)
+
+
 _SOLVERS: dict[str, Callable[..., Solution]] = {
     "mean": lambda q: moments.mean(q.work, *q.statistic()),
     "variance": lambda q: moments.variance(q.work, *q.statistic()),
@@ -40,7 +49,7 @@ _SOLVERS: dict[str, Callable[..., Solution]] = {
     "moment": lambda q, central: moments.moment(
         order=q.order(central), work=q.work, central=central, about=q.statistic()
     ),
-    "density": lambda q: probability.density(q.work, q.law(), q.is_mass_shown),
+    "density": _density,
     "cdf": lambda q: probability.cdf(q.work, q.law()),
     "probability": lambda q: probability.probability(q.work, *q.event()),
     "quantile": lambda q: quantiles.quantile(level=q.level(), work=q.work, law=q.law()),
@@ -139,16 +148,6 @@ def _number(value: Real) -> str:
     return str(fraction if len(str(value)) > 15 and float(fraction) == value else value)
 
 
-def _constant_condition(subject: str, lines: Sequence[str]) -> re.Match[str] | None:
-    """The x of Y | x, where Y is defined in terms of x, and neither x nor X is a random variable."""
-    found = re.search(r"(?:\||\\mid)\s*([a-z])\s*$", subject)
-    if found is None or subject.count("|") > 1:
-        return None
-    mentions = [line for line in lines if re.search(rf"(?<![A-Za-z\\]){found[1]}(?![A-Za-z])", line, re.IGNORECASE)]
-    is_plain = all(re.fullmatch(rf"[^~|{found[1].upper()}]*[=<>][^~|{found[1].upper()}]*", line) for line in mentions)
-    return found if mentions and is_plain and not any(map(_ABSTRACT.search, mentions)) else None
-
-
 def ask(
     verb: str,
     subjects: Iterable[object],
@@ -179,7 +178,7 @@ def ask(
         lines, opening = [table, *lines], [remark]
     elif column is not None:
         raise InputError("a column is named, but there are no data")
-    if constant := _constant_condition(texts[-1], lines):
+    if constant := constant_condition(texts[-1], lines):
         texts[-1] = texts[-1][: constant.start()]
         opening.append(Prose("Here {} is not random, so conditioning on it changes nothing.", Symbol(constant[1])))
 

@@ -11,6 +11,7 @@ from sympy import Basic, Expr, S, Symbol
 from derive.api.asking import Inputs, derived, listed
 from derive.api.calculated import Calculated
 from derive.api.optimising import sheet_for
+from derive.api.restating import with_noise
 from derive.core.errors import CannotDerive, InputError
 from derive.core.limits import DEADLINE_SECONDS, OutOfTime, within
 from derive.core.logic import equation
@@ -94,7 +95,7 @@ def _solved(
 def summarise(verb: str, subjects: Sequence[Any], given: Any, deadline: float, base: Any) -> OfVectors | None:
     inputs = Inputs()
     texts = [getattr(each, "outcome", "") or inputs.text(each) for each in subjects if each is not None]
-    lines = inputs.declarations(given)
+    lines = with_noise(texts, inputs.declarations(given))
     summary = derived(lambda: read_summary(texts, lines, verb), [], deadline)
     if summary is None:
         return None

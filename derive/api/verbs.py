@@ -9,6 +9,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
+from derive.core.errors import CannotDerive, InputError
 from derive.core.limits import DEADLINE_SECONDS
 
 if TYPE_CHECKING:
@@ -51,13 +52,18 @@ def _verb(*examples: str) -> Callable[[Verb], Verb]:
 
 
 def _ask(verb: str, subjects: list[Formula], given: Given, deadline: float, **options: Any) -> Derivation:
-    from derive.api.asking import ask
+    from derive.api.asking import ask, declarations_in
 
     if options.get("data") is None and may_have_vectors(subjects, given):
-        from derive.api import vectors
+        from derive.api import restating, vectors
 
-        if found := vectors.summarise(verb, subjects, given, deadline, options.get("base")):
-            return found
+        try:
+            if found := vectors.summarise(verb, subjects, given, deadline, options.get("base")):
+                return found
+        except (CannotDerive, InputError):
+            given = restating.by_entries(list(map(str, subjects)), declarations_in(given))
+            if given is None:
+                raise
     flags = {"central": bool(options.pop("central"))} if "central" in options else {}
     return ask(verb, subjects, given, deadline, flags, **options)
 

@@ -90,6 +90,22 @@ class Question:
         law = self._admitted(self._law_of(tree, event, condition))
         return law, with_inner_values(self.work, law, event), with_inner_values(self.work, law, condition)
 
+    def multiplied_laws(self) -> tuple[Law, Law] | None:
+        """The two laws of p(x) q(x), or of two families with a * between them."""
+        (tree,) = self.subjects
+        is_starred = tree.kind == "term" and tree.operators == ["*"]
+        parts = list(tree.operands if is_starred else tree.parts if tree.kind == "run" else ())
+        parts = [
+            part.parts[0] if part.kind == "run" and name_of(part.parts[0]) in ("p", "q", "f", "g") else part
+            for part in parts
+        ]
+        parts = [part for part in parts if not (part.is_group("(") and part.parts[1].kind == "NAME")]
+        is_named = all(name is None or name.islower() for name in map(name_of, parts))
+        if len(parts) != 2 or not is_named or not all(map(self._is_law, parts)):
+            return None
+        self.subjects = parts
+        return self.two_laws()
+
     def two_laws(self) -> tuple[Law, Law]:
         for tree in self.subjects:
             if not self._is_law(tree):

@@ -13,7 +13,7 @@ from derive.core.exact import exact_decimals, substitute
 from derive.core.joint import Cell, Joint, JointDensity, JointGaussian, JointTable
 from derive.core.law import Law, Piece, Span
 from derive.core.logic import AnyOf, Compare, IsInteger, all_of, equation
-from derive.core.model import Independence, Model, stem_of
+from derive.core.model import Definition, Independence, Model, stem_of
 from derive.core.nodes import Cases, Integral, Maximum, Minimum, depends, subexpressions
 from derive.distributions.catalogue import law_of_family
 from derive.notation.conditions import read_conditions
@@ -70,12 +70,21 @@ def _read(variables: tuple[Symbol, ...], node: Syntax, after: Sequence[Syntax], 
     if len(items) == 2 and items[0].is_name("N", "Normal", "MultivariateNormal", "MVN") and len(items[1].items) == 2:
         mean, covariance = items[1].items
         if mean.is_group("(", "[") and covariance.is_group("(", "[") and len(covariance.items) == len(variables):
-            return JointGaussian(variables, Matrix(entries(mean)), Matrix([entries(row) for row in covariance.items]))
+            matrix = _mirrored(Matrix([entries(row) for row in covariance.items]), model)
+            return JointGaussian(variables, Matrix(entries(mean)), matrix)
     if (heading := heading_of(node)) and len(variables) == len(node.parts[0].parts[1].items) == 2:
         conditions = tuple(exact_decimals(condition) for condition, _ in read_conditions(after, reader))
         density = exact_decimals(reader.expression(heading.body))
         return JointDensity(variables, entries(node.parts[0].parts[1]), density, gaps_of(conditions), conditions)
     return None
+
+
+def _mirrored(matrix: Matrix, model: Model) -> Matrix:
+    """In a covariance matrix, S_21 is another name for S_12."""
+    pairs = ((matrix[i, j], matrix[j, i]) for i in range(matrix.rows) for j in range(i))
+    names = {a: b for a, b in pairs if a != b and a.is_Symbol and b.is_Symbol and sorted(a.name) == sorted(b.name)}
+    model.definitions |= {below.name: Definition((), above) for below, above in names.items()}
+    return matrix.xreplace(names)
 
 
 def gaps_of(conditions: Sequence[Basic]) -> tuple[Expr, ...]:

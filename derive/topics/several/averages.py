@@ -15,7 +15,7 @@ from derive.core.model import AVERAGES
 from derive.core.nodes import Factors, Probability, Quotient, Sum, subexpressions
 from derive.core.solution import Prose, Row
 from derive.notation.printing import text
-from derive.topics.several import algebra, laws, sums
+from derive.topics.several import algebra, gaussians, laws, sums
 from derive.topics.several.direct import job_for
 from derive.topics.several.setting import Setting
 from derive.topics.several.terms import average, averages_in, parts_of
@@ -29,7 +29,7 @@ _FIRST = (
     algebra.put_in_conjunct,
     algebra.drop_condition,
     sums.write_out,
-    laws.to_one_side,
+    gaussians.to_one_side,
     laws.mean_as_total,
 )
 RULES: Sequence[algebra.Rule] = (

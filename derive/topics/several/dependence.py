@@ -17,7 +17,7 @@ from derive.core.nodes import Factors, Probability
 from derive.core.solution import Prose, Row
 from derive.notation.printing import text
 from derive.rules.equations import neat
-from derive.topics.several import laws, tables
+from derive.topics.several import gaussians, laws, tables
 from derive.topics.several.averages import derive
 from derive.topics.several.chances import Solver
 from derive.topics.several.events import is_named
@@ -51,7 +51,7 @@ def are_independent(setting: Setting, first: Expr, second: Expr, given: Given) -
     if _differ(setting, spread, S.Zero):
         work.say("Independent variables have covariance 0.")
         return False
-    if not laws.is_gaussian(setting, first + Symbol("#weight") * second):
+    if not gaussians.is_gaussian(setting, first + Symbol("#weight") * second):
         return _by_squares(setting, first, second)
     work.say("They are jointly Gaussian and uncorrelated.")
     return True

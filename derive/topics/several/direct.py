@@ -21,12 +21,12 @@ from derive.topics.moments import variance_of
 from derive.topics.probability import event_probability
 from derive.topics.several import laws, regions, tables
 from derive.topics.several.admitting import supports
+from derive.topics.several.functions import Derive
 from derive.topics.several.setting import Setting, parameter_of
 from derive.topics.several.terms import Given, average, held, parts_of, relabelled
 from derive.topics.work import Work
 
 Job = Callable[[], Expr]
-Derive = Callable[[Setting, Expr], Expr]
 
 
 def job_for(setting: Setting, node: Expr, derive: Derive) -> Job | None:

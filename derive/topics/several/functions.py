@@ -60,11 +60,15 @@ def is_total(setting: Setting, part: Basic) -> bool:
     return is_sum or bool(setting.sample_behind(part))
 
 
+def plain_law(variable: Expr, point: Symbol, pieces: list[Piece], discrete: bool) -> Law:
+    return Law(variable, point, tuple(pieces), discrete, Symbol("p" if discrete else "f"), is_derived=True)
+
+
 def derived_law(
     setting: Setting, variable: Expr, point: Symbol, pieces: list[Piece], discrete: bool, given: Given = ()
 ) -> Law:
     """With its family named, if it has one."""
-    law = Law(variable, point, tuple(pieces), discrete, Symbol("p" if discrete else "f"), is_derived=True)
+    law = plain_law(variable, point, pieces, discrete)
     if len(pieces) == 1 and not law.is_table and not contains(pieces[0].density, Binder, Cases):
         span, facts = pieces[0].span, setting.work.facts
         inside = facts.assume(Span(span.low, span.high).condition(point), IsInteger(point) if discrete else S.true)

@@ -2,51 +2,52 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import replace
-
-from sympy import Basic, Expr, Rational, S, Symbol, binomial, factorial
+from sympy import Add, Basic, Expr, Rational, S, Symbol
 
 from derive.core.algebra import is_natural
-from derive.core.data import Conditional
 from derive.core.errors import CannotDerive, InputError
 from derive.core.exact import substitute
-from derive.core.forms import Covariance, Element, Optimum
+from derive.core.forms import Element, Optimum
 from derive.core.joint import JointDensity, JointGaussian, JointTable
 from derive.core.law import Law, Piece, Span
-from derive.core.logic import AllOf, AnyOf, Compare, IsInteger, all_of, equation
+from derive.core.logic import AllOf, AnyOf, Compare, all_of, equation
 from derive.core.nodes import (
-    Applied,
     Expectation,
     Extremum,
     Factors,
     Probability,
     Quotient,
     Sum,
-    Terms,
     Variance,
-    Word,
     subexpressions,
 )
 from derive.core.solution import Prose, Row
-from derive.distributions.catalogue import law_of_family
 from derive.notation.printing import text
-from derive.rules.equations import neat
-from derive.topics.several import convolutions, extremes, functions, generating, mixtures, regions, sums, tables
-from derive.topics.several.algebra import Move, combination
+from derive.topics.several import (
+    convolutions,
+    extremes,
+    functions,
+    gaussians,
+    generating,
+    mixtures,
+    regions,
+    shares,
+    sums,
+    tables,
+)
+from derive.topics.several.algebra import Move
+from derive.topics.several.functions import Derive, plain_law
+from derive.topics.several.gaussians import is_gaussian
 from derive.topics.several.setting import EVERY, INDEX, Setting
 from derive.topics.several.terms import (
     Given,
     average,
-    averages_in,
     density_label,
     held,
     joint_label,
     parts_of,
     together,
 )
-
-Derive = Callable[[Setting, Expr], Expr]
 
 
 def part_with_a_law(setting: Setting, statistic: Basic, given: Given) -> Expr | None:
@@ -67,7 +68,7 @@ def part_with_a_law(setting: Setting, statistic: Basic, given: Given) -> Expr | 
             is_own = _has_own_law(setting, part, pins)
             if len(pins) == len(given) and (is_own or isinstance(joint, JointDensity | JointGaussian)):
                 return part
-            if _is_seen_through_child(setting, part, given) or _total_given(setting, part, given):
+            if _is_seen_through_child(setting, part, given) or shares.total_given(setting, part, given):
                 return part
         elif isinstance(part, AllOf | AnyOf):
             continue
@@ -87,18 +88,6 @@ def _is_seen_through_child(setting: Setting, variable: Expr, given: Given) -> bo
     if len(pins) != 1 or len(given) != 1 or variable not in setting.parents(child := min(pins)):
         return False
     return bool(mixtures.observed_child(setting, variable, given) or product_density(setting, {variable, child}))
-
-
-def _total_given(setting: Setting, variable: Expr, given: Given) -> tuple[Expr, Expr] | None:
-    """Y and n, for X given X + Y = n, where both are independent counts with no upper end."""
-    if len(given) != 1 or not isinstance(given[0], Compare) or given[0].operators != ("=",):
-        return None
-    total, value = given[0].operands
-    other = total - variable
-    laws = [setting.law_of(each) for each in (variable, other) if setting.leaves(each) == {each}]
-    are_counts = [law for law in laws if law and law.discrete and len(law.pieces) == 1 and law.high is S.Infinity]
-    is_apart = len(are_counts) == 2 and setting.are_independent({variable}, {other})
-    return (other, value) if is_apart and not setting.leaves(value) else None
 
 
 def _is_better_whole(setting: Setting, part: Expr) -> bool:
@@ -129,45 +118,6 @@ def is_polynomial(setting: Setting, formula: Basic) -> bool:
     if formula.is_Add or formula.is_Mul or (formula.is_Pow and is_natural(formula.exp)) or isinstance(formula, Sum):
         return all(is_polynomial(setting, part) for part in formula.args)
     return bool(formula.is_Symbol or isinstance(formula, Element) or not setting.leaves(formula))
-
-
-def to_one_side(setting: Setting, node: Expr) -> Move | None:
-    """A comparison of two Gaussians is about their difference."""
-    (event, *_), given = parts_of(node)
-    if given or not isinstance(event, Compare) or len(event.links) > 1 or not all(map(setting.leaves, event.operands)):
-        return None
-    left, sign, right = event.links[0]
-    is_one = len(setting.leaves(event)) > 1 and is_gaussian(setting, left - right)
-    return (Probability(Compare(left - right, sign, 0)), "bring both to one side") if is_one else None
-
-
-def is_gaussian(setting: Setting, formula: Expr) -> bool:
-    """Whether it is linear in Gaussian variables that are independent, or jointly Gaussian."""
-    parts = set(combination(setting, formula, ())) - {S.One}
-    totals = {part for part in parts if functions.is_total(setting, part)}
-    leaves = setting.leaves(formula)
-    if not parts or parts - totals - leaves:
-        return False
-    if isinstance(setting.joint_of(leaves), JointGaussian):
-        return True
-    laws = [setting.law_of(leaf) for leaf in leaves]
-    if not all(law and law.origin and law.origin.name == "Normal" for law in laws):
-        return False
-    if children := [leaf for leaf in leaves if setting.parents(leaf)]:
-        return not totals and all(_follows_gaussians(setting, child, leaves) for child in children[:1])
-    stems = {member and member[0] for member in map(setting.member, leaves)}
-    if len(stems) == 1 and None not in stems and setting.is_independent_across(leaves, ()):
-        return True
-    return len(leaves) == 1 or all(setting.are_independent({leaf}, leaves - {leaf}) for leaf in leaves)
-
-
-def _follows_gaussians(setting: Setting, child: Expr, others: set[Expr]) -> bool:
-    """Whether it is a linear function of Gaussian variables, among them the others, plus noise of a fixed size."""
-    law = setting.law_of(child)
-    assert law is not None and law.origin is not None
-    centre, spread = law.origin.sampler_arguments
-    is_linear = not law.branches and not setting.leaves(spread) and is_gaussian(setting, centre)
-    return is_linear and others <= {child, *setting.parents(child)}
 
 
 def product_density(setting: Setting, leaves: set[Expr]) -> JointDensity | None:
@@ -229,13 +179,17 @@ def _found(setting: Setting, variable: Expr, part: Expr, given: Given, derive: D
         return _from_table(setting, joint, variable, part, given, derive)
     if isinstance(joint, JointDensity) and variable == part and is_pinned:
         return _conditional(setting, joint, variable, given, derive) if given else _marginal(setting, joint, variable)
+    if variable == part and given and is_pinned and is_gaussian(setting, Add(variable, *setting.pins(given))):
+        return gaussians.given_others(setting, variable, given, derive)
     if variable == part and len(given) == 1 and (law := _given_one(setting, variable, given, derive)):
         return law
     if given:
         raise CannotDerive(f"no rule gives the law of {text(average(Expectation, [part], given))[2:-1]}")
     if is_gaussian(setting, part):
         setting.work.say("A linear function of independent or jointly Gaussian variables is Gaussian.")
-        return _gaussian(setting, variable, variable, [derive(setting, kind(part)) for kind in (Expectation, Variance)])
+        return gaussians.named(
+            setting, variable, variable, [derive(setting, kind(part)) for kind in (Expectation, Variance)]
+        )
     if variable == part and setting.parents(part):
         pair = _pair_with_moving_support(setting, variable)
         return _marginal(setting, pair, variable) if pair else mixtures.mixture(setting, variable, point, derive)
@@ -288,13 +242,11 @@ def _pair_with_moving_support(setting: Setting, child: Expr) -> JointDensity | N
 
 
 def _given_one(setting: Setting, variable: Expr, given: Given, derive: Derive) -> Law | None:
-    if total := _total_given(setting, variable, given):
-        return _given_total(setting, variable, given, total, derive)
+    if total := shares.total_given(setting, variable, given):
+        return shares.given_total(setting, variable, given, total, law_for(setting, variable + total[0], (), derive)[1])
     pins = setting.pins(given)
     if not pins:
         return None
-    if is_gaussian(setting, variable + min(pins)):
-        return _gaussian_given(setting, variable, given, derive)
     if mixtures.observed_child(setting, variable, given):
         _require_possible(setting, pins)
         return mixtures.by_bayes(setting, variable, given, derive)
@@ -303,42 +255,6 @@ def _given_one(setting: Setting, variable: Expr, given: Given, derive: Derive) -
     law_for(setting, child, (), derive)
     pair = _pair_with_moving_support(setting, child)
     return _conditional(setting, pair, variable, given, derive) if pair else None
-
-
-def _given_total(setting: Setting, variable: Expr, given: Given, total: tuple[Expr, Expr], derive: Derive) -> Law:
-    work, (other, value) = setting.work, total
-    first, second = (setting.law_under(each, {}).substituted(work.values) for each in (variable, other))
-    for need in (IsInteger(value), Compare(value, ">=", first.low + second.low)):
-        if (verdict := work.facts.holds(need)) is False:
-            raise InputError(f"the condition {text(given[0])} is impossible")
-        if not verdict:
-            work.need(need)
-    whole = law_for(setting, variable + other, (), derive)[1]
-    point = work.fresh("k j")
-    span, events = (
-        Span.closed(first.low, value - second.low),
-        [equation(variable, point), equation(other, value - point)],
-    )
-    masses = [
-        substitute(law.pieces[0].density, {**work.values, law.variable: at})
-        for law, at in ((first, point), (second, value - point), (whole, value))
-    ]
-    rows = [
-        Row(Quotient(Factors(*map(Probability, events)), Probability(given[0])), Prose("definition, and independence")),
-        Row(Quotient(Factors(*masses[:2]), masses[2]), Prose("put in the mass functions")),
-    ]
-    chosen = factorial(value) / (factorial(point) * factorial(value - point))
-    case, subject = first.inside(span, point), average(Probability, events[:1], given)
-    rest = neat(masses[0] * masses[1] / masses[2] / chosen, work.facts.assume(case))
-    if rest.has(factorial):
-        return _law(variable, point, [Piece(functions.conclude_in(work, subject, rows, [case]), span)], True)
-    work.say("For {}:", case)
-    rows.append(Row(Factors(binomial(value, point), rest), Prose("cancel, and gather the factorials")))
-    return _law(variable, point, [Piece(work.write(subject, rows, case), span)], True)
-
-
-def _law(variable: Expr, point: Symbol, pieces: list[Piece], discrete: bool) -> Law:
-    return Law(variable, point, tuple(pieces), discrete, Symbol("p" if discrete else "f"), is_derived=True)
 
 
 def _from_table(setting: Setting, table: JointTable, variable: Expr, part: Expr, given: Given, derive: Derive) -> Law:
@@ -354,19 +270,19 @@ def _from_table(setting: Setting, table: JointTable, variable: Expr, part: Expr,
             Piece(Rational(mass / whole), Span.closed(Rational(at), Rational(at)))
             for at, mass in sorted(found[0].items())
         ]
-        return _law(variable, setting.point_for(variable, given), pieces, True)
+        return plain_law(variable, setting.point_for(variable, given), pieces, True)
     used = tables.variables_in(setting, table, part)
     values = dict.fromkeys(substitute(part, dict(zip(used, cell, strict=True))) for cell in table.marginal(used))
     ordered = sorted(values) if all(value.is_number for value in values) else list(values)
     masses = {value: derive(setting, average(Probability, [equation(part, value)], given)) for value in ordered}
     pieces = [Piece(mass, Span.closed(value, value)) for value, mass in masses.items() if mass != 0]
-    return _law(variable, setting.point_for(variable, given), pieces, True)
+    return plain_law(variable, setting.point_for(variable, given), pieces, True)
 
 
 def _marginal(setting: Setting, joint: JointDensity, variable: Expr) -> Law:
     point = joint.points[joint.variables.index(variable)]
     setting.work.say("The marginal density of {}:", variable)
-    return _law(
+    return plain_law(
         variable, point, regions.integrated_out(setting.work, density_label(variable, point), joint, point), False
     )
 
@@ -406,40 +322,4 @@ def _conditional(setting: Setting, joint: JointDensity, variable: Expr, given: G
         Row(Quotient(substitute(joint.density, at), below), Prose("put in both")),
     ]
     density = functions.conclude_in(work, density_label(variable, point, [(other, at[own])]), rows, case)
-    return _law(variable, point, [Piece(density, span)], False).substituted({own: value} if value == other else {})
-
-
-def _gaussian(setting: Setting, variable: Expr, subject: Basic, parameters: list[Expr]) -> Law:
-    if parameters[1] == 0:
-        raise CannotDerive(f"{text(variable)} is constant, and has no density")
-    if not setting.work.facts.positive(parameters[1]) and not isinstance(subject, Conditional):
-        setting.work.need(Compare(parameters[1], ">", 0))
-    law = law_of_family("Normal", tuple(parameters))
-    setting.work.say("So {}.", Compare(subject, "~", Applied(Word.of("Normal"), *parameters)))
-    return replace(
-        law.substituted({law.variable: setting.point_for(variable, parameters)}), random=variable, name=Symbol("f")
-    )
-
-
-def _gaussian_given(setting: Setting, variable: Expr, given: Given, derive: Derive) -> Law:
-    work, ((other, value),) = setting.work, setting.pins(given).items()
-    slope = Quotient(Covariance(variable, other), Variance(other))
-    needed = (kind(each) for kind in (Expectation, Variance) for each in (variable, other))
-    moments = {node: derive(setting, node) for node in (*needed, Covariance(variable, other))}
-    work.say(
-        "{} is uncorrelated with {}. Being jointly Gaussian, the two are independent, so fixing {} is a shift:",
-        Terms(variable, -Factors(slope, other)),
-        other,
-        other,
-    )
-    centre = Terms(Expectation(variable), Factors(slope, Terms(value, -Expectation(other))))
-    spread = Terms(Variance(variable), -Quotient(Covariance(variable, other) ** 2, Variance(other)))
-    parameters = []
-    for kind, line in ((Expectation, centre), (Variance, spread)):
-        values = {node: Factors(moments[node]) for node in averages_in(line)}
-        rows = [Row(line, Prose("from that decomposition")), Row(substitute(line, values), Prose("put in the values"))]
-        node = average(kind, [variable], given)
-        setting.lemmas[node] = work.conclude(node, rows)
-        setting.cited.setdefault(given, {})[kind(variable)] = setting.lemmas[node]
-        parameters.append(setting.lemmas[node])
-    return _gaussian(setting, variable, Conditional(variable, *given), parameters)
+    return plain_law(variable, point, [Piece(density, span)], False).substituted({own: value} if value == other else {})
