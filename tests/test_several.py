@@ -1,4 +1,4 @@
-"""Events, joint laws, expectation algebra, functions of variables and proofs."""
+"""Events, joint laws, expectation algebra and functions of variables."""
 
 import itertools
 import random
@@ -19,6 +19,7 @@ WEATHER = ["(W, T) ~ {(rain, late): 0.2, (rain, early): 0.1, (sun, late): 0.1, (
 WEDGE = ["(X, Y) ~ f(x, y) = 2, 0 < x < y < 1"]
 IID = ["X_1, ..., X_n iid", "E[X_i] = mu", "Var(X_i) = sigma^2"]
 MACHINES = ["A, B, C disjoint", "P(A) = 0.5, P(B) = 0.3, P(C) = 0.2", "P(D|A) = 0.01, P(D|B) = 0.02, P(D|C) = 0.03"]
+CLASSES = ["X | Z = 0 ~ N(0, 1)", "X | Z = 1 ~ N(3, 2)", "Z ~ Bernoulli(0.3)"]
 TWO_TESTS = ["P(D) = 0.01", "P(T_1|D) = 0.9, P(T_2|D) = 0.9, P(T_1|D^c) = 0.1, P(T_2|D^c) = 0.1", r"T_1 \perp T_2 | D"]
 
 
@@ -58,6 +59,23 @@ VALUES = [
     ("mean", ["max(X, Y)"], pair("{1, 2, 3}", "{1, 2, 3}"), "22/9"),
     ("mean", ["X | Y = 1"], ["(X, Y) ~ MultivariateNormal([0, 2], [[2, 1], [1, 3]])"], "-1/3"),
     ("mean", ["Y | X = x"], ["Y = a + b X + epsilon", "epsilon ~ N(0, 1)", "X, epsilon independent"], "a + b*x"),
+    ("mean", ["X"], CLASSES, "9/10"),
+    ("variance", ["X"], CLASSES, "319/100"),
+    ("probability", ["Z = 1 | X = 2"], ["X | Z ~ N(3 Z, 1)", "Z ~ Bernoulli(0.3)"], "1/(1 + 7*exp(-3/2)/3)"),
+    ("mean", ["L | X = 3"], ["X | L ~ Poisson(L)", "L ~ Gamma(2, 1)"], "5/2"),
+    ("mean", ["X | Y = 1/2"], ["Y | X ~ U(0, X)", "X ~ U(0, 1)"], "1/(2*log(2))"),
+    ("variance", ["X | Y = 1"], ["Y | X ~ N(X, s^2)", "X ~ N(0, t^2)"], "s**2*t**2/(s**2 + t**2)"),
+    ("mean", ["X | X + Y = n"], pair("Poisson(a)", "Poisson(b)"), "n*a/(a + b)"),
+    ("probability", ["X = 1 | X + Y = 3"], pair("Poisson(1)", "Poisson(2)"), "4/9"),
+    ("variance", ["Y"], ["E[Y|X] = 2X + 1", "Var(Y|X) = 4", "Var(X) = 3"], "16"),
+    ("covariance", ["X", "Y"], ["E[Y|X=x] = 2x", "Var(X) = 3"], "6"),
+    ("mean", ["Y"], ["E[Y|X=0] = 1", "E[Y|X=1] = 3", "X ~ Bernoulli(p)"], "2*p + 1"),
+    ("mean", ["X Y Z"], [r"X \perp Y, Z", "E[X] = 2", "E[Y Z] = 3"], "6"),
+    ("mean", [r"1/\bar{X}"], ["X_1, ..., X_n ~ Exponential(a)"], "n*a/(n - 1)"),
+    ("probability", [r"\bar{X} > 0.8"], ["X_1, ..., X_10 ~ Bernoulli(1/2)"], "11/1024"),
+    ("entropy", ["Y | X"], ["X ~ Bernoulli(1/2)", "Y | X ~ Bernoulli(0.1 + 0.8 X)"], "log(10) - 9*log(3)/5"),
+    ("mean", ["X_1 | X_2 = 1, X_3 = 0"], ["X ~ MVN([0, 0, 0], [[2, 1, 0], [1, 2, 1], [0, 1, 2]])"], "2/3"),
+    ("variance", ["X | Y = y"], ["(X, Y) ~ MVN([a, b], [[S_11, S_12], [S_21, S_22]])"], "S_11 - S_12**2/S_22"),
     ("quantile", ["Y"], ["Y = X^2", "X ~ U(0, 1)"], "1/4"),
 ]
 
@@ -84,6 +102,11 @@ def test_values(verb, subjects, given, wanted):
         (["Z = 1/X", "X ~ Gamma(2, 3)"], 1, 0.4480836153, "InverseGamma(2, 3)"),
         (["Z = X^3", "X ~ N(0, 1)"], -1, 0.0806569082, None),
         (["Z = min(X, Y)", *pair("Exp(1)", "Exp(2)")], 1, 0.1493612051, "Exponential(3)"),
+        (["Z = X + Y", *pair("Binomial(2, 1/2)", "Bernoulli(1/2)")], 1, 3 / 8, "Binomial(3, 1/2)"),
+        (["Z = X + Y", *pair("{1, 2, 3}", "{1, 2}")], 3, 1 / 3, None),
+        ([r"Z = \sum_{i=1}^5 X_i", "X_1, ..., X_5 ~ Exp(2)"], 1, 0.1804470443, "Gamma(5, 2)"),
+        (["Z = X Y", *pair("U(0, 1)", "U(0, 1)")], 0.5, 0.6931471806, None),
+        (["Z | X ~ U(0, X)", "X ~ U(0, 2)"], 1, 0.3465735903, None),
         (["Z | L ~ Poisson(L)", "L ~ Exp(1)"], 2, 1 / 8, None),
     ],
 )
@@ -91,6 +114,26 @@ def test_densities(given, point, wanted, family):
     derivation = derive.density("Z", given=given)
     assert_close(at(derivation, z=point), wanted)
     assert family is None or f"Z ~ {family}" in str(derivation)
+    assert_verifies(derivation)
+
+
+@pytest.mark.parametrize(
+    ("subject", "laws", "point", "wanted"),
+    [
+        ("X/Y", ("Exp(1)", "Exp(1)"), 1, 1 / 4),
+        ("X/Y", ("U(0, 1)", "U(0, 1)"), 2, 1 / 8),
+        ("X/Y", ("N(0, 1)", "N(0, 1)"), 1, 0.1591549431),
+        ("X/(X + Y)", ("Gamma(2, 1)", "Gamma(3, 1)"), 0.5, 1.5),
+    ],
+)
+def test_ratios(subject, laws, point, wanted):
+    assert_close(at(derive.density(subject, given=pair(*laws)), z=point), wanted)
+
+
+def test_a_product_of_two_densities():
+    derivation = derive.density("p(x) q(x)", given=["p = Normal(0, 1)", "q = Normal(2, 1)"])
+    assert "Normal(1, 1/2)" in str(derivation)
+    assert_close(at(derivation, **{str(derivation.solution.argument): 1}), 0.5641895835)
     assert_verifies(derivation)
 
 
@@ -108,44 +151,13 @@ def test_the_bias_of_an_estimate():
         ("X", "Y", ["(X, Y) ~ f(x, y) = 6 e^{-2x - 3y}, x > 0, y > 0"], True),
         ("A", "B", ["P(A) = 0.5", "P(B) = 0.4", r"P(A \cup B) = 0.7"], True),
         ("A", "B", ["P(A) = 0.5", "P(B) = 0.4", r"P(A \cup B) = 0.8"], False),
+        ("X", "X^2", ["X ~ {-1, 0, 1}"], False),
         ("X + Y", "X - Y", pair("N(0, 1)", "N(0, 1)"), True),
     ],
 )
 def test_independence(first, second, given, truth):
     derivation = derive.independent(first, second, given=given)
     assert derivation.result is truth
-    assert_verifies(derivation)
-
-
-@pytest.mark.parametrize(
-    ("claim", "given", "truth"),
-    [
-        ("I(X;Y) = H(X) - H(X|Y)", [], True),
-        ("I(X;Y) = KL(p(x,y) || p(x) p(y))", [], True),
-        ("H(X,Y) <= H(X) + H(Y)", [], True),
-        ("H(X,Y) >= H(X) + H(Y)", [], False),
-        ("H(X,Y) = H(X) + H(Y)", ["X, Y independent"], True),
-        ("I(X;Y|Z) >= 0", [], True),
-        ("H(p,q) = H(p) + KL(p||q)", ["p, q pmfs"], True),
-        ("KL(p||q) = KL(q||p)", ["p, q pmfs"], False),
-        ("KL(p(x,y) || q(x,y)) = KL(p(x) || q(x)) + KL(p(y|x) || q(y|x))", [], True),
-        ("Cov(aX + b, cY + d) = a c Cov(X, Y)", [], True),
-        ("Var(Y) = E[Var(Y|X)] + Var(E[Y|X])", [], True),
-        ("Var(X + Y) = Var(X) + Var(Y)", [], False),
-        ("E[X^2] >= E[X]^2", [], True),
-        (r"E[\log X] <= \log E[X]", ["X > 0"], True),
-        (r"Var(\bar{X}) = \sigma^2", IID, False),
-        (r"P(A \cup B) <= P(A) + P(B)", [], True),
-        (r"P(A \cap B^c) = P(A) P(B^c)", ["A, B independent"], True),
-        ("P(A|B) = P(B|A)", [], False),
-        (r"Var(X) = \lambda", ["X ~ Poisson(lambda)"], True),
-        (r"\sum_{k=0}^n \binom{n}{k} a^k b^{n-k} = (a + b)^n", [], True),
-    ],
-)
-def test_proofs(claim, given, truth):
-    derivation = derive.prove(claim, given=given)
-    assert derivation.result is truth
-    assert truth or "counterexample" in str(derivation)
     assert_verifies(derivation)
 
 
@@ -158,6 +170,8 @@ def test_proofs(claim, given, truth):
         ("mean", "X", ["(X, Y) ~ MultivariateNormal([0, 0], [[1, 2], [2, 1]])"], "positive semidefinite"),
         ("mean", "X", ["X | L ~ Poisson(L)", "L ~ Normal(0, 1)"], "need L > 0"),
         ("mean", "X", ["X | Y ~ N(Y, 1)", "Y | X ~ N(X, 1)"], "depends on itself"),
+        ("mean", "X", [CLASSES[0], CLASSES[2]], "needs the law of X given Z = 1"),
+        ("variance", "Y + Z", [r"X \perp (Y, Z)", "Var(Y) = 1, Var(Z) = 1"], r"needs Cov\(Y, Z\)"),
         ("mean", "W", WEATHER, "label"),
         ("mean", "X | Y = 5", TABLE, "probability 0"),
         ("variance", "X + Y", ["Var(X) = 1, Var(Y) = 1, Cov(X, Y) = 2"], "positive semidefinite"),

@@ -34,7 +34,7 @@ def constant_condition(subject: str, lines: Sequence[str]) -> re.Match[str] | No
 
 
 def by_entries(subjects: Sequence[str], lines: Sequence[str]) -> list[str] | None:
-    """A Gaussian vector that is written out, as the joint law of its entries; None unless only those are asked about."""
+    """A Gaussian vector that is written out, as the joint law of its entries, if only those are asked about."""
     for at, found in enumerate(map(_EXPLICIT_GAUSSIAN.fullmatch, lines)):
         others = " ".join([*subjects, *lines[:at], *lines[at + 1 :]])
         if found and found[1] in others and not re.search(rf"{found[1]}(?!_\{{?\d)", others):

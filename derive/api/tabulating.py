@@ -22,62 +22,80 @@ from derive.core.nodes import Phrase
 from derive.core.solution import Prose
 from derive.documents.cells import is_missing, looks_like_a_number, numbers_in
 from derive.documents.counts import COUNT_NAMES, Sheet, read_sheet
-from derive.documents.tables import no_such_column, position_of
+from derive.documents.tables import folded, no_such_column, position_of
 from derive.topics.calculus.observed import left_out
 
+# The others stand for operators or constants, such as E, P and H.
+_FREE_LETTERS = frozenset("ABCDGJKLMQRSTUVWXYZ")
 _WORD = re.compile(r"(?<![\w\\])[^\W\d]\w*")
 _VARIABLE = re.compile(r"(?<![A-Za-z\\])[A-Z](?:_\d+)?(?![a-z\[(])")
 
 
 def tabulated(data: Any, column: Any, subjects: list[str], lines: Sequence[str]) -> tuple[list[str], str, Prose]:
     """The subjects with a letter for each column, the table's declaration, and a sentence about the data."""
-    items = (
-        [f"{key}={name}" for key, name in column.items()]
-        if isinstance(column, Mapping)
-        else list(map(str, listed(column)))
+    pairs = (
+        column.items() if isinstance(column, Mapping) else (str(item).rpartition("=")[::2] for item in listed(column))
     )
-    chosen = {key.strip(): name.strip() for key, sign, name in (item.partition("=") for item in items) if sign}
-    unnamed, count_name = [item.strip() for item in items if "=" not in item], chosen.pop("count", None)
+    options = [(str(key).strip(), str(name).strip()) for key, name in pairs]
     definitions = [line for line in lines if re.match(r"\s*[A-Z]\s*=", line)]
-    question = " , ".join([*subjects, *definitions])
-    letters = [
-        v for v in dict.fromkeys(_VARIABLE.findall(question)) if not any(d.lstrip().startswith(v) for d in definitions)
+    declared = _letters([line.partition("=")[0] if line in definitions else line for line in lines])
+    letters = [letter for letter in _letters([*subjects, *definitions]) if letter not in declared]
+    sheet = _sheet(data, [*(name for _, name in options), *_names_in(" , ".join([*subjects, *definitions]))], letters)
+
+    chosen = {key: name for key, name in options if key not in ("", "count")}
+    chosen |= dict(
+        zip([each for each in letters if each not in chosen], (n for key, n in options if not key), strict=False)
+    )
+    chosen |= {each: each for each in letters if each not in chosen and position_of(each, sheet.header) is not None}
+    subjects = _with_letters(subjects, sheet, chosen, lines)
+    lacking = [each for each in _letters([*subjects, *definitions]) if each not in (*chosen, *declared)]
+    spare = [
+        str(name) for name in sheet.header if folded(name) not in ("", *COUNT_NAMES, folded(dict(options).get("count")))
     ]
-    sheet = _sheet(data, [*chosen.values(), *unnamed, *subjects, *_WORD.findall(question)], letters)
-    chosen |= dict(zip([letter for letter in letters if letter not in chosen], unnamed, strict=False))
-    chosen |= {
-        letter: letter for letter in letters if letter not in chosen and position_of(letter, sheet.header) is not None
-    }
-    for name in sorted(map(str, sheet.header), key=len, reverse=True):
-        spelled = re.compile(rf"(?<![\w\\]){re.escape(name.strip())}(?!\w)", re.IGNORECASE)
-        if name.strip() and name.strip().upper() not in chosen and any(map(spelled.search, subjects)):
-            wish = (
-                name.strip()[0].upper()
-                if name.strip()[0].isascii() and name.strip()[0].upper() in "ABCDGJKLMQRSTUVWXYZ"
-                else "X"
-            )
-            letter = fresh_symbol(
-                f"{wish} X Y Z U V W", set(map(Symbol, [*_VARIABLE.findall(spelled.sub("", question)), *chosen]))
-            ).name
-            chosen[letter], subjects = name.strip(), [spelled.sub(letter, each) for each in subjects]
-    counts = [
-        name for name in sheet.header if str(name).strip().casefold() in COUNT_NAMES and name not in chosen.values()
-    ]
-    count_name = count_name or (str(counts[0]) if counts else None)
-    left = [
-        letter
-        for letter in letters
-        if letter not in chosen and letter in _VARIABLE.findall(" , ".join([*subjects, *definitions]))
-    ]
-    spare = [str(name) for name in sheet.header if str(name).strip() and str(name) != count_name]
-    if left and not chosen and len(left) == len(spare):
-        chosen = dict(zip(sorted(left), spare, strict=True))
-    if not chosen:
-        raise no_such_column(left[0] if left else subjects[0], sheet.header)
+    if lacking and not chosen and len(lacking) == len(spare):
+        chosen = dict(zip(sorted(lacking), spare, strict=True))
+    elif lacking or not chosen:
+        raise no_such_column((*lacking, *subjects)[0], sheet.header)
+
+    count_name = dict(options)["count"] if "count" in dict(options) else _counts_in(sheet, chosen)
     weights = _weights(sheet, count_name)
     columns = [_values(sheet, name) for name in chosen.values()]
     subjects = [_with_labels(each, columns, chosen) for each in subjects]
     return subjects, *_declared(sheet, chosen, columns, weights)
+
+
+def _letters(texts: Sequence[str]) -> list[str]:
+    return list(dict.fromkeys(_VARIABLE.findall(" , ".join(texts))))
+
+
+def _with_letters(subjects: list[str], sheet: Sheet, chosen: dict[str, str], lines: Sequence[str]) -> list[str]:
+    """A column that the question calls by its name gets a letter, which is added to `chosen`."""
+    for name in sorted(filter(None, (str(cell).strip() for cell in sheet.header)), key=len, reverse=True):
+        spelled = re.compile(rf"(?<![\w\\]){re.escape(name)}(?!\w)", re.IGNORECASE)
+        if name.upper() not in chosen and any(map(spelled.search, subjects)):
+            taken = _letters([*(spelled.sub("", each) for each in subjects), *lines, *chosen])
+            wish = name[0].upper() if name[0].upper() in _FREE_LETTERS else "X"
+            letter = fresh_symbol(f"{wish} X Y Z U V W", set(map(Symbol, taken))).name
+            chosen[letter], subjects = name, [spelled.sub(letter, each) for each in subjects]
+    return subjects
+
+
+def _counts_in(sheet: Sheet, chosen: Mapping[str, str]) -> str:
+    """The column that says how often each row occurs. Among other measurements, a count may be just one more."""
+    unused = [str(name) for name in sheet.header if folded(name) not in map(folded, chosen.values())]
+    counts = [name for name in unused if folded(name) in COUNT_NAMES]
+    if counts and any(len(name.strip()) > 1 for name in unused if name != counts[0]):
+        raise InputError(
+            f"{sheet.source}does {counts[0]!r} say how often each row occurs? "
+            f"Give the column count={counts[0]} if it does, and count=1 if each row is one observation"
+        )
+    return counts[0] if counts else ""
+
+
+def _names_in(question: str) -> list[str]:
+    """What may name a column: each word and each phrase, but not a value after =."""
+    phrases = re.split(r"[|,<>]", re.sub(r"(=|≠)[^|,]*", "", question))
+    return [*phrases, *(word for phrase in phrases for word in _WORD.findall(phrase))]
 
 
 def _sheet(data: Any, wanted: list[str], letters: list[str]) -> Sheet:
@@ -124,8 +142,8 @@ def _numbers(sheet: Sheet, name: str) -> list[Fraction | None]:
     return list(map(exact.get, numbers))
 
 
-def _weights(sheet: Sheet, name: str | None) -> Sequence[Fraction | int | None]:
-    weights = [1] * len(sheet.rows) if name is None else _numbers(sheet, name)
+def _weights(sheet: Sheet, name: str) -> Sequence[Fraction | int | None]:
+    weights = [1] * len(sheet.rows) if name in ("", "1") else _numbers(sheet, name)
     if (at := next((at for at, weight in enumerate(weights) if weight and weight < 0), None)) is not None:
         raise InputError(f"{sheet.source}row {sheet.rows[at]} has a negative count")
     return weights

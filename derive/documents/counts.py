@@ -29,7 +29,7 @@ class Sheet:
 
 
 def read_sheet(path: Path, wanted: Sequence[str]) -> Sheet:
-    """The header is the row that has most of the `wanted` names; or else the widest row of words."""
+    """The header is the first row that has one of the `wanted` names; or else the widest row of words."""
     keys = set(map(folded, wanted))
 
     def fit(cells: Sequence[Any]) -> tuple[int, bool, int]:
@@ -65,9 +65,9 @@ def read_sheet(path: Path, wanted: Sequence[str]) -> Sheet:
     return Sheet(table.names, table.rows, table.columns, table.has_decimal_commas, f"{path}: ")
 
 
-def _ranked(matches: int, is_worded: bool, width: int) -> tuple[int, bool, bool, int]:
+def _ranked(matches: int, is_worded: bool, width: int) -> tuple[bool, bool, bool, int]:
     """A title is one cell of words, and so is a whole line under the wrong separator."""
-    return matches, is_worded and width > 1, is_worded, width
+    return matches > 0, is_worded and width > 1, is_worded, width
 
 
 def _corner(cells: Sequence[Any]) -> tuple[str, ...]:

@@ -150,6 +150,8 @@ def standardise(node: Binder, context: Context) -> Rewrite | None:
     scale = root_of(-1 / (2 * parts.curve[2]), S.Half, facts)
     squares = [part.base for part in subexpressions(parts.exponent) if part.is_Pow and part.exp == 2]
     centres = [centre for base in squares if linear(base, x) and (centre := _root(base, x, facts)) != 0]
+    if len({base for base in squares if depends(base, x)}) > 1:
+        return complete_the_square(node, context)
     if centres:
         return _affine(node, context, centres[0], scale, "z w y v")
     if 1 not in parts.curve and scale != 1 and _is_partial(node) and parts.is_made_of(x) and parts.power(x).is_even:
@@ -162,7 +164,7 @@ def complete_the_square(node: Binder, context: Context) -> Rewrite | None:
     parts, x = integrand(node), node.variable
     if parts.curve is None or max(parts.curve) != 2 or 1 not in parts.curve:
         return None
-    a, b = -parts.curve[2], parts.curve[1]
+    a, b = factored(-parts.curve[2]), parts.curve[1]
     context.require(Compare(a, ">", 0))
     square = -a * (x - neat(b / (2 * a), context.facts)) ** 2
     exponent = Terms(square, neat(b**2 / (4 * a) + parts.curve.get(0, 0), context.facts))

@@ -11,6 +11,7 @@ from derive.core.exact import substitute
 from derive.core.law import Law, Span
 from derive.core.logic import Compare
 from derive.core.nodes import Applied, Factors, Quotient, Word
+from derive.core.rational import factored
 from derive.core.solution import Prose, Row, Solution, Target
 from derive.distributions.catalogue import law_of_family
 from derive.rules.equations import neat
@@ -31,7 +32,7 @@ def product_of(work: Work, laws: tuple[Law, Law]) -> Solution:
         raise CannotDerive("the product is not the kernel of a known family")
     values: dict[Symbol, Expr] = {}
     for slot, value in match.values.items():
-        values[slot] = neat(substitute(value, values), work.facts)
+        values[slot] = neat(factored(substitute(value, values)), work.facts)
     arguments = tuple(map(values.__getitem__, match.slots))
     for parameter, argument in zip(match.family.parameters, arguments, strict=True):
         if not work.facts.holds(need := parameter.domain.condition(argument)):

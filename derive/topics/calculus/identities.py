@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
 from itertools import product as choices
 
 from sympy import Add, Expr, Mul, exp, log, tanh
@@ -55,6 +57,21 @@ def _multiplied_out(sheet: Sheet, formula: Expr) -> Expr:
     return formula
 
 
+def _with_means(sheet: Sheet, formula: Expr) -> Expr:
+    """Σ xᵢ is n x̄."""
+
+    def rule(node: Expr) -> Expr | None:
+        for name, meaning in sheet.space.definitions.items() if isinstance(node, Sum) else ():
+            for own in (
+                part for part in Mul.make_args(meaning) if isinstance(part, Sum) and str(name).endswith("_bar")
+            ):
+                if own.args[2:] == node.args[2:] and replaced(own.body, {own.variable: node.variable}) == node.body:
+                    return name * own / meaning
+        return None
+
+    return everywhere(formula, rule)
+
+
 def _in_exponentials(node: Expr) -> Expr | None:
     if isinstance(node, Sigmoid) and is_scalar(node):
         return 1 / (1 + exp(-node.args[0]))
@@ -87,9 +104,11 @@ def meet(sheet: Sheet, names: tuple[str, str]) -> Solution | None:
     if shape_of(sides[0]) != shape_of(sides[1]) and 0 not in sides:
         return None
     ends, chains = list(sides), [list[Step](), list[Step]()]
-    moves = [
+    moves: list[tuple[Callable[[Expr], Expr], str]] = [
+        (partial(_multiplied_out, sheet), "multiply out"),
+        (partial(_with_means, sheet), "the values add up to their count times their mean"),
         (sheet.space.inlined, "put in the definitions"),
-        (lambda side: _multiplied_out(sheet, side), "multiply out"),
+        (partial(_multiplied_out, sheet), "multiply out"),
     ]
     for move, reason in moves:
         for at in (0, 1) if ends[0] != ends[1] else ():
@@ -99,7 +118,7 @@ def meet(sheet: Sheet, names: tuple[str, str]) -> Solution | None:
     if ends[0] != ends[1]:
         if not _is_zero(sheet, ends[0] - ends[1]):
             return None
-        chains[0].append((ends[1], Prose("the difference cancels over a common denominator")))
+        chains[0].append((ends[1], Prose("rearrange; the difference simplifies to 0")))
     for name, side, steps in zip(names, sides, chains, strict=True):
         if steps:
             sheet.say(f"{name}:")

@@ -5,6 +5,7 @@ from __future__ import annotations
 from sympy import Add, Expr, binomial, factorial
 
 from derive.core.errors import CannotDerive
+from derive.core.facts import Facts
 from derive.core.forms import Pinned
 from derive.core.logic import Compare, IsInteger
 from derive.core.nodes import (
@@ -13,6 +14,8 @@ from derive.core.nodes import (
     Terms,
     subexpressions,
 )
+from derive.core.solution import Prose
+from derive.topics.cases import essential
 from derive.topics.several import factorising, inequalities, logs, proofs, refuting
 from derive.topics.several.admitting import admit_all
 from derive.topics.several.consistency import refuse_contradictions
@@ -55,6 +58,10 @@ def _assume_counts(setting: Setting, sides: list[Expr]) -> None:
         ranges += [
             Compare(part, ">=", 0) for part in (node.args[-1], node.args[0] - Add(*node.args[1:])) if part.free_symbols
         ]
+    if ranges:
+        bounds = essential([each for each in ranges if isinstance(each, Compare)], Facts())
+        counts = Prose.listing([each.args[0] for each in ranges if isinstance(each, IsInteger)])
+        setting.work.blocks.append(Prose("Take whole numbers for ") + counts + ", with " + Prose.listing(bounds) + ".")
     setting.work.scope.facts = setting.work.scope.facts.assume(*ranges)
 
 

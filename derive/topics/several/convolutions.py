@@ -77,7 +77,7 @@ def of_two(setting: Setting, variable: Expr, formula: Expr) -> Law:
     is_sum, scale = not size.free_symbols & {x, z}, [size] * (size != 1)
     if not is_sum:
         work.say(
-            "With {}, the value {} needs {}, whose slope in {} has the size {}.",
+            "Where {}, the value {} needs {}, whose derivative by {} has the absolute value {}.",
             equation(kept, x),
             z,
             equation(solved, other),

@@ -110,7 +110,8 @@ def by_generating_functions(setting: Setting, variable: Expr, total: Total, deri
     work.argument = t
     nodes = [Expectation(exp(t * source)) for source in total.sources]
     values = [derive(setting, node) for node in nodes]
-    work.say("For the sum:")
+    needs = [condition.relation for condition in work.conditions[known:]]
+    work.blocks.append(Prose("For ") + Prose.listing(needs) + ", the sum has" if needs else Prose("The sum has"))
     rows = [
         Row(Factors(*nodes) ** total.count, Prose("the terms are independent" + ", with one law" * (total.count != 1))),
         Row(
@@ -121,9 +122,9 @@ def by_generating_functions(setting: Setting, variable: Expr, total: Total, deri
         rows.append(Row(merged(Mul(*values), work.facts), Prose("add the exponents"), is_optional=True))
     work.write(Expectation(exp(t * variable)), rows)
     # The range of t is needed only here.
-    case = all_of([condition.relation for condition in work.conditions[known:]])
+    case = all_of(needs)
     blocks = [replace(b, case=all_of([b.case, case])) if isinstance(b, Chain) else b for b in work.blocks[start:]]
-    opening = Prose("Use moment generating functions") + (":" if case is S.true else Prose(", for {}:", case))
+    opening = Prose("Use moment generating functions:")
     work.blocks[start:], work.conditions[known:], work.facts, work.argument = [opening, *blocks], [], facts, argument
     for node in nodes:
         setting.lemmas.pop(node, None)

@@ -157,7 +157,7 @@ def _summary(title: str, opening: str, closing: str) -> Callable[[Several], Solu
         if opening == "P(" and written.startswith(opening) and parse(written, is_working=True).kind == "run":
             question.subjects = [written[2:-1]]
         tree = parse(written, is_working=True)
-        if opening in ("E[", "Var(") and (tree.kind == "list" or tree.is_group("(")) and tree.items[1:]:
+        if opening in ("E[", "Var(") and tree.items[1:] and read_group(question.setting, written)[0][1:]:
             return _of_tuple(question, written, is_mean=opening == "E[")
         subject = question.average(opening, closing)
         question.begin(subject)
