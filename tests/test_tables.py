@@ -60,6 +60,13 @@ def test_a_count_among_measurements_is_used_only_when_asked(column, wanted):
     assert derive.mean("temp", data={"day": [1, 2], "temp": [10, 30], "count": [1, 3]}, column=column).result == wanted
 
 
+@pytest.mark.parametrize(("labels", "value"), [(["A+", "A-", "A-"], "'A+'"), (["дождь", "снег", "Снег"], "дождь")])
+def test_labels_that_are_not_plain_words(labels, value):
+    derivation = derive.probability(f"X = {value}", data={"x": labels})
+    assert derivation.result == Fraction(1, 3)
+    assert derivation.latex().isascii()
+
+
 def test_the_empirical_mean_and_covariance():
     data = [(0, 1), (2, 3), (4.5, 4), (6.5, 6)]
     assert_close(derive.mean("(X, Y)", data=data).numpy()(), np.mean(data, axis=0))
@@ -79,7 +86,8 @@ def test_the_empirical_mean_and_covariance():
         ("X", "day,x,count\n1,20,985\n2,22,801\n", "count=1 if each row"),
         ("X Y", "", "empty"),
         ("X", "x\nrain\nsun\n", "label"),
-        ("X", "x\nA+\nA-\n", "rename it"),
+        ("X", "X\\Y;0;1\n0;1.000;3\n1;2;4\n", "group thousands"),
+        ("heigth", "height,weight\n1,2\n", "did you mean 'height'"),
     ],
 )
 def test_bad_data(tmp_path, subject, text, message):

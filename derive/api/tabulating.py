@@ -23,10 +23,12 @@ from derive.core.solution import Prose
 from derive.documents.cells import is_missing, looks_like_a_number, numbers_in
 from derive.documents.counts import COUNT_NAMES, Sheet, read_sheet
 from derive.documents.tables import folded, no_such_column, position_of
+from derive.notation.vocabulary import GREEK
 from derive.topics.calculus.observed import left_out
 
 # The others stand for operators or constants, such as E, P and H.
 _FREE_LETTERS = frozenset("ABCDGJKLMQRSTUVWXYZ")
+_NUMBERED = "kind"
 _WORD = re.compile(r"(?<![\w\\])[^\W\d]\w*")
 _VARIABLE = re.compile(r"(?<![A-Za-z\\])[A-Z](?:_\d+)?(?![a-z\[(])")
 
@@ -49,6 +51,9 @@ def tabulated(data: Any, column: Any, subjects: list[str], lines: Sequence[str])
     chosen |= {each: each for each in letters if each not in chosen and position_of(each, sheet.header) is not None}
     subjects = _with_letters(subjects, sheet, chosen, lines)
     lacking = [each for each in _letters([*subjects, *definitions]) if each not in (*chosen, *declared)]
+    words = (each.strip() for each in _phrases_in(" , ".join(subjects)) if each.strip() not in GREEK)
+    if strangers := [each for each in words if re.fullmatch(r"[A-Za-z]{3,}( [a-z]{2,})*", each) and not each.isupper()]:
+        raise no_such_column(strangers[0], sheet.header)
     spare = [
         str(name) for name in sheet.header if folded(name) not in ("", *COUNT_NAMES, folded(dict(options).get("count")))
     ]
@@ -60,7 +65,7 @@ def tabulated(data: Any, column: Any, subjects: list[str], lines: Sequence[str])
     count_name = dict(options)["count"] if "count" in dict(options) else _counts_in(sheet, chosen)
     weights = _weights(sheet, count_name)
     columns = [_values(sheet, name) for name in chosen.values()]
-    subjects = [_with_labels(each, columns, chosen) for each in subjects]
+    subjects = [_with_labels(each, sheet, chosen) for each in subjects]
     return subjects, *_declared(sheet, chosen, columns, weights)
 
 
@@ -92,10 +97,14 @@ def _counts_in(sheet: Sheet, chosen: Mapping[str, str]) -> str:
     return counts[0] if counts else ""
 
 
+def _phrases_in(question: str) -> list[str]:
+    """Without the values after =."""
+    return re.split(r"[|,<>]", re.sub(r"(!?=|≠)[^|,]*", "", question))
+
+
 def _names_in(question: str) -> list[str]:
-    """What may name a column: each word and each phrase, but not a value after =."""
-    phrases = re.split(r"[|,<>]", re.sub(r"(=|≠)[^|,]*", "", question))
-    return [*phrases, *(word for phrase in phrases for word in _WORD.findall(phrase))]
+    """What may name a column."""
+    return [name for phrase in _phrases_in(question) for name in (phrase, *_WORD.findall(phrase))]
 
 
 def _sheet(data: Any, wanted: list[str], letters: list[str]) -> Sheet:
@@ -133,8 +142,9 @@ def _cells(sheet: Sheet, name: str) -> Sequence[Any]:
 
 def _numbers(sheet: Sheet, name: str) -> list[Fraction | None]:
     """Exactly as they were written."""
+    doubts_points = sheet.has_decimal_commas or folded(name) in COUNT_NAMES
     numbers = numbers_in(
-        _cells(sheet, name), lambda at: f"{sheet.source}row {sheet.rows[at]} of {name!r}", sheet.has_decimal_commas
+        _cells(sheet, name), lambda at: f"{sheet.source}row {sheet.rows[at]} of {name!r}", doubts_points
     )
     if (at := next((at for at, number in enumerate(numbers) if math.isinf(number)), None)) is not None:
         raise InputError(f"{sheet.source}row {sheet.rows[at]} of {name!r} is infinite")
@@ -159,35 +169,41 @@ def _label(cell: Any) -> str:
     return "".join(c for c in plain if c.isascii() and c.isalnum())
 
 
+def _spelling(cell: Any) -> str:
+    return folded(unicodedata.normalize("NFKC", str(cell)))
+
+
+def _labels(sheet: Sheet, name: str) -> dict[str, str]:
+    """The word for each spelling in a column of labels. Those that plain letters cannot tell apart are numbered."""
+    cells = [cell for cell in dict.fromkeys(_cells(sheet, name)) if not is_missing(cell) or cell in ("none", "None")]
+    labels = {} if any(map(looks_like_a_number, cells)) else {_spelling(cell): _label(cell) for cell in cells}
+    if len(set(labels.values())) == len(labels) and all(label[:1].isalpha() for label in labels.values()):
+        return labels
+    return {spelling: f"{_NUMBERED}{number}" for number, spelling in enumerate(labels, 1)}
+
+
 def _values(sheet: Sheet, name: str) -> Sequence[Fraction | str | None]:
-    """Numbers, if any cell is one; and else labels, in which letter case does not count."""
-    cells = _cells(sheet, name)
-    distinct = {cell for cell in cells if not is_missing(cell) or str(cell).strip().casefold() == "none"}
-    if any(map(looks_like_a_number, distinct)):
-        return _numbers(sheet, name)
-    labels = {cell: _label(cell) for cell in distinct}
-    spellings: dict[str, str] = {}
-    for cell, label in labels.items():
-        spelling = " ".join(str(cell).casefold().split())
-        if not label[:1].isalpha() or spellings.setdefault(label, spelling) != spelling:
-            raise InputError(
-                f"{sheet.source}the label {cell!r} of {name!r} cannot be told by its plain letters alone; rename it"
-            )
-    return list(map(labels.get, cells))
+    labels = _labels(sheet, name)
+    words = {cell: labels.get(_spelling(cell)) for cell in set(_cells(sheet, name))} if labels else {}
+    return list(map(words.get, _cells(sheet, name))) if labels else _numbers(sheet, name)
 
 
-def _with_labels(subject: str, columns: list[Sequence[Any]], chosen: Mapping[str, str]) -> str:
-    """What follows = or ≠ is a label, if some cell has it."""
-    labels = {value for column in columns for value in column if isinstance(value, str)}
+def _with_labels(subject: str, sheet: Sheet, chosen: Mapping[str, str]) -> str:
+    """What follows = or ≠ is a label, if the variable before it has labels."""
 
     def named(found: re.Match[str]) -> str:
-        label = _label(re.sub(r"\\(text|mathrm)", "", found[2]))
-        if labels and label not in labels and found[2] not in chosen and len(label) > 1:
-            raise InputError(f"no row has the value {found[2]!r}; the labels are {', '.join(sorted(labels)[:20])}")
-        return rf"{found[1]}\mathrm{{{label}}}" if label in labels and found[2] not in chosen else found[0]
+        labels = _labels(sheet, chosen[found[1]]) if found[1] in chosen else {}
+        spelling = _spelling(re.sub(r"^\\(text|mathrm)\{|^[\"']|[\"'}]$", "", found[3]))
+        if not labels or (spelling not in labels and found[3] in chosen):
+            return found[0]
+        if spelling not in labels:
+            raise InputError(
+                f"no row has the value {spelling!r}; the labels are {', '.join(map(repr, [*labels][:20]))}"
+            )
+        return rf"{found[1]}{found[2]}\mathrm{{{labels[spelling]}}}"
 
     value = r"\\(?:text|mathrm)\{[^{}]*\}|\"[^\"]*\"|'[^']*'|[^\W\d]\w*"
-    return re.sub(rf"((?:=|≠|\\neq?)\s*)({value})", named, subject)
+    return re.sub(rf"([A-Z])(\s*(?:!?=|≠|\\neq?)\s*)({value})", named, subject)
 
 
 def _declared(
@@ -219,6 +235,8 @@ def _declared(
     ]
     words = Prose.listing(names) + ". " if names else Prose("")
     words += Prose("Each probability is a count divided by the total, {}.", Rational(total))
+    if any(f"{_NUMBERED}1" in column for column in columns):
+        words += " Labels that are not plain words are numbered in the order of their first rows."
     if missing:
         words += Prose(" ") + left_out(sorted(set(missing)))
     return f"({', '.join(chosen)}) ~ {{{entries}}}", words

@@ -82,7 +82,7 @@ def _unfolded(names: tuple[str, ...], heads: Sequence[Any], lines: list[Line], s
     if wide := next((number for number, cells in lines if width_of(cells) > len(heads) + 1), None):
         raise InputError(f"row {wide} has more cells than the header; is a comma both separator and decimal mark?")
     flat = [cell for _, cells in lines for cell in [*cells[1:], *[None] * len(heads)][: len(heads)]]
-    counts = numbers_in(flat, lambda at: f"row {lines[at // len(heads)][0]}")
+    counts = numbers_in(flat, lambda at: f"row {lines[at // len(heads)][0]}", doubts_points=True)
     grid = [counts[at : at + len(heads)] for at in range(0, len(counts), len(heads))]
     if _is_total(heads[-1]):
         _require_totals(grid, [f"row {number}" for number, _ in lines])
@@ -97,6 +97,8 @@ def _unfolded(names: tuple[str, ...], heads: Sequence[Any], lines: list[Line], s
     ]
     if not cells:
         raise InputError("there are no data")
+    if any(map(looks_like_a_number, heads)):
+        numbers_in(heads, lambda at: f"column {at + 2} of the header")
     rows, *columns = zip(*cells, strict=True)
     return Sheet([*names, COUNT_NAMES[0]], rows, columns, source=source)
 
