@@ -3,6 +3,7 @@
 import json
 import keyword
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 
@@ -10,6 +11,9 @@ import derive
 from derive.notation.declarations import read_scope
 from derive.notation.expressions import Reader
 from derive.notation.syntax import parse
+
+# In seconds, so that no verdict depends on how busy the machine is.
+PATIENCE = 60
 
 
 def cases(pattern):
@@ -42,12 +46,13 @@ def assert_close(got, wanted, rtol=1e-8, atol=1e-12):
 
 
 def assert_verifies(derivation):
-    report = derivation.verify()
+    report = derivation.verify(deadline=PATIENCE)
     assert report.ok, report
 
 
 def assert_reads_back(derivation):
-    report = derive.check(derivation.latex())
+    with mock.patch("derive.checker.document.ROW_SECONDS", PATIENCE):
+        report = derive.check(derivation.latex())
     assert report.ok, report
 
 

@@ -70,7 +70,11 @@ ITEMS = {
         ("variance 'X_1 | X_2 = x_2'", PARTS, "= S₁₁ − S₁₂S₂₂⁻¹S₁₂ᵀ"),
         ("density 'A X + b'", "X ~ MVN(mu, Sigma); A in R^{k x d}", "~ MultivariateNormal(Aμ + b, AΣAᵀ)"),
         ("density 'X + Y'", "X ~ MVN(a, A); Y ~ MVN(b, B); X, Y independent", "~ MultivariateNormal(a + b, A + B)"),
-        ("density 'p(x) q(x)'", "p = MVN([0, 0], I); q = MVN([2, 4], I)", "((1, 2), [[1/2, 0], [0, 1/2]])"),
+        (
+            "density 'p(x) q(x)'",
+            "p = MVN([0, 0], [[1, 0], [0, 1]]); q = MVN([2, 4], [[1, 0], [0, 1]])",
+            "((1, 2), [[1/2, 0], [0, 1/2]])",
+        ),
     ],
     "Information": [
         ("entropy '{a: 1/2, b: 1/4, c: 1/4}' --base 2", "", "= 3/2"),

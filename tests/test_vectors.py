@@ -238,7 +238,7 @@ def test_bad_input(question, words):
         f"variance 'X^T X' {GAUSSIAN}",
         f"mean 'exp(X_1)' {GAUSSIAN}",
         f"mean 'a X' {GAUSSIAN} --given 'a ~ Normal(0, 1)'",
-        f"mean Y {GAUSSIAN} --given 'Y | X ~ MVN(A X, S)'",
+        f"mean Y {GAUSSIAN} --given 'Y | X ~ Dirichlet(X)'",
         "density 'A X' --given 'X ~ Dirichlet(alpha)'",
     ],
 )

@@ -29,6 +29,7 @@ from derive.topics.calculus.observed import left_out
 # The others stand for operators or constants, such as E, P and H.
 _FREE_LETTERS = frozenset("ABCDGJKLMQRSTUVWXYZ")
 _NUMBERED = "kind"
+_QUOTED = re.compile(r"\"[^\"]*\"|'[^']*'|\\text\{[^{}]*\}")
 _WORD = re.compile(r"(?<![\w\\])[^\W\d]\w*")
 _VARIABLE = re.compile(r"(?<![A-Za-z\\])[A-Z](?:_\d+)?(?![a-z\[(])")
 
@@ -70,7 +71,7 @@ def tabulated(data: Any, column: Any, subjects: list[str], lines: Sequence[str])
 
 
 def _letters(texts: Sequence[str]) -> list[str]:
-    return list(dict.fromkeys(_VARIABLE.findall(" , ".join(texts))))
+    return list(dict.fromkeys(_VARIABLE.findall(_QUOTED.sub("", " , ".join(texts)))))
 
 
 def _with_letters(subjects: list[str], sheet: Sheet, chosen: dict[str, str], lines: Sequence[str]) -> list[str]:
