@@ -220,8 +220,13 @@ def derived(job: Callable[[], T], works: list[Work], deadline: float) -> T:
         failure = CannotDerive(f"no answer within {deadline:g} s")
     except Undecided as fork:
         failure = CannotDerive(f"cannot tell whether {text(fork.question)}; declare the parameters' ranges")
+    except InputError:
+        raise
     except (Stuck, RecursionError) as cause:
         failure = CannotDerive("no rule applies")
+        failure.__cause__ = cause
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as cause:
+        failure = CannotDerive(f"a rule met a form that it does not expect ({type(cause).__name__}: {str(cause)[:80]})")
         failure.__cause__ = cause
     if works and any(isinstance(block, Chain) for block in works[0].blocks):
         work = works[0]

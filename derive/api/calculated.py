@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
-from sympy import Basic, Float, Function, ImmutableMatrix, S, ZeroMatrix, sstr
+from sympy import Basic, Float, Function, ImmutableMatrix, S, UnevaluatedExpr, ZeroMatrix, sstr
 
 from derive.api.derivation import Derivation
 from derive.core.calculation import Calculation, Definite, Semidefinite
@@ -69,7 +69,7 @@ class Calculated(Derivation):
     def decimal(self) -> str | None:
         value = {**self._calculation.outputs, **self._calculation.numbers}.get("")
         is_number = self._calculation.kind == "equal" and isinstance(value, Basic) and self.result.is_number
-        return f"{float(self.result):.6g}" if is_number else None
+        return f"{float(self.result):.6g}" if is_number and not self.result.has(UnevaluatedExpr) else None
 
     @property
     def iterates(self) -> Any:

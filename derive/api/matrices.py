@@ -13,6 +13,7 @@ from sympy.matrices.expressions.matexpr import MatrixElement
 
 from derive.api.standard import to_sympy
 from derive.core import nodes, tensors
+from derive.core.exact import Unexpanded, build, is_gigantic
 from derive.core.logic import AllOf, AnyOf, Compare
 from derive.core.space import Space
 from derive.core.tensors import Array, is_entrywise, is_scalar, shape_of
@@ -40,6 +41,8 @@ class Outward:
     def __call__(self, node: Basic) -> Any:
         if node.is_Atom:
             return self.symbols.get(node, node)
+        if isinstance(node, Unexpanded):
+            return to_sympy(node, {})
         if is_entrywise(node) and not is_scalar(node):
             return self._entrywise(node)
         if method := getattr(self, f"_{type(node).__name__}", None):
@@ -47,7 +50,8 @@ class Outward:
         if type(node) in _FUNCTIONS:
             return _FUNCTIONS[type(node)](*map(self, node.args))
         if node.is_Add or node.is_Mul or node.is_Pow or node.is_Function:
-            return node.func(*map(self, node.args))
+            parts = tuple(map(self, node.args))
+            return to_sympy(build(node.func, *parts), {}) if is_gigantic(node.func, parts) else node.func(*parts)
         operands = {part: Symbol(f"#{at}") for at, part in enumerate(dict.fromkeys(_operands(node)))}
         return to_sympy(node.xreplace(operands), {}).xreplace({slot: self(part) for part, slot in operands.items()})
 

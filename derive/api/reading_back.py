@@ -18,7 +18,7 @@ from derive.core.errors import CannotDerive
 from derive.core.exact import substitute
 from derive.core.forms import Grid, GridRow
 from derive.core.logic import AllOf, Compare, equation
-from derive.core.model import Model
+from derive.core.model import Definition, Model
 from derive.core.nodes import Decimal
 from derive.core.solution import Chain, Prose, Row
 from derive.notation.printing import Latex
@@ -41,6 +41,9 @@ class Reading:
     def __init__(self, page: Page) -> None:
         self.show, self.lines = page.printer(Latex), declarations_of(page)
         self._models: dict[Basic, Model] = {}
+        rows = (row for block in page.blocks if isinstance(block, Chain) for row in block.rows)
+        has_euler = any(row.expression.has(S.EulerGamma) for row in rows) and "gamma" not in " ".join(self.lines)
+        self._constants = {"gamma": Definition((), S.EulerGamma)} if has_euler else {}
         self._solved: dict[Any, Any] = {}
 
     def _model(self, case: Basic) -> Model:
@@ -53,6 +56,7 @@ class Reading:
                 if isinstance(case, AllOf) and len(case.free_symbols) > 1
                 else (case,)
             )
+            model.definitions |= self._constants
             for line in in_order([*self.lines, *map(self.show, cases)], model):
                 declare(line, model)
         return self._models[case].copied()
@@ -88,7 +92,8 @@ class Reading:
         with suppress(ValueError, CannotDerive):
             trial, (left, right) = self._trial(S.true, *claim.operands)
             outcome = trial.run(left, claim.operators[0], right)
-            if outcome.status != "unknown":
+            # A false inequality may well hold at each point that was tried.
+            if outcome.status == "differs" or (outcome.status == "holds" and (truth or claim.operators == ("=",))):
                 found = outcome.status == "holds"
                 yield ResultCheck("truth", found == truth, {}, float(truth), float(found))
 

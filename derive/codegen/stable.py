@@ -22,7 +22,7 @@ from sympy import (
 
 from derive.core.algebra import base_and_exponent, expand
 from derive.core.data import DataSum, Statistic, accented, is_datum, statistics_in
-from derive.core.exact import Unexpanded, map_args
+from derive.core.exact import Unexpanded, is_gigantic, map_args
 from derive.core.facts import Facts
 from derive.core.logic import Compare
 from derive.core.nodes import (
@@ -254,7 +254,7 @@ def _regularised(product: Expr, facts: Facts) -> list[Expr]:
             factors.append(call("special.exp1", factor.args[1]))
         elif isinstance(factor, LowerGamma | UpperGamma):
             factors += [
-                gamma(factor.args[0]),
+                gamma(factor.args[0], evaluate=not is_gigantic(gamma, factor.args[:1])),
                 call("special.gammainc" + "c" * isinstance(factor, UpperGamma), *factor.args),
             ]
         else:

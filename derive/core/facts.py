@@ -38,6 +38,7 @@ from derive.core.algebra import expand
 from derive.core.data import DataProduct, DataSum, Largest, Smallest, Statistic
 from derive.core.exact import Unexpanded, substitute
 from derive.core.intervals import POSITIVE, Bound, Interval, divide
+from derive.core.limits import MOMENT_ORDER
 from derive.core.logic import AllOf, AnyOf, Compare, IsInteger
 from derive.core.nodes import (
     Absolute,
@@ -367,6 +368,8 @@ class Facts:
 
     def _by_counting_roots(self, total: Expr) -> Interval:
         if len(total.free_symbols) != 1 or not total.is_polynomial():
+            return Interval()
+        if any(power.exp > MOMENT_ORDER for power in subexpressions(total) if power.is_Pow and power.exp.is_Integer):
             return Interval()
         (symbol,) = total.free_symbols
         curve, span = Poly(total, symbol), self.range(symbol)

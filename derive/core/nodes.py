@@ -178,7 +178,7 @@ class Extremum(Node):
 
     def __new__(cls, *args: Expr) -> Expr:
         numbers = [arg for arg in map(S, args) if arg.is_number]
-        if not all(number.is_extended_real for number in numbers):
+        if not all(number.is_extended_real and number.is_comparable for number in numbers):
             return S.NaN
         kept = [cls.pick(numbers)] if numbers else []
         kept += dict.fromkeys(arg for arg in map(S, args) if not arg.is_number)

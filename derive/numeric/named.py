@@ -180,7 +180,13 @@ class NamedEvaluator(Evaluator):
             for whole in [own, own.upper()] if is_datum else [own]:
                 if self._is_tensor(whole, indices[count:], own):
                     digits = str(indices[-1])
-                    is_pair = len(indices) == 1 and len(digits) == 2 and self._symbol(Symbol(whole)).shape[-1] > 1
+                    is_pair = (
+                        len(indices) == 1
+                        and len(digits) == 2
+                        and "0" not in digits
+                        and own == whole
+                        and self._symbol(Symbol(whole)).shape[-1] > 1
+                    )
                     return Symbol(whole), tuple(map(int, digits)) if is_pair else indices[count:]
         return None
 

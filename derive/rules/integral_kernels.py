@@ -6,6 +6,7 @@ from sympy import Add, Expr, S, Symbol, beta, cos, exp, factorial, factorial2, g
 
 from derive.core.algebra import expand, is_natural, linear, polynomial
 from derive.core.exact import substitute
+from derive.core.limits import MOMENT_ORDER
 from derive.core.logic import AllOf, Compare, equation
 from derive.core.nodes import Binder, DerivativeAt, Factors, IncompleteBeta, LowerGamma, Phi, Terms, UpperGamma
 from derive.rules.integrand import integrand
@@ -131,6 +132,8 @@ def gaussian_integral(node: Binder, context: Context) -> Rewrite | None:
         return rewrite(Factors(S.Half, whole), "half of the Gaussian integral")
     if degree == 0:
         return rewrite(whole, "Gaussian integral")
+    if degree.is_number and degree > 10 * MOMENT_ORDER:
+        return None
     moment = factorial2(degree - 1) / (2 * rate) ** (degree / 2)
     return rewrite(whole if moment == 1 else Factors(moment, whole), "Gaussian integral with the factor {}", x**degree)
 

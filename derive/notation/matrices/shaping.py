@@ -47,6 +47,8 @@ class Shaper(Namer):
     def typed(self, node: Basic) -> Expr:
         if node.is_Symbol:
             return self.symbol(node)
+        if node in (S.Infinity, S.NegativeInfinity):
+            raise self.error("a formula cannot hold an infinity")
         if node.is_Atom:
             return node
         outside, self.place = self.place, self.places.get(node, self.place)

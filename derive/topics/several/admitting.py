@@ -41,6 +41,8 @@ def admit_all(setting: Setting) -> None:
             setting.laws[variable] = _admitted_by_cases(work, law)
             continue
         setting.laws[variable] = admit(work, law)[0]
+        needs += [each.relation for each in work.conditions if setting.leaves(each.relation)]
+        work.conditions[:] = [each for each in work.conditions if not setting.leaves(each.relation)]
         if setting.member(variable) and not variable.is_Symbol:
             work.blocks[start] = Sample(law, law.random, setting.length(variable.args[0].name), (), tuple(parents))
         elif parents:
@@ -117,6 +119,13 @@ def _require_of_parents(setting: Setting, need: Basic) -> None:
 
 
 def _admitted(setting: Setting, joint: Joint) -> Joint:
+    formulas = (joint.density, *joint.gaps) if isinstance(joint, JointDensity) else ()
+    if isinstance(joint, JointDensity) and not all(point.is_Symbol for point in joint.points):
+        raise InputError("the arguments of a joint density must be letters")
+    if inside := setting.leaves(*formulas) - set(getattr(joint, "points", ())):
+        raise InputError(
+            f"write the joint density in the values of the variables, and not in {text(min(inside, key=str))}"
+        )
     if isinstance(joint, JointTable):
         if constant := _normaliser(setting, total_of(joint.masses.values()), "these probabilities add up to"):
             joint = replace(joint, masses={cell: substitute(mass, constant) for cell, mass in joint.masses.items()})

@@ -109,6 +109,8 @@ def transformed(setting: Setting, variable: Expr, formula: Expr, source: Expr, l
             Row(added(filled), Prose("put in the density, and differentiate")),
         ]
         pieces.append(Piece(conclude_in(work, density_label(variable, y), rows, [case]), Span(low, high)))
+    if not pieces:
+        raise CannotDerive(f"cannot find the range of {text(formula)}")
     return derived_law(setting, variable, y, pieces, False)
 
 

@@ -11,7 +11,7 @@ from sympy import Basic, Expr, Mul, S, Symbol, log
 
 from derive.core import forms
 from derive.core.data import Conditional, Listing
-from derive.core.errors import CannotDerive
+from derive.core.errors import CannotDerive, InputError
 from derive.core.exact import exact_decimals, substitute
 from derive.core.forms import Density, Labelled, SumOver
 from derive.core.logic import Compare, equation
@@ -77,6 +77,8 @@ def _quantity(node: Basic, is_single: bool) -> Quantity:
         ]
         (p,), others = laws[0], [other._replace(under=laws[0][0].measure) for other in laws[-1]]
         names = [Symbol(own[0].measure) if is_single else Mul(*(f.at(is_random=False) for f in own)) for own in laws]
+        if {*p.variables, *p.given} != {v for other in others for v in (*other.variables, *other.given)}:
+            raise InputError("the two laws must be of the same variables")
         if not isinstance(label, Divergence):
             return Quantity(Applied(Symbol("H"), *names), tuple((-1, other) for other in others))
         shown = Divergence(*names)

@@ -87,7 +87,7 @@ def worked_sides(setting: Setting, sides: list[Expr], is_thorough: bool) -> list
             values.append(work_out(setting, side, rows, rules))
         elif contains(side, Binder) and not setting.leaves(side):
             values.append(evaluate(work, side, lambda _, side=side: [Row(side, Prose("as given"))]))  # type: ignore[misc]
-        elif side.has(binomial):
+        elif side.has(binomial) and not side.is_number:
             parts = {
                 c: Quotient(factorial(c.args[0]), Factors(factorial(c.args[1]), factorial(c.args[0] - c.args[1])))
                 for c in side.atoms(binomial)

@@ -78,7 +78,7 @@ def read_setting(lines: Sequence[str], subjects: Sequence[str]) -> Setting:
     scope = Scope(symbols={Symbol(n.value) for tree in texts for n in tree.walk() if n.kind == "NAME"})
     scope.uses_decimals = any(n.kind == "NUMBER" and "." in n.value for tree in texts for n in tree.walk())
     scope.uses_decimals |= any(long_table(line) and "." in line for line in lines)
-    setting = Setting(Work(scope), model, [" ".join(line.split()) for line in lines], joints=list(model.joints))
+    setting = Setting(Work(scope), model, list(map(_as_printed, lines)), joints=list(model.joints))
     statements = [items for tree in trees for items in declarations.statements_of(tree)]
     _note_samples(setting, texts)
     _read_ranges(setting)
@@ -93,6 +93,11 @@ def read_setting(lines: Sequence[str], subjects: Sequence[str]) -> Setting:
         event for event in stated if isinstance(event, AllOf) and any("disjoint" in line for line in lines)
     ]
     return setting
+
+
+def _as_printed(line: str) -> str:
+    """The rows print r1 as r_1, and a reader must see that they are one name."""
+    return re.sub(r"(?<![\w.\\])(?<!mathrm\{)(?<!text\{)(?!log)([A-Za-z]+)(\d+)\b", r"\1_{\2}", " ".join(line.split()))
 
 
 def _note_samples(setting: Setting, texts: Sequence[Syntax]) -> None:
@@ -137,7 +142,12 @@ def _read_law(setting: Setting, items: Sequence[Syntax], position: int) -> None:
     bar = next((index for index, node in enumerate(nodes) if node.kind == "given"), len(nodes))
     subjects = declarations.subjects_in([*nodes[:bar], *(node.parts[0] for node in nodes[bar : bar + 1])], model)
     if setting.joint_of(set(subjects)) and (len(subjects) > 1 or nodes[0].is_group("(")):
+        if setting.joined & set(subjects) or any(each in setting.laws or setting.member(each) for each in subjects):
+            raise nodes[0].error("a law is declared twice for one of these variables")
+        setting.joined |= set(subjects)
         return
+    if len(subjects) > 1 and nodes[0].is_group("(") and any(setting.joint_of({each}) for each in subjects):
+        raise nodes[0].error("a law is declared twice for one of these variables")
     for subject in subjects:
         variable = Element(subject.args[0], INDEX) if isinstance(subject, Element) else subject
         case, earlier = case_in(nodes[bar:], model), setting.laws.get(variable)
@@ -196,6 +206,8 @@ def _read_equation(setting: Setting, node: Syntax) -> None:
         left, right = left.base, right**2
     if not isinstance(left, AVERAGES) or contains(right, *MOMENTS):
         setting.equations.append((left, right))
+    elif len(members) == 1 and stem in setting.identical and right.has(INDEX):
+        raise node.error("identically distributed variables cannot have moments that change with the index")
     elif setting.known.setdefault(left, right) != right:
         raise node.error("this contradicts an earlier declaration")
 

@@ -40,6 +40,8 @@ class Setting:
     # A sample's law is kept under its member with the index `INDEX`.
     laws: dict[Expr, Law] = field(default_factory=dict)
     joints: list[Joint] = field(default_factory=list)
+    # The variables whose joint law has been read.
+    joined: set[Expr] = field(default_factory=set)
     known: dict[Expr, Expr] = field(default_factory=dict)
     # Declared values of formulas that hold several averages, or one that the rules would take apart.
     equations: list[tuple[Expr, Expr]] = field(default_factory=list)

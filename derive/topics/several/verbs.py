@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from sympy import Add, Basic, Expr, S, exp, log, sqrt
+from sympy import Add, Basic, Expr, S, Symbol, exp, log, sqrt
 
 from derive.core.data import Conditional, Listing
 from derive.core.errors import CannotDerive, InputError, Place
@@ -85,6 +86,18 @@ class Several:
                 f"declare the random variables, as in {name} ~ Normal(0, 1) or {name} random",
                 Place.whole(self.subjects[0]),
             )
+        used = {s for each in (*formulas, *setting.known.values()) for s in each.free_symbols}
+        for symbol in sorted(
+            used.union(*(law.parameters for law in setting.laws.values())) - setting.leaves(*used), key=str
+        ):
+            stem = re.sub(r"_?\d+$", "", symbol.name)
+            if (
+                stem != symbol.name
+                and stem[0].isupper()
+                and setting.leaves(Symbol(stem))
+                and not setting.leaves(symbol)
+            ):
+                raise InputError(f"{text(symbol)} is not declared; it is a different name from the variable {stem}")
         admit_all(setting)
         refuse_contradictions(setting)
 
@@ -236,6 +249,8 @@ def _of_law(solver: Callable[..., Solution], **readers: Callable[[Question], Exp
 
 
 def _in_base(question: Several, title: str, subject: Expr, value: Expr, base: Expr | None) -> Solution:
+    if base is not None and question.setting.leaves(base):
+        raise InputError("the base must be a fixed number")
     if base is None or base is S.Exp1:
         return question.finish(title, subject, value, "nats")
     work = question.setting.work
@@ -257,7 +272,10 @@ def entropy(question: Several) -> Solution:
     setting, base = question.setting, question.options.base()
     variables, given = read_group(setting, question.subjects[0])
     question.begin(*variables)
-    variables = [each if each.is_Symbol else setting.name_for(each, "Z W V") for each in variables]
+    variables = [
+        each if each.is_Symbol and not setting.sample_behind(each) else setting.name_for(each, "Z W V")
+        for each in variables
+    ]
     value = information.entropy(setting, variables, given)
     return _in_base(question, "Entropy", information.entropy_label(variables, given), value, base)
 
@@ -266,6 +284,8 @@ def mutual_information(question: Several) -> Solution:
     setting, base = question.setting, question.options.base()
     (first, early), (second, late) = (read_group(setting, subject) for subject in question.subjects)
     question.begin(*first, *second)
+    if fixed := [each for each in (*first, *second) if not setting.leaves(each)]:
+        raise InputError(f"{text(fixed[0])} is not a random variable")
     value = information.mutual_information(setting, first, second, (*early, *late))
     return _in_base(
         question, "Mutual information", information.information_label(first, second, (*early, *late)), value, base

@@ -19,6 +19,8 @@ from derive.notation.vectors.questions import VectorLaw
 from derive.rules.matrices.differentials import Step
 from derive.topics.vectors.page import VectorSheet, beside
 
+_MOST_TRIALS = 1_000_000
+
 
 class Lemmas:
     """A subclass gives the first two moments of the entries."""
@@ -178,6 +180,8 @@ class _Multinomial(Lemmas):
         n, own, count = self.law.arguments[0], self.weights.at(self.k), self.sheet.space.fresh("c m r")
         if statistic != log(factorial(self.variable.at(self.k)), evaluate=False):
             return super().of_entry(statistic)
+        if (trials := self.sheet.space.values.get(n, n)).is_number and trials > _MOST_TRIALS:
+            raise CannotDerive(f"it needs a sum with a term for each count, so at most {_MOST_TRIALS:,} trials")
         value = Sum(binomial(n, count) * own**count * (1 - own) ** (n - count) * log(factorial(count)), count, 0, n)
         self.sheet.say("Each trial falls in category {} or does not, so one count alone is binomial:", self.k)
         self.sheet.write(Mean(statistic), [(value, Prose("definition of the mean; the sum has no closed form"))])
