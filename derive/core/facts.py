@@ -51,6 +51,7 @@ from derive.core.nodes import (
     Phi,
     UpperGamma,
     contains,
+    subexpressions,
 )
 from derive.core.rational import factored
 
