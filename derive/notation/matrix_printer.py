@@ -113,10 +113,17 @@ class MatrixPrinter(Printer):
     def _Element(self, node: Expr) -> str:
         indices = [self.script(index) for index in node.args[1:]]
         base = self.operand(node.args[0])
-        base = self.fence(base) if re.search(r"_(\{\w*\}|\w)$", base) else base
-        return self.limits(
-            base, ("" if all(len(index) == 1 for index in indices) and indices != ["k", "l"] else ",").join(indices)
-        )
+        if node.args[0].is_Symbol and node.args[0].name in self.indexed_above:
+            return self.numbered(self._with_indices(base, indices[1:]), indices[0])
+        return self._with_indices(self.fence(base) if re.search(r"_(\{\w*\}|\w)$", base) else base, indices)
+
+    def _with_indices(self, base: str, indices: list[str]) -> str:
+        joint = "" if all(len(index) == 1 for index in indices) and indices != ["k", "l"] else ","
+        return self.limits(base, joint.join(indices)) if indices else base
+
+    def _Labelled(self, node: Expr) -> str:
+        is_typed_above = isinstance(node.args[0], Raised) and isinstance(node.args[1], Element)
+        return self(node.args[is_typed_above and "x_i" in self.notation])
 
     def _Enclosed(self, node: Expr) -> str:
         return self.fence(self(node.args[0]))
@@ -132,7 +139,7 @@ class MatrixPrinter(Printer):
     def _log(self, node: Expr) -> str:
         argument = node.args[0]
         if isinstance(argument, Determinant) and len(node.args) == 1 and not self._brackets_logs:
-            return f"{self.function_name('log')} {self(argument)}"
+            return f"{self.natural_log} {self(argument)}"
         return super()._log(node)
 
     def _Identity(self, node: Expr) -> str:

@@ -37,10 +37,18 @@ _GREEK_FUNCTIONS = {
 
 class Printer(ABC):
     def __init__(
-        self, variables: Collection[Symbol] = (), gamma_is_taken: bool = False, decimals: bool = False
+        self,
+        variables: Collection[Symbol] = (),
+        gamma_is_taken: bool = False,
+        decimals: bool = False,
+        notation: Collection[str] = (),
+        indexed_above: Collection[str] = (),
     ) -> None:
-        """With `decimals`, for users who typed them, a fraction that stands alone and terminates is written as one."""
-        self.decimals = decimals
+        """With `decimals`, for users who typed them, a fraction that stands alone and terminates is written as one.
+
+        `notation` holds the spellings of a `Style`, and `indexed_above` the letters that are written as x⁽ⁱ⁾.
+        """
+        self.decimals, self.notation, self.indexed_above = decimals, notation, indexed_above
         self.variables = frozenset(variables)
         self._printed: dict[Hashable, str] = {}
         self.in_script = self._brackets_logs = False
@@ -83,6 +91,10 @@ class Printer(ABC):
     @abstractmethod
     def starred(self, name: str) -> str: ...
 
+    @abstractmethod
+    def numbered(self, datum: str, index: str) -> str:
+        """x⁽ⁱ⁾"""
+
     def fraction_is_clear(self) -> bool:
         """Whether a fraction needs no brackets beside another factor."""
         return True
@@ -120,11 +132,18 @@ class Printer(ABC):
             return self.raised(self.symbol(name[:-2]), S(2))
         if name.endswith("_star"):
             return self.starred(self.symbol(name.removesuffix("_star")))
+        if datum := self._datum(name):
+            return self.numbered(self.letter(datum[1]), datum[2])
         stem, *marks = name.split("_")
         if numbered := re.fullmatch(r"([A-Za-z]+)([0-9]+)", stem):
             stem, marks = numbered[1], [numbered[2], *marks]
         accent = next((mark for mark in marks if mark in ("hat", "bar", "tilde")), "")
         return self.letter(stem, "".join(mark for mark in marks if mark != accent), accent)
+
+    def _datum(self, name: str) -> re.Match[str] | None:
+        """The letter and the index of a name that has its index above."""
+        found = re.fullmatch(r"([A-Za-z]+)_([1-9][0-9]*|[ijkmnN])", name) if self.indexed_above else None
+        return found if found and found[1] in self.indexed_above else None
 
     def terms(self, total: Expr) -> list[str]:
         """Each term with the sign before it."""
@@ -309,9 +328,13 @@ class Printer(ABC):
 
     _ComplexInfinity = _NaN
 
+    @property
+    def natural_log(self) -> str:
+        return self.function_name("ln" if r"\ln" in self.notation else "log")
+
     def _log(self, node: Expr) -> str:
         argument, *base = node.args
-        name = self.limits(self.function_name("log"), self(base[0])) if base else self.function_name("log")
+        name = self.limits(self.function_name("log"), self(base[0])) if base else self.natural_log
         is_clear = self.is_atom(argument) or (self.fraction_is_clear() and self._is_fraction(argument))
         return f"{name} {self(argument)}" if is_clear and not self._brackets_logs else self.call(name, argument)
 

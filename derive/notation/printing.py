@@ -69,15 +69,16 @@ _FENCES = {
     "floor": ((r"\lfloor ", r"\rfloor "), "⌊⌋"),
     "ceil": ((r"\lceil ", r"\rceil "), "⌈⌉"),
 }
-_LATEX_FUNCTIONS = re.compile(r"log|exp|max|min|det|(arc)?(sin|cos|tan)|sinh|cosh|tanh|sec|csc|cot")
+_LATEX_FUNCTIONS = re.compile(r"log|ln|exp|max|min|det|(arc)?(sin|cos|tan)|sinh|cosh|tanh|sec|csc|cot")
 _TALL = re.compile(r"\\(frac|int|sum|prod|binom|left|begin|Big)")
-_BARE_LOG = re.compile("log[₀-₉]* ")
+_BARE_LOG = re.compile("(log[₀-₉]*|ln) ")
+_INDEX_ABOVE = re.compile(r"\^\{\([^(){}]*\)\}$")
 _LONGEST_EXPONENT = 34
 
 
 class Latex(MatrixPrinter):
     def mark(self, name: str) -> str:
-        return _MARKS[name][0]
+        return "E" if name == "E" and "E" in self.notation else _MARKS[name][0]
 
     def letter(self, stem: str, index: str = "", accent: str = "") -> str:
         shown = _latex_word(stem)
@@ -114,7 +115,14 @@ class Latex(MatrixPrinter):
     def raised(self, base: str, exponent: Expr) -> str:
         if base == "e" and not self.in_script and _is_long(exponent, self):
             return self.call(r"\exp", exponent)
-        return f"{base}^{{{self.script(exponent)}}}"
+        return f"{self._free_above(base)}^{{{self.script(exponent)}}}"
+
+    def numbered(self, datum: str, index: str) -> str:
+        return f"{datum}^{{({index})}}"
+
+    def _free_above(self, base: str) -> str:
+        """TeX takes no second superscript."""
+        return self.fence(base) if _INDEX_ABOVE.search(base) else base
 
     def root(self, radicand: Expr) -> str:
         return rf"\sqrt{{{self(radicand)}}}"
@@ -126,10 +134,10 @@ class Latex(MatrixPrinter):
         return f"{sign}_{{{below}}}" + (f"^{{{above}}}" if above else "")
 
     def starred(self, name: str) -> str:
-        return f"{name}^{{*}}"
+        return f"{self._free_above(name)}^{{*}}"
 
     def turned(self, base: str) -> str:
-        return rf"{base}^{{\top}}"
+        return self._free_above(base) + ("^{T}" if "^T" in self.notation else r"^{\top}")
 
     def plain_words(self, words: str) -> str:
         return rf"\text{{ {words}}}"
@@ -163,6 +171,7 @@ def _is_long(exponent: Expr, printer: Printer) -> bool:
 _SUPERSCRIPTS = str.maketrans("0123456789−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
 _SUBSCRIPTS = str.maketrans("0123456789inmjkl", "₀₁₂₃₄₅₆₇₈₉ᵢₙₘⱼₖₗ")
 _RAISED_SIZES = dict(zip("dkmnpDKMN", "ᵈᵏᵐⁿᵖᴰᴷᴹᴺ", strict=True))
+_RAISED_INDICES = _SUPERSCRIPTS | str.maketrans({**_RAISED_SIZES, "i": "ⁱ", "j": "ʲ", "l": "ˡ"})
 _ACCENTS = {"": "", "hat": "\u0302", "bar": "\u0304", "tilde": "\u0303"}
 _SHORT = re.compile(r"[^\W\d_][₀-₉ᵢⱼₖₗₘ]*[⁻⁰¹²³⁴-⁹]*ᵀ?")
 
@@ -204,7 +213,7 @@ class Text(MatrixPrinter):
         return f"{f'({top})' if _BARE_LOG.match(above[-1]) else top}/{bottom if bare else self.fence(bottom)}"
 
     def raised(self, base: str, exponent: Expr) -> str:
-        shown = self.script(exponent)
+        shown, base = self.script(exponent), self._free_above(base)
         if base == "ℝ" and all(part in _RAISED_SIZES or part.isdigit() for part in shown.split("×")):
             return base + "ˣ".join(_RAISED_SIZES.get(part, part.translate(_SUPERSCRIPTS)) for part in shown.split("×"))
         if re.fullmatch("−?[0-9]+", shown):
@@ -228,7 +237,13 @@ class Text(MatrixPrinter):
         return f"{name}*"
 
     def turned(self, base: str) -> str:
-        return base + "ᵀ"
+        return self._free_above(base) + "ᵀ"
+
+    def numbered(self, datum: str, index: str) -> str:
+        return f"{datum}⁽{index.translate(_RAISED_INDICES)}⁾"
+
+    def _free_above(self, base: str) -> str:
+        return self.fence(base) if base.endswith("⁾") else base
 
     def plain_words(self, words: str) -> str:
         return words

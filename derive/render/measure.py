@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from itertools import accumulate
+from itertools import zip_longest
+from typing import NamedTuple
 
 from derive.notation.vocabulary import GREEK
 
-_TOKEN = re.compile(r"\\(?:left|right|[Bb]igg?[lr]|begin|end)(?:\\[a-z]+ ?|\\.|\{\w+\}|.)|\\[A-Za-z]+|\\.|.", re.DOTALL)
+_TOKEN = re.compile(r"\\(?:left|right|[Bb]igg?[lr]|begin|end)(?![a-z])(?:\\[a-z]+ ?|\\.|\{\w+\}|.)|\\[A-Za-z]+|\\\\\[\w+\]|\\.|.", re.DOTALL)
 # In ems, from Computer Modern.
-_RELATIONS = {"=", "<", ">", r"\le", r"\ge", r"\ne", r"\sim", r"\approx", r"\in", r"\to", r"\Rightarrow", r"\propto"}
+_RELATIONS = {"=", "<", ">", r"\le", r"\ge", r"\ne", r"\sim", r"\approx", r"\in", r"\to", r"\leftarrow", r"\propto"}
 _SPACED = {"+": 1.22, "-": 1.22, r"\times": 1.22, r"\cdot": 0.72, r"\mid": 0.84} | dict.fromkeys(_RELATIONS, 1.34)
 _WIDTHS = {
     **dict.fromkeys((" ", "&", r"\mathrm", r"\mathbb", r"\mathbf", r"\hat", r"\bar", r"\tilde", r"\textstyle"), 0.0),
@@ -36,6 +37,15 @@ _WIDTHS = {
     r"\operatorname": 0.2,
 }
 _SCRIPT, _SIZED_BRACKET = 0.76, 0.8
+# Where a line may start, best first. A comma ends the line before.
+_BREAKS = (_RELATIONS - {r"\in"}, {","}, {"+", "-"}, {r"\cdot", r"\odot"})
+_ENDS_FACTOR = re.compile(r"(\)|\]|\\binom\{.*\})(\^\{[^{}]*\})?( |\\,)$")
+_FACTORS = ("(", r"\left(", r"\frac", r"\binom", r"\exp", r"\Gamma", r"\sum", r"\prod", r"\int")
+_OPENS = re.compile(r"[{(\[]|\\(\{|lfloor|lceil|left(?![a-z])|begin|Bigl)")
+_CLOSES = re.compile(r"[})\]]|\\(\}|rfloor|rceil|right(?![a-z])|end|Bigr)")
+_BARS = ("|", r"\|")
+# What a line costs, and what each bracket that it starts inside adds.
+_LINE_COST, _BRACKET_COST = 10, 8
 
 
 def width_of(latex: str) -> float:
@@ -48,28 +58,42 @@ def _group(tokens: Iterator[str], is_script: bool) -> float:
 
 
 def _run(tokens: Iterator[str], is_script: bool) -> float:
-    """The width up to the closing brace, or of the widest row."""
-    widest = width = script = 0.0
+    """The width up to the closing brace."""
+    width = script = 0.0
     for token in tokens:
-        if token == "}" or token.startswith(r"\end"):
+        if token == "}":
             break
         if token in ("^", "_"):
             size = _SCRIPT * _group(tokens, True) + 0.05
             width, script = width + max(0.0, size - script), size
             continue
         script = 1.45 if token in (r"\sum", r"\prod") else 0.0
-        if token == "\\\\":
-            widest, width = max(widest, width), 0.0
+        width += _token(token, tokens, is_script)
+    return width
+
+
+def _columns(tokens: Iterator[str]) -> float:
+    """Of a matrix or of cases, up to its end: the widest cell of each column, and a gap for each."""
+    rows: list[list[list[str]]] = [[[]]]
+    depth = 0
+    for token in tokens:
+        depth += token.startswith(r"\begin") - token.startswith(r"\end")
+        if depth < 0:
+            break
+        if depth == 0 and token.startswith("\\\\"):
+            rows.append([[]])
+        elif depth == 0 and token == "&":
+            rows[-1].append([])
         else:
-            width += _token(token, tokens, is_script)
-    return max(widest, width)
+            rows[-1][-1].append(token)
+    return sum(1 + max(_run(iter(cell), False) for cell in column) for column in zip_longest(*rows, fillvalue=()))
 
 
 def _token(token: str, tokens: Iterator[str], is_script: bool) -> float:
     if token == "{":
         return _run(tokens, is_script)
     if token.startswith(r"\begin"):
-        return _run(tokens, is_script) + 2.5
+        return _columns(tokens) + (0.7 if "cases" in token else 1.0)
     if token in (r"\frac", r"\binom"):
         return max(_group(tokens, is_script), _group(tokens, is_script)) + (0.3 if token == r"\frac" else 1.5)
     if token == r"\text":
@@ -86,58 +110,98 @@ def _token(token: str, tokens: Iterator[str], is_script: bool) -> float:
     return 0.8 if token.isupper() else 0.53
 
 
+class _Piece(NamedTuple):
+    latex: str
+    # How bad it is to start a line here, and the sign that such a line needs.
+    cost: float = 0
+    lead: str = ""
+
+
 def cut(latex: str, room: float) -> list[str]:
-    """Pieces that each begin with a sign, cut inside brackets only where a piece would not fit otherwise."""
-    tokens = _TOKEN.findall(latex)
-    for signs in (("+", "-"), (r"\cdot",)):
-        if len(pieces := _split(tokens, signs)) > 1:
-            return [part for piece in pieces for part in ([piece] if width_of(piece) <= room else cut(piece, room))]
-    opened = _with_fixed_brackets(tokens)
-    opened = _with_numerator_beside(tokens) if opened == latex else opened
-    return [latex] if opened == latex else cut(opened, room)
+    """Pieces between which a line may break, cut inside brackets only where a piece would not fit otherwise."""
+    return [piece.latex for piece in _pieces(_Piece(latex), room, 0)]
 
 
-def _step(token: str) -> int:
-    opens = token in ("{", "(", "[") or token.startswith((r"\left", r"\begin", r"\Bigl"))
-    return 1 if opens else -(token in ("}", ")", "]") or token.startswith((r"\right", r"\end", r"\Bigr")))
+def lines_of(latex: str, room: float) -> list[str]:
+    """The formula on few and even lines, broken as far outside its brackets as can be. Later lines are indented."""
+    if width_of(latex) <= room:
+        return [latex]
+    pieces = _pieces(_Piece(latex), room - 1, 0)
+    widths = [width_of(piece.latex) for piece in pieces]
+    # The cheapest way to set the pieces before each place.
+    best: list[tuple[float, list[str]]] = [(0, [])]
+    for end in range(1, len(pieces) + 1):
+        ways, width = [], 0.0
+        for start in reversed(range(end)):
+            width += widths[start]
+            slack = room - bool(start) - width_of(pieces[start].lead) - width
+            if slack < 0 and ways:
+                break
+            ways.append((best[start][0] + _LINE_COST + pieces[start].cost + 3 * (slack / room) ** 2, start))
+        cost, start = min(ways)
+        line = pieces[start].lead + "".join(piece.latex for piece in pieces[start:end])
+        best.append((cost, [*best[start][1], line.strip()]))
+    return best[-1][1]
 
 
-def _split(tokens: list[str], signs: tuple[str, ...]) -> list[str]:
-    pieces, depth = [""], 0
-    for index, token in enumerate(tokens):
-        if depth == 0 and token in signs and index > 1 and tokens[index - 1] == " " and pieces[-1].strip():
-            pieces.append("")
-        depth += _step(token)
-        pieces[-1] += token
-    return pieces
+def _pieces(whole: _Piece, room: float, cost: float) -> list[_Piece]:
+    tokens = _TOKEN.findall(whole.latex)
+    depths = _depths(tokens)
+    outside = [at for at in range(2, len(tokens)) if depths[at] == 0 and tokens[at - 1] in (" ", r"\,")]
+    kinds = [[at for at in outside if (tokens[at - 2] if "," in signs else tokens[at]) in signs] for signs in _BREAKS]
+    kinds.append([at for at in outside if tokens[at] in _FACTORS and _ENDS_FACTOR.search("".join(tokens[:at]))])
+    for rank, starts in enumerate(kinds):
+        if starts:
+            texts = ["".join(tokens[a:b]) for a, b in zip([0, *starts], [*starts, len(tokens)], strict=True)]
+            lead = r"\cdot " * (rank == len(_BREAKS))
+            parts = [whole._replace(latex=texts[0]), *(_Piece(text, cost + rank, lead) for text in texts[1:])]
+            return [
+                piece
+                for part in parts
+                for piece in ([part] if width_of(part.latex) <= room else _pieces(part, room, cost + 1))
+            ]
+    opened = _with_fixed_brackets(tokens, depths) or _with_numerator_beside(tokens, depths)
+    return _pieces(whole._replace(latex=opened), room, cost + _BRACKET_COST) if opened else [whole]
 
 
-def _with_fixed_brackets(tokens: list[str]) -> str:
+def _depths(tokens: list[str]) -> list[int]:
+    """How many groups and brackets are open before each token, and after the last."""
+    opened: list[str] = []
+    depths = [0]
+    for token in tokens:
+        if token in _BARS and opened[-1:] == [token]:
+            opened.pop()
+        elif token in _BARS or _OPENS.match(token):
+            opened.append(token)
+        elif _CLOSES.match(token):
+            # A lone bar, as in KL(p ‖ q), ends with the bracket around it.
+            while opened and opened.pop() in _BARS:
+                pass
+        depths.append(len(opened))
+    return depths
+
+
+def _with_fixed_brackets(tokens: list[str], depths: list[int]) -> str | None:
     r"""The widest outermost pair as \biggl and \biggr, which unlike \left and \right may be on different lines."""
-    pairs, depth, start = [], 0, 0
-    for index, token in enumerate(tokens):
-        start = index if depth == 0 else start
-        depth += _step(token)
-        if depth == 0 and index > start and tokens[start][-1] in "([" and tokens[index + 1 : index + 2] != ["_"]:
-            pairs.append((start, index))
+    starts = [at for at in range(len(tokens)) if depths[at] == 0 < depths[at + 1] and tokens[at][-1] in "(["]
+    pairs = [(start, depths.index(0, start + 1) - 1) for start in starts if 0 in depths[start + 1 :]]
+    pairs = [(start, end) for start, end in pairs if tokens[end + 1 : end + 2] != ["_"]]
     if not pairs:
-        return "".join(tokens)
+        return None
     first, last = max(pairs, key=lambda pair: pair[1] - pair[0])
     size = "bigg" if len(tokens[first]) > 1 else "big"
     fixed = {first: rf"\{size}l{tokens[first][-1]}", last: rf"\{size}r{tokens[last][-1]}"}
+    # The space that was taken out before \left was never put in before these.
+    fixed |= {first - 1: ""} if tokens[first - 1 : first] == [r"\!"] else {}
     return "".join(fixed.get(index, token) for index, token in enumerate(tokens))
 
 
-def _with_numerator_beside(tokens: list[str]) -> str:
+def _with_numerator_beside(tokens: list[str], depths: list[int]) -> str | None:
     """A fraction cannot be broken, but 1/b · (a) can."""
-    if r"\frac" not in tokens:
-        return "".join(tokens)
-    start = tokens.index(r"\frac") + 1
-    depths = list(accumulate(map(_step, tokens[start:])))
-    middle = start + depths.index(0)
-    end = start + depths.index(0, middle - start + 1)
-    top = "".join(tokens[start + 1 : middle])
-    depth = sum(map(_step, tokens[:start]))
-    if top == "1" or depth or top.startswith(r"\partial"):
-        return "".join(tokens)
-    return "".join([*tokens[:start], "{1}", *tokens[middle + 1 : end + 1], rf"\bigl[{top}\bigr]", *tokens[end + 1 :]])
+    for start in (at + 1 for at, token in enumerate(tokens) if token == r"\frac" and depths[at] == 0):
+        middle = depths.index(0, start + 1)
+        end = depths.index(0, middle + 1)
+        top = "".join(tokens[start + 1 : middle - 1])
+        if top != "1" and not top.startswith(r"\partial"):
+            return "".join([*tokens[:start], "{1}", *tokens[middle:end], rf"\bigl[{top}\bigr]", *tokens[end:]])
+    return None

@@ -10,6 +10,7 @@ from sympy import Basic, Rational, S, Symbol, polygamma
 
 from derive.core.data import ELLIPSIS, Conditional, Listing, Sample, column_of
 from derive.core.facts import Facts
+from derive.core.forms import Element
 from derive.core.law import Law, Origin
 from derive.core.logic import MIRRORED, Compare, IsInteger, equation
 from derive.core.nodes import (
@@ -37,6 +38,10 @@ class Page:
     solution: Solution
     blocks: tuple[Block, ...]
     conditions: tuple[Basic, ...]
+    # The spellings of a `Style`.
+    notation: frozenset[str] = frozenset()
+    # The page that this one shows a part of.
+    whole: Page | None = None
 
     @property
     def unit(self) -> str:
@@ -47,10 +52,10 @@ class Page:
         return "" if self.solution.result in (S.NaN, S.Infinity, S.NegativeInfinity) else self.solution.unit
 
     def printer(self, dialect: type[Printer]) -> Printer:
-        return printer_for(self.solution, dialect)
+        return printer_for(self.solution, dialect, self.notation)
 
 
-def printer_for(solution: Solution, dialect: type[Printer]) -> Printer:
+def printer_for(solution: Solution, dialect: type[Printer], notation: frozenset[str] = frozenset()) -> Printer:
     variables = {symbol for law in solution.laws for symbol in (law.random, law.variable)}
     variables |= {solution.sample.datum} if solution.sample else set()
     variables |= set(map(stem_of, solution.calculation.variables)) if solution.calculation else set()
@@ -58,7 +63,26 @@ def printer_for(solution: Solution, dialect: type[Printer]) -> Printer:
         variables,
         gamma_is_taken=Symbol("gamma") in {*solution.parameters, *solution.values},
         decimals=solution.uses_decimals,
+        notation=notation,
+        indexed_above=_data_letters(solution) if "x^{(i)}" in notation else (),
     )
+
+
+def _data_letters(solution: Solution) -> set[str]:
+    """The letters whose first index counts observations, and not the entries of a vector."""
+    if (calculation := solution.calculation) is not None:
+        space, variables = calculation.space, set(map(stem_of, calculation.variables))
+        counts = {space.arrays[stem].axes[0] for stem in space.families if stem in space.arrays}
+        # With no vector for a variable, as in Σ (yᵢ − a − b xᵢ)², every list of numbers is data.
+        are_all_data = not counts and variables.isdisjoint(space.arrays)
+        lists = {stem: array.axes[0] for stem, array in space.arrays.items() if len(array.axes) == 1}
+        data = {stem for stem, length in lists.items() if are_all_data or length in counts} - variables
+        return {stem.name for stem in data | set(space.families)}
+    rows = [row.expression for block in solution.blocks if isinstance(block, Chain) for row in block.rows]
+    formulas = [*rows, *(law.random for law in solution.laws), *(solution.sample.columns if solution.sample else ())]
+    nodes = {node for formula in formulas for node in subexpressions(formula)}
+    letters = {column_of(node) for node in nodes if node.is_Symbol and node.name.endswith("_i")}
+    return letters | {str(node.args[0]) for node in nodes if isinstance(node, Element)}
 
 
 def words(prose: Prose, write: Callable[[Basic], str]) -> str:

@@ -2,51 +2,44 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from itertools import zip_longest
 
 from sympy import Basic, S
 
 from derive.core.data import Sample
+from derive.core.errors import InputError
 from derive.core.law import Law
 from derive.core.logic import Compare
 from derive.core.solution import Chain, Display, Prose, Table
 from derive.notation.printer import Printer
 from derive.notation.printing import Latex
-from derive.render.measure import cut, width_of
-from derive.render.page import Page, answers, family_call, formula_of, subject_of, words
+from derive.render import escaping
+from derive.render.measure import lines_of, width_of
+from derive.render.page import Page, answers, family_call, formula_of, subject_of
 
-# In ems: the text width of a plain article, less a margin for the roughness of the measure.
-_LINE = 33.5
-_GAP = 2.5
-_LATEX = {"words": "{}", "display": "\\[\n{}\n\\]", "rows": "\\begin{{align*}}\n{}\n\\end{{align*}}"}
-_MARKDOWN = {"words": "{}", "display": "$$\n{}\n$$", "rows": "$$\n\\begin{{aligned}}\n{}\n\\end{{aligned}}\n$$"}
-
-Aside = Callable[[Prose, Printer], str]
-
-
-def as_latex(page: Page, decimal: str | None) -> str:
-    comments = [f"% given: {declaration}" for declaration in declarations_of(page)]
-    return "\n".join([*comments, *(_LATEX[kind].format(part) for kind, part in _parts(page, decimal, _in_margin))])
+# In ems: the text width of a plain article.
+LINE = 34.5
+NARROWEST = 15
+# What is kept free for the roughness of the measure, and the space between a formula and what goes with it.
+_SLACK, _GAP = 1.0, 2.5
+_NEXT_LINE = " \\\\\n &\\quad "
+_TABLE_ROWS = 30
+# The sizes for what cannot be broken, with how wide each is beside the usual one.
+_SIZES = {r"\small": 0.93, r"\footnotesize": 0.86, r"\scriptsize": 0.79, r"\tiny": 0.68}
 
 
-def as_markdown(page: Page, decimal: str | None) -> str:
-    return "\n\n".join(_MARKDOWN[kind].format(part) for kind, part in _parts(page, decimal, _in_column))
+def as_latex(page: Page, decimal: str | None, width: float = LINE) -> str:
+    comments = [escaping.latex_comment(f"given: {line}") for line in declarations_of(page.whole or page)]
+    return "\n".join([*comments, *_InLatex(page, width).parts(decimal)])
 
 
-def _sentence(prose: Prose, show: Printer) -> str:
-    return words(prose, lambda formula: f"${show(formula)}$")
-
-
-def _in_margin(reason: Prose, show: Printer) -> str:
-    """amsmath sets a tag flush right, and moves it down a line where there is no room."""
-    return rf"\tag*{{\footnotesize {_sentence(reason, show)}}}"
-
-
-def _in_column(reason: Prose, show: Printer) -> str:
-    """Markdown's `aligned` allows no tags."""
-    texts = [rf"\text{{{text}}}" if text else "" for text in reason.template.split("{}")]
-    formulas = [rf"{{\textstyle {show(formula)}}}" for formula in reason.formulas]
-    return "&& " + "".join(text + formula for text, formula in zip(texts, [*formulas, ""], strict=True))
+def as_markdown(page: Page, decimal: str | None, width: float = LINE, github: bool = False) -> str:
+    comments = "\n".join(escaping.markdown_comment(f"given: {line}") for line in declarations_of(page.whole or page))
+    parts = (_OnGitHub if github else _InMarkdown)(page, width).parts(decimal)
+    return "\n\n".join(filter(None, [comments, *(part.strip() for part in parts)]))
 
 
 def law_as_text(block: Law | Sample, show: Printer) -> str:
@@ -79,85 +72,195 @@ def declarations_of(page: Page) -> list[str]:
     return [*(law_as_text(block, show) for block in stated), *map(show, (*named, *statements))]
 
 
-def _parts(page: Page, decimal: str | None, aside: Aside) -> list[tuple[str, str]]:
-    show = page.printer(Latex)
-    parts = []
-    for block in page.blocks:
-        if isinstance(block, Prose):
-            parts.append(("words", _sentence(block, show)))
-        elif isinstance(block, Table):
-            parts.append(("display", _table(block, show)))
+class _Setter(ABC):
+    """The layout that LaTeX and Markdown share."""
+
+    def __init__(self, page: Page, width: float) -> None:
+        if not width >= NARROWEST:
+            raise InputError(f"the width must be at least {NARROWEST}, and not {width:g}")
+        self.page, self.show, self.line = page, page.printer(Latex), width - _SLACK
+
+    @abstractmethod
+    def words(self, text: str) -> str: ...
+
+    @abstractmethod
+    def display(self, latex: str) -> str: ...
+
+    @abstractmethod
+    def aligned(self, rows: str) -> str: ...
+
+    @abstractmethod
+    def aside(self, reason: Prose) -> str: ...
+
+    def inline(self, latex: str) -> str:
+        return f"${latex}$"
+
+    def fitted(self, latex: str, room: float) -> str:
+        """What is to be done with a line that is too wide and cannot be broken. A screen can scroll."""
+        return latex
+
+    def parts(self, decimal: str | None) -> Iterator[str]:
+        for block in self.page.blocks:
+            if isinstance(block, Prose):
+                yield self.sentence(block)
+            elif isinstance(block, Table):
+                yield from map(self.display, self._tables(block))
+            elif isinstance(block, Display):
+                yield self.display(self._formula(block))
+            else:
+                yield self.aligned(self._chain(block))
+        yield from self._box(decimal)
+
+    def sentence(self, prose: Prose) -> str:
+        formulas = (self.inline(self.show(formula)) for formula in prose.formulas)
+        return "".join(self.words(text) + formula for text, formula in zip_longest(_texts(prose), formulas, fillvalue=""))
+
+    def _lines(self, latex: str, room: float) -> list[str]:
+        return [self.fitted(line, room - bool(at)) for at, line in enumerate(lines_of(latex, room))]
+
+    def _stacked(self, latex: str, room: float) -> str:
+        first, *rest = self._lines(latex, room)
+        return rf"\begin{{aligned}}&{_NEXT_LINE.join([first, *rest])}\end{{aligned}}" if rest else first
+
+    def _formula(self, display: Display) -> str:
+        formula = self.show(display.formula)
+        if display.where is S.true:
+            return self._stacked(formula, self.line)
+        where = self.show(display.where)
+        if width_of(formula) + width_of(where) + _GAP <= self.line:
+            return rf"{formula}, \qquad {where}"
+        lines = (*self._lines(formula + ",", self.line), *self._lines(where, self.line))
+        return r"\begin{gathered} " + r" \\ ".join(lines) + r" \end{gathered}"
+
+    def _related(self, subject: str, rows: list[tuple[str, str, str]], room: float) -> list[str]:
+        """Rows of a sign, a formula and what ends the row, aligned at the sign. A wide subject stands above them."""
+        beside = room - width_of(subject) - 1.5
+        is_cramped = any(width_of(line) > beside for _, formula, _ in rows for line in lines_of(formula, beside))
+        stands_alone = bool(subject) and (width_of(subject) > room / 3 or is_cramped)
+        written = ["&" + _NEXT_LINE.join(self._lines(subject, room))] if stands_alone else []
+        for sign, formula, end in rows:
+            lines = self._lines(formula, room - 1.5 if stands_alone else beside)
+            written.append(f"{'' if written else subject} &{sign} {_NEXT_LINE.join(lines)}{end}")
+        return written
+
+    def _chain(self, chain: Chain) -> str:
+        show, rows = self.show, []
+        for index, row in enumerate(chain.rows):
+            follows = show.mark("implies") + r"\;" if index else r"\phantom{\Rightarrow\;}"
+            sign = follows if chain.subject is None else show.mark(row.sign)
+            rows.append((sign, show(row.expression), f" {self.aside(row.reason)}"))
+        return " \\\\\n".join(self._related("" if chain.subject is None else show(chain.subject), rows, self.line))
+
+    def _box(self, decimal: str | None) -> Iterator[str]:
+        page = self.page
+        unit = rf" \text{{ {page.unit}}}" if page.unit else ""
+        found, room = answers(page.solution, decimal), self.line - 1 - width_of(unit)
+        final = self.show(found[0])
+        is_one_line = not found[1:] and width_of(final) <= room
+        if is_one_line:
+            final += unit
         else:
-            parts.append(
-                ("display", _display(block, show))
-                if isinstance(block, Display)
-                else ("rows", _chain(block, show, aside))
-            )
-    solution = page.solution
-    unit = rf" \text{{ {page.unit}}}" if page.unit else ""
-    lines = [_answer(each, show, bool(solution.answers[1:])) for each in answers(solution, decimal)]
-    final = r" \\ ".join(lines) + unit
-    boxed = (
-        rf"\boxed{{\begin{{aligned}}{final}\end{{aligned}}}}"
-        if "&" in final.split(r"\begin")[0]
-        else rf"\boxed{{{final}}}"
-    )
-    where = r" \text{ and } ".join(map(show, page.conditions))
-    if where and width_of(final) + width_of(where) + 2 * _GAP > _LINE:
-        return [*parts, ("display", boxed), ("words", f"for ${where}$.")]
-    return [*parts, ("display", boxed + (rf" \qquad \text{{for }} {where}" if where else ""))]
+            rows = " \\\\\n".join(row for answer in found for row in self._answer(answer, room))
+            final = rf"\begin{{aligned}}{rows}{unit}\end{{aligned}}"
+        where = r" \text{ and } ".join(map(self.show, page.conditions))
+        is_beside = bool(where) and is_one_line and width_of(final) + width_of(where) + 2 * _GAP <= self.line
+        yield self.display(rf"\boxed{{{final}}}" + rf" \qquad \text{{for }} {where}" * is_beside)
+        if where and not is_beside:
+            yield self.sentence(Prose("for ") + Prose.listing(list(page.conditions)) + ".")
+
+    def _answer(self, answer: Basic, room: float) -> list[str]:
+        if not isinstance(answer, Compare):
+            return ["&" + _NEXT_LINE.join(self._lines(self.show(answer), room))]
+        subject, *sides = map(self.show, answer.operands)
+        rows = [(self.show.mark(sign), side, "") for sign, side in zip(answer.operators, sides, strict=True)]
+        if width_of(self.show(answer)) <= room:
+            return [f"{subject} &" + " ".join(f"{sign} {side}" for sign, side, _ in rows)]
+        return self._related(subject, rows, room)
+
+    def _tables(self, table: Table) -> Iterator[str]:
+        """In as many parts as it takes to fit across a line and down a page. Each has the first row and column."""
+        cell_room = self.line / 2
+        rows = [[lines_of(self.show(cell), cell_room) for cell in row] for row in (table.heads, *table.rows)]
+        widths = [1 + max(width_of(line) for cell in column for line in cell) for column in zip(*rows, strict=True)]
+        groups = [[0]]
+        for column in range(1, len(widths)):
+            if groups[-1][1:] and sum(widths[each] for each in (*groups[-1], column)) > self.line:
+                groups.append([0])
+            groups[-1].append(column)
+        for group in groups:
+            heads, *body = ([row[column] for column in group] for row in rows)
+            for start in range(0, len(body), _TABLE_ROWS):
+                yield _array(heads, body[start : start + _TABLE_ROWS])
 
 
-def _answer(final: Basic, show: Printer, is_aligned: bool) -> str:
-    if not isinstance(final, Compare):
-        return "&" * is_aligned + show(final)
-    if width_of(show(final)) + _GAP <= _LINE and not is_aligned:
-        return show(final)
-    subject, result, *decimal = final.operands
-    lines = _broken(result, show, _LINE - width_of(show(subject)) - 2 * _GAP)
-    joint = r" \\ &" if width_of(show(final)) + _GAP > _LINE else " "
-    rounded = "".join(f"{joint}{show.mark(final.operators[1])} {show(digits)}" for digits in decimal)
-    return f"{show(subject)} &{show.mark(final.operators[0])} " + r" \\ &\quad ".join(lines) + rounded
+def _array(heads: list[list[str]], rows: list[list[list[str]]]) -> str:
+    """Each cell is a list of lines."""
+    head, *body = (r" \\ ".join(map(" & ".join, zip_longest(*row, fillvalue=""))) for row in (heads, *rows))
+    # Without a strut, fractions touch those of the next row.
+    strut = r"\vphantom{\Big|}" * any(r"\frac" in row for row in body)
+    lines = " \\\\\n".join(strut + row for row in body)
+    return f"\\begin{{array}}{{{'r' * len(heads)}}}\n{head} \\\\ \\hline\n{lines}\n\\end{{array}}"
 
 
-def _table(table: Table, show: Printer) -> str:
-    heads, *rows = (" & ".join(map(show, row)) for row in (table.heads, *table.rows))
-    body = " \\\\\n".join(rows)
-    return f"\\begin{{array}}{{{'r' * len(table.heads)}}}\n{heads} \\\\ \\hline\n{body}\n\\end{{array}}"
+def _texts(prose: Prose) -> list[str]:
+    """The words around its formulas."""
+    return prose.template.format(*"\0" * len(prose.formulas)).split("\0")
 
 
-def _display(display: Display, show: Printer) -> str:
-    formula = show(display.formula)
-    if display.where is S.true:
-        return formula
-    where = show(display.where)
-    if width_of(formula) + width_of(where) + _GAP > _LINE:
-        return rf"\begin{{gathered}} {formula}, \\ {where} \end{{gathered}}"
-    return rf"{formula}, \qquad {where}"
+class _InLatex(_Setter):
+    def words(self, text: str) -> str:
+        return escaping.latex_words(text)
+
+    def display(self, latex: str) -> str:
+        return f"\\[\n{latex}\n\\]"
+
+    def aligned(self, rows: str) -> str:
+        return f"\\begin{{align*}}\n{rows}\n\\end{{align*}}"
+
+    def aside(self, reason: Prose) -> str:
+        """amsmath sets a tag flush right, and moves it down a line where there is no room."""
+        sentence = self.sentence(reason)
+        width = 0.48 * len(reason.template) + sum(width_of(self.show(formula)) for formula in reason.formulas)
+        if width * _SIZES[r"\footnotesize"] > self.line:
+            sentence = rf"\parbox[t]{{0.9\linewidth}}{{\raggedleft {sentence}}}"
+        return rf"\tag*{{\footnotesize {sentence}}}"
+
+    def fitted(self, latex: str, room: float) -> str:
+        excess = width_of(latex) / (room + _SLACK)
+        # A bracket that is closed on another line would not be read back from inside a text.
+        if excess <= 1 or len(re.findall(r"\\bigg?l", latex)) != len(re.findall(r"\\bigg?r", latex)):
+            return latex
+        size = next((name for name, scale in _SIZES.items() if excess * scale <= 1), r"\tiny")
+        return rf"\text{{{size}$\displaystyle {latex}$}}"
 
 
-def _chain(chain: Chain, show: Printer, aside: Aside) -> str:
-    subject = "" if chain.subject is None else show(chain.subject)
-    stands_alone = width_of(subject) > _LINE / 3
-    room = _LINE - (0 if stands_alone else width_of(subject)) - 1.5
-    written = [f"&{subject}"] * stands_alone
-    for index, row in enumerate(chain.rows):
-        sign = show.mark(row.sign) if subject else show.mark("implies") + r"\;" if index else r"\phantom{\Rightarrow\;}"
-        formula = " \\\\\n &\\quad ".join(_broken(row.expression, show, room))
-        written.append(
-            f"{subject if index == 0 and not stands_alone else ''} &{sign} {formula} {aside(row.reason, show)}"
-        )
-    return " \\\\\n".join(written)
+class _InMarkdown(_Setter):
+    def words(self, text: str) -> str:
+        return escaping.markdown_words(text)
+
+    def display(self, latex: str) -> str:
+        return f"$$\n{latex}\n$$"
+
+    def aligned(self, rows: str) -> str:
+        return self.display(f"\\begin{{aligned}}\n{rows}\n\\end{{aligned}}")
+
+    def aside(self, reason: Prose) -> str:
+        """Markdown's `aligned` allows no tags."""
+        texts = [text and rf"\text{{{escaping.latex_words(text)}}}" for text in _texts(reason)]
+        formulas = [rf"{{\textstyle {self.show(formula)}}}" for formula in reason.formulas]
+        return "&& " + "".join(text + formula for text, formula in zip(texts, [*formulas, ""], strict=True))
 
 
-def _broken(expression: Basic, show: Printer, room: float) -> list[str]:
-    """The expression on as few lines as fit, broken before a plus or minus sign."""
-    whole = show(expression)
-    if width_of(whole) <= room:
-        return [whole]
-    lines = [""]
-    for piece in cut(whole, room - 1):
-        if lines[-1] and width_of(lines[-1] + piece) > room - 1:
-            lines.append("")
-        lines[-1] += piece
-    return lines
+class _OnGitHub(_InMarkdown):
+    r"""GitHub reads Markdown first, which eats the backslash of \, and \{ unless the formula is marked as code."""
+
+    def inline(self, latex: str) -> str:
+        return f"$`{_without_operator_names(latex)}`$"
+
+    def display(self, latex: str) -> str:
+        return f"```math\n{_without_operator_names(latex)}\n```"
+
+
+def _without_operator_names(latex: str) -> str:
+    """GitHub refuses the command."""
+    return re.sub(r"\\operatorname\{(\w+)\}", r"\\mathop{\\mathrm{\1}}\\nolimits ", latex)
