@@ -46,11 +46,13 @@ from derive.core.errors import CannotDerive, InputError
 if TYPE_CHECKING:
     from derive.api.checking import Report
     from derive.api.derivation import Derivation, Step
+    from derive.api.filling import Filling, fill
     from derive.api.verification import Verification
 
 __all__ = [
     "CannotDerive",
     "Derivation",
+    "Filling",
     "InputError",
     "Report",
     "Step",
@@ -66,6 +68,7 @@ __all__ = [
     "descend",
     "entropy",
     "evidence",
+    "fill",
     "fisher",
     "grad",
     "hessian",
@@ -91,8 +94,15 @@ __all__ = [
     "variance",
 ]
 
-# These need SymPy, which is imported only when the first question is asked.
-_LAZY = {"Report": "checking", "Derivation": "derivation", "Step": "derivation", "Verification": "verification"}
+# These are slow to import, and so wait until they are used.
+_LAZY = {
+    "Report": "checking",
+    "Derivation": "derivation",
+    "Step": "derivation",
+    "Verification": "verification",
+    "Filling": "filling",
+    "fill": "filling",
+}
 
 
 def __getattr__(name: str) -> Any:

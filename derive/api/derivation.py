@@ -6,20 +6,28 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from html import escape
 from math import isfinite
-from typing import TYPE_CHECKING, Any
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Unpack
 
 from sympy import Basic, S, Symbol, sstr
 
 from derive.api.standard import to_sympy
+from derive.api.styling import format_of
+from derive.core.errors import InputError
 from derive.core.exact import substitute
 from derive.core.forms import Grid
 from derive.core.limits import DEADLINE_SECONDS, OutOfTime, within
 from derive.core.logic import equation
 from derive.core.nodes import depends
 from derive.core.solution import ESTIMATION, Chain, Row, Solution
+from derive.core.style import LINE, Options, Style
 from derive.notation.printer import Printer
 from derive.notation.printing import Latex, Text
+from derive.render.escaping import markdown_words
+from derive.render.excerpt import excerpt
 from derive.render.page import Page, arrange, words
 from derive.render.terminal import WIDTH, as_text
 from derive.render.typeset import as_latex, as_markdown
@@ -157,15 +165,49 @@ class Derivation:
             return generate_estimator(self.solution, self.solution.sample, self.verb)
         return generate(self.solution, self.verb)
 
-    def text(self, width: int = WIDTH) -> str:
-        return as_text(self._page, self.decimal, width)
+    def _shown(self, options: Options) -> Page:
+        return excerpt(self._page, Style.of(**options))
 
-    def latex(self) -> str:
-        """A fragment for amsmath and amssymb, headed by `% given:` comments."""
-        return as_latex(self._page, self.decimal)
+    def text(self, width: int = WIDTH, **options: Unpack[Options]) -> str:
+        """For a terminal. Like the other ways to print, it takes `detail`, `hint` and `notation`."""
+        return as_text(self._shown(options), self.decimal, width)
 
-    def markdown(self) -> str:
-        return as_markdown(self._page, self.decimal)
+    def latex(self, *, width: float = LINE, **options: Unpack[Options]) -> str:
+        """A fragment for amsmath and amssymb, headed by `% given:` comments. `width` is in ems."""
+        return as_latex(self._shown(options), self.decimal, width)
+
+    def markdown(self, *, width: float = LINE, github: bool = False, **options: Unpack[Options]) -> str:
+        """With formulas between dollar signs, or with `github` in the fences that GitHub leaves intact."""
+        return as_markdown(self._shown(options), self.decimal, width, github)
+
+    def html(self, **options: Unpack[Options]) -> str:
+        """A fragment in which each formula is plain text, with its LaTeX in `data-tex`."""
+        from derive.render.html import as_html
+
+        return as_html(self._shown(options), self.decimal)
+
+    def document(self, form: str, *, width: float = LINE, github: bool = False, **options: Unpack[Options]) -> str:
+        """A complete file with a heading, in the format latex, markdown or html."""
+        from derive.render import complete, html
+
+        title = self.solution.title
+        if form == "latex":
+            return complete.latex_document(title, self.latex(width=width, **options))
+        if form == "markdown":
+            return f"# {markdown_words(title)}\n\n{self.markdown(width=width, github=github, **options)}\n"
+        if form == "html":
+            return html.document(title, f"<h1>{escape(title)}</h1>\n{self.html(**options)}") + "\n"
+        raise InputError(f"a document is in latex, markdown or html, and not in {form!r}")
+
+    def save(
+        self, path: str | PathLike[str], *, width: float = LINE, github: bool = False, **options: Unpack[Options]
+    ) -> None:
+        """Write a complete .tex, .pdf, .md or .html file."""
+        from derive.documents.writing import write_atomically
+        from derive.render.complete import pdf_of
+
+        text = self.document(format_of(path), width=width, github=github, **options)
+        write_atomically(Path(path), pdf_of(text) if Path(path).suffix.lower() == ".pdf" else text.encode())
 
     def json(self, verification: Verification | None = None) -> str:
         text, latex = self._page.printer(Text), self._page.printer(Latex)

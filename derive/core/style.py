@@ -11,6 +11,9 @@ from derive.core.errors import InputError, Place
 
 Detail = Literal["full", "brief", "answer"]
 DETAILS: tuple[Detail, ...] = get_args(Detail)
+# In ems: the text width of a plain article.
+LINE = 34.5
+NARROWEST, WIDEST = 15, 1000
 # Each habit of notation, with its spellings.
 _HABITS = {
     "expectation": (r"\mathbb{E}", "E"),
@@ -46,6 +49,12 @@ class Style:
             raise InputError("a hint holds back the answer, so it cannot go with the answer only")
         listed = notation if isinstance(notation, list | tuple) else [notation or ""]
         return cls(detail, hint, _spellings(" ".join(map(str, listed))))
+
+
+def checked_width(width: float) -> float:
+    if not (isinstance(width, int | float) and NARROWEST <= width <= WIDEST):
+        raise InputError(f"the width must be from {NARROWEST} to {WIDEST}, and not {width}")
+    return width
 
 
 def _bare(spelling: str) -> str:

@@ -28,7 +28,7 @@ def latex_words(text: str) -> str:
 def _latex_character(character: str) -> str:
     if character in _LATEX or " " <= character <= "~":
         return _LATEX.get(character, character)
-    letter, *marks = unicodedata.normalize("NFD", character)
+    letter, *marks = list(unicodedata.normalize("NFD", character))
     if letter.isascii() and len(marks) == 1 and marks[0] in _ACCENTS:
         return f"\\{_ACCENTS[marks[0]]}{{{letter}}}"
     return " " if character.isspace() else f"[U+{ord(character):04X}]"

@@ -9,7 +9,10 @@ from typing import NamedTuple
 
 from derive.notation.vocabulary import GREEK
 
-_TOKEN = re.compile(r"\\(?:left|right|[Bb]igg?[lr]|begin|end)(?![a-z])(?:\\[a-z]+ ?|\\.|\{\w+\}|.)|\\[A-Za-z]+|\\\\\[\w+\]|\\.|.", re.DOTALL)
+_TOKEN = re.compile(
+    r"\\(?:left|right|[Bb]igg?[lr]|begin|end)(?![a-z])(?:\\[a-z]+ ?|\\.|\{\w+\}|.)|\\[A-Za-z]+|\\\\\[\w+\]|\\.|.",
+    re.DOTALL,
+)
 # In ems, from Computer Modern.
 _RELATIONS = {"=", "<", ">", r"\le", r"\ge", r"\ne", r"\sim", r"\approx", r"\in", r"\to", r"\leftarrow", r"\propto"}
 _SPACED = {"+": 1.22, "-": 1.22, r"\times": 1.22, r"\cdot": 0.72, r"\mid": 0.84} | dict.fromkeys(_RELATIONS, 1.34)
@@ -131,7 +134,8 @@ def lines_of(latex: str, room: float) -> list[str]:
     # The cheapest way to set the pieces before each place.
     best: list[tuple[float, list[str]]] = [(0, [])]
     for end in range(1, len(pieces) + 1):
-        ways, width = [], 0.0
+        ways: list[tuple[float, int]] = []
+        width = 0.0
         for start in reversed(range(end)):
             width += widths[start]
             slack = room - bool(start) - width_of(pieces[start].lead) - width

@@ -10,20 +10,17 @@ from itertools import zip_longest
 from sympy import Basic, S
 
 from derive.core.data import Sample
-from derive.core.errors import InputError
 from derive.core.law import Law
 from derive.core.logic import Compare
 from derive.core.solution import Chain, Display, Prose, Table
+from derive.core.style import LINE, checked_width
 from derive.notation.printer import Printer
 from derive.notation.printing import Latex
 from derive.render import escaping
 from derive.render.measure import lines_of, width_of
 from derive.render.page import Page, answers, family_call, formula_of, subject_of
 
-# In ems: the text width of a plain article.
-LINE = 34.5
-NARROWEST = 15
-# What is kept free for the roughness of the measure, and the space between a formula and what goes with it.
+# In ems: what is kept free for the roughness of the measure, and the space between a formula and what goes with it.
 _SLACK, _GAP = 1.0, 2.5
 _NEXT_LINE = " \\\\\n &\\quad "
 _TABLE_ROWS = 30
@@ -76,9 +73,7 @@ class _Setter(ABC):
     """The layout that LaTeX and Markdown share."""
 
     def __init__(self, page: Page, width: float) -> None:
-        if not width >= NARROWEST:
-            raise InputError(f"the width must be at least {NARROWEST}, and not {width:g}")
-        self.page, self.show, self.line = page, page.printer(Latex), width - _SLACK
+        self.page, self.show, self.line = page, page.printer(Latex), checked_width(width) - _SLACK
 
     @abstractmethod
     def words(self, text: str) -> str: ...
@@ -113,7 +108,9 @@ class _Setter(ABC):
 
     def sentence(self, prose: Prose) -> str:
         formulas = (self.inline(self.show(formula)) for formula in prose.formulas)
-        return "".join(self.words(text) + formula for text, formula in zip_longest(_texts(prose), formulas, fillvalue=""))
+        return "".join(
+            self.words(text) + formula for text, formula in zip_longest(_texts(prose), formulas, fillvalue="")
+        )
 
     def _lines(self, latex: str, room: float) -> list[str]:
         return [self.fitted(line, room - bool(at)) for at, line in enumerate(lines_of(latex, room))]
