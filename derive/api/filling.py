@@ -28,6 +28,8 @@ SUFFIXES = (".tex", ".md", ".markdown", ".rmd", ".qmd")
 State = Literal["fresh", "new", "stale", "edited", "conflict"]
 # In ems: what LaTeX indents each list by.
 _LIST_INDENT = 2.5
+# Otherwise a long chain runs off the page, and a sentence with formulas into the margin.
+_LOOSELY = r"\begingroup\allowdisplaybreaks\emergencystretch=3em\relax"
 # What is said of a block that is left as it is, and of one that is written.
 _MESSAGES: dict[State, tuple[str, str]] = {
     "fresh": ("up to date", ""),
@@ -208,8 +210,7 @@ class _Filler:
         width = max(NARROWEST, LINE - _LIST_INDENT * directive.depth) if options.width is None else options.width
         if self.template.is_tex:
             echo = [rf"{{\raggedright\ttfamily {latex_words(command).replace('--', '-{}-')}\par}}"] * options.echo
-            # Otherwise a long chain is moved whole to the next page, or runs off it.
-            parts = [*echo, r"\begingroup\allowdisplaybreaks", derivation.latex(width=width, **style), r"\endgroup"]
+            parts = [*echo, _LOOSELY, derivation.latex(width=width, **style), r"\endgroup"]
         else:
             echo = [f"```sh\n{command}\n```\n"] * options.echo
             parts = ["", *echo, derivation.markdown(width=width, github=options.github, **style), ""]

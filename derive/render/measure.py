@@ -42,8 +42,8 @@ _WIDTHS = {
 _SCRIPT, _SIZED_BRACKET = 0.76, 0.8
 # Where a line may start, best first. A comma ends the line before.
 _BREAKS = (_RELATIONS - {r"\in"}, {","}, {"+", "-"}, {r"\cdot", r"\odot"})
-_ENDS_FACTOR = re.compile(r"(\)|\]|\\binom\{.*\})(\^\{[^{}]*\})?( |\\,)$")
-_FACTORS = ("(", r"\left(", r"\frac", r"\binom", r"\exp", r"\Gamma", r"\sum", r"\prod", r"\int")
+_ENDS_FACTOR = re.compile(r"(\)|\]|\\\}|\\binom\{.*\})(\^\{[^{}]*\})?( |\\,)$")
+_STARTS_FACTOR = re.compile(r"[(Be]|\\(left\(|frac|binom|sqrt|exp|log|ln|max|min|Gamma|psi|mathbb|nabla|sum|prod|int)")
 _OPENS = re.compile(r"[{(\[]|\\(\{|lfloor|lceil|left(?![a-z])|begin|Bigl)")
 _CLOSES = re.compile(r"[})\]]|\\(\}|rfloor|rceil|right(?![a-z])|end|Bigr)")
 _BARS = ("|", r"\|")
@@ -144,7 +144,8 @@ def lines_of(latex: str, room: float) -> list[str]:
             ways.append((best[start][0] + _LINE_COST + pieces[start].cost + 3 * (slack / room) ** 2, start))
         cost, start = min(ways)
         line = pieces[start].lead + "".join(piece.latex for piece in pieces[start:end])
-        best.append((cost, [*best[start][1], line.strip()]))
+        # Without the braces, `check` takes a comma at the end of a line for punctuation.
+        best.append((cost, [*best[start][1], re.sub(r"(?<!\\),$", ",{}", line.strip())]))
     return best[-1][1]
 
 
@@ -153,7 +154,9 @@ def _pieces(whole: _Piece, room: float, cost: float) -> list[_Piece]:
     depths = _depths(tokens)
     outside = [at for at in range(2, len(tokens)) if depths[at] == 0 and tokens[at - 1] in (" ", r"\,")]
     kinds = [[at for at in outside if (tokens[at - 2] if "," in signs else tokens[at]) in signs] for signs in _BREAKS]
-    kinds.append([at for at in outside if tokens[at] in _FACTORS and _ENDS_FACTOR.search("".join(tokens[:at]))])
+    kinds.append(
+        [at for at in outside if _STARTS_FACTOR.fullmatch(tokens[at]) and _ENDS_FACTOR.search("".join(tokens[:at]))]
+    )
     for rank, starts in enumerate(kinds):
         if starts:
             texts = ["".join(tokens[a:b]) for a, b in zip([0, *starts], [*starts, len(tokens)], strict=True)]

@@ -74,7 +74,7 @@ def _data_letters(solution: Solution) -> set[str]:
         space, variables = calculation.space, set(map(stem_of, calculation.variables))
         counts = {space.arrays[stem].axes[0] for stem in space.families if stem in space.arrays}
         # With no vector for a variable, as in Σ (yᵢ − a − b xᵢ)², every list of numbers is data.
-        are_all_data = not counts and variables.isdisjoint(space.arrays)
+        are_all_data = bool(variables) and not counts and variables.isdisjoint(space.arrays)
         lists = {stem: array.axes[0] for stem, array in space.arrays.items() if len(array.axes) == 1}
         data = {stem for stem, length in lists.items() if are_all_data or length in counts} - variables
         return {stem.name for stem in data | set(space.families)}

@@ -115,14 +115,14 @@ class _Setter(ABC):
     def _lines(self, latex: str, room: float) -> list[str]:
         return [self.fitted(line, room - bool(at)) for at, line in enumerate(lines_of(latex, room))]
 
-    def _stacked(self, latex: str, room: float) -> str:
-        first, *rest = self._lines(latex, room)
-        return rf"\begin{{aligned}}&{_NEXT_LINE.join([first, *rest])}\end{{aligned}}" if rest else first
+    def _flush_left(self, latex: str, room: float) -> str:
+        return "&" + _NEXT_LINE.join(self._lines(latex, room))
 
     def _formula(self, display: Display) -> str:
         formula = self.show(display.formula)
         if display.where is S.true:
-            return self._stacked(formula, self.line)
+            rows = self._flush_left(formula, self.line)
+            return rf"\begin{{aligned}}{rows}\end{{aligned}}" if _NEXT_LINE in rows else rows[1:]
         where = self.show(display.where)
         if width_of(formula) + width_of(where) + _GAP <= self.line:
             return rf"{formula}, \qquad {where}"
@@ -134,7 +134,7 @@ class _Setter(ABC):
         beside = room - width_of(subject) - 1.5
         is_cramped = any(width_of(line) > beside for _, formula, _ in rows for line in lines_of(formula, beside))
         stands_alone = bool(subject) and (width_of(subject) > room / 3 or is_cramped)
-        written = ["&" + _NEXT_LINE.join(self._lines(subject, room))] if stands_alone else []
+        written = [self._flush_left(subject, room)] if stands_alone else []
         for sign, formula, end in rows:
             lines = self._lines(formula, room - 1.5 if stands_alone else beside)
             written.append(f"{'' if written else subject} &{sign} {_NEXT_LINE.join(lines)}{end}")
@@ -157,7 +157,11 @@ class _Setter(ABC):
         if is_one_line:
             final += unit
         else:
-            rows = " \\\\\n".join(row for answer in found for row in self._answer(answer, room))
+            lines = [row for answer in found for row in self._answer(answer, room)]
+            # Lines that each fit may not once their signs are set one above the other.
+            if found[1:] and _aligned_width(lines) > room:
+                lines = [self._flush_left(self.show(answer), room) for answer in found]
+            rows = " \\\\\n".join(lines)
             final = rf"\begin{{aligned}}{rows}{unit}\end{{aligned}}"
         where = r" \text{ and } ".join(map(self.show, page.conditions))
         is_beside = bool(where) and is_one_line and width_of(final) + width_of(where) + 2 * _GAP <= self.line
@@ -167,7 +171,7 @@ class _Setter(ABC):
 
     def _answer(self, answer: Basic, room: float) -> list[str]:
         if not isinstance(answer, Compare):
-            return ["&" + _NEXT_LINE.join(self._lines(self.show(answer), room))]
+            return [self._flush_left(self.show(answer), room)]
         subject, *sides = map(self.show, answer.operands)
         rows = [(self.show.mark(sign), side, "") for sign, side in zip(answer.operators, sides, strict=True)]
         if width_of(self.show(answer)) <= room:
@@ -190,12 +194,16 @@ class _Setter(ABC):
                 yield _array(heads, body[start : start + _TABLE_ROWS])
 
 
+def _aligned_width(rows: list[str]) -> float:
+    halves = (line.split("&", 1) for row in rows for line in row.split(" \\\\\n"))
+    return sum(max(map(width_of, column)) for column in zip(*halves, strict=True))
+
+
 def _array(heads: list[list[str]], rows: list[list[list[str]]]) -> str:
     """Each cell is a list of lines."""
     head, *body = (r" \\ ".join(map(" & ".join, zip_longest(*row, fillvalue=""))) for row in (heads, *rows))
-    # Without a strut, fractions touch those of the next row.
-    strut = r"\vphantom{\Big|}" * any(r"\frac" in row for row in body)
-    lines = " \\\\\n".join(strut + row for row in body)
+    # Without a strut, the first row touches the rule, and fractions touch those of the next row.
+    lines = " \\\\\n".join(r"\vphantom{\Big|}" * (at == 0 or r"\frac" in row) + row for at, row in enumerate(body))
     return f"\\begin{{array}}{{{'r' * len(heads)}}}\n{head} \\\\ \\hline\n{lines}\n\\end{{array}}"
 
 
