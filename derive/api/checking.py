@@ -49,6 +49,12 @@ class Report:
     def __repr__(self) -> str:
         return f"<Report {marks.summary(self)}>"
 
+    def html(self) -> str:
+        """The marked rows as one file that needs nothing else."""
+        from derive.render.html_marks import marks_as_document
+
+        return marks_as_document([self])
+
     def _repr_markdown_(self) -> str:
         return marks.as_markdown(self)
 
@@ -58,8 +64,13 @@ def check(source: Any, given: Any, root: str | PathLike[str] | None) -> Report:
         raise InputError(f"expected text or a path, and not {type(source).__name__}")
     is_name = isinstance(source, str) and "\n" not in source and "=" not in source and source.lower().endswith(SUFFIXES)
     path = Path(source) if is_name or not isinstance(source, str) else None
-    document = read_document(
-        str(source) if path is None else read_text(path), path, None if root is None else Path(root)
+    return check_text(
+        str(source) if path is None else read_text(path), given, path, None if root is None else Path(root)
     )
+
+
+def check_text(text: str, given: Any, path: Path | None = None, root: Path | None = None) -> Report:
+    """With no path and no root, no file is read, whatever the text says."""
+    document = read_document(text, path, root)
     marking = check_passages(document.passages, declarations_in(given))
     return Report(str(path or ""), tuple(marking.rows), marking.answer_is_right, included=document.included)

@@ -6,7 +6,7 @@ is, and inside a `document` KaTeX typesets it.
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from html import escape
 
 from sympy import Basic, S
@@ -19,9 +19,11 @@ from derive.render.measure import cut, width_of
 from derive.render.page import Block, Page, answers, words
 
 # In ems. A formula that is wider is opened up, so that it can wrap inside its brackets too.
-_ROOM = 24.0
+_ROOM = 22.0
 # In ems. A subject that is wider stands above its rows.
 _WIDEST_SUBJECT = 9.0
+# In ems. A chain that is wider needs a wide window to keep its reasons beside its rows.
+_NARROW_CHAIN = 17.0
 
 
 def element(tag: str, kind: str, *parts: str) -> str:
@@ -52,34 +54,40 @@ def as_html(page: Page, decimal: str | None) -> str:
     return element("div", "derivation", "\n".join([*map(write.block, page.blocks), write.answer(decimal)]))
 
 
-def _formula(latex: str, text: str) -> str:
+def formula(latex: str, text: str) -> str:
     return f'<span data-tex="{escape(latex)}">{escape(text)}</span>'
 
 
-def _wrappable(latex: str) -> str:
-    """The window's width is not known here, so the browser is told where it may break: before a sign."""
+def _pieces(latex: str) -> list[str]:
     pieces = cut(latex, _ROOM)
-    if "".join(pieces) != latex and width_of(latex) <= _ROOM:
-        pieces = [latex]
-    return r"\allowbreak".join(f"{{{'{}' * bool(index)}{piece}}}" for index, piece in enumerate(pieces))
+    # Cutting may open brackets and fractions, which is worth it only where the formula is too wide.
+    return pieces if "".join(pieces) == latex or width_of(latex) > _ROOM else [latex]
+
+
+def wrappable(sides: Sequence[str], signs: Sequence[str] = ()) -> str:
+    """The window's width is not known here, so the browser is told where it may break: before a sign."""
+    pieces = _pieces(sides[0])
+    for sign, side in zip(signs, sides[1:], strict=True):
+        first, *others = _pieces(side)
+        pieces += [f"{sign} {first}", *others]
+    return r"\displaystyle" + r"\allowbreak".join(f"{{{'{}' * bool(at)}{piece}}}" for at, piece in enumerate(pieces))
 
 
 class _Writer:
     def __init__(self, page: Page) -> None:
         self.page, self.latex, self.text = page, page.printer(Latex), page.printer(Text)
 
-    def inline(self, formula: Basic) -> str:
-        return _formula(self.latex(formula), self.text(formula))
+    def inline(self, node: Basic) -> str:
+        return formula(self.latex(node), self.text(node))
 
-    def displayed(self, formula: Basic) -> str:
-        latex = self.latex(formula)
-        if isinstance(formula, Compare) and len(formula.operands) > 1:
-            signs = [rf"\allowbreak{{{{}}{self.latex.mark(sign)}{{}}}}" for sign in formula.operators]
-            sides = [self.latex(side) for side in formula.operands]
+    def displayed(self, node: Basic) -> str:
+        whole = self.latex(node)
+        if isinstance(node, Compare):
+            sides, signs = list(map(self.latex, node.operands)), list(map(self.latex.mark, node.operators))
             # Some relations print as more than their sides and signs, and are left whole.
-            if _squeezed(_alternated(sides, map(self.latex.mark, formula.operators))) == _squeezed(latex):
-                return _formula(r"\displaystyle" + _alternated(list(map(_wrappable, sides)), signs), self.text(formula))
-        return _formula(r"\displaystyle" + _wrappable(latex), self.text(formula))
+            if " ".join([sides[0], *map("{} {}".format, signs, sides[1:])]) == whole:
+                return formula(wrappable(sides, signs), self.text(node))
+        return formula(wrappable([whole]), self.text(node))
 
     def sentence(self, prose: Prose) -> str:
         return words(Prose(escape(prose.template.strip()), *prose.formulas), self.inline)
@@ -106,15 +114,19 @@ class _Writer:
         for index, row in enumerate(chain.rows):
             sign = row.sign if chain.subject is not None else "implies" * bool(index)
             cells = (
-                element("span", "sign", sign and _formula(self.latex.mark(sign), self.text.mark(sign))),
+                element("span", "sign", sign and formula(self.latex.mark(sign), self.text.mark(sign))),
                 element("span", "formula", self.displayed(row.expression)),
                 element("span", "reason", self.sentence(row.reason)),
             )
             steps.append(element("div", "step", " ".join(cells)))
-        if chain.subject is None:
-            return element("div", "chain", *steps)
-        kind = "subject" + " alone" * (width_of(self.latex(chain.subject)) > _WIDEST_SUBJECT)
-        return element("div", "chain", element("div", kind, self.displayed(chain.subject)), *steps)
+        width = max((width_of(self.latex(row.expression)) for row in chain.rows), default=0)
+        if chain.subject is not None:
+            lead = width_of(self.latex(chain.subject))
+            steps.insert(
+                0, element("div", "subject" + " alone" * (lead > _WIDEST_SUBJECT), self.displayed(chain.subject))
+            )
+            width += lead
+        return element("div", "chain" + " wide" * (width > _NARROW_CHAIN), *steps)
 
     def answer(self, decimal: str | None) -> str:
         lines = [self.displayed(each) for each in answers(self.page.solution, decimal)]
@@ -122,11 +134,3 @@ class _Writer:
         where = " and ".join(map(self.inline, self.page.conditions))
         boxed = element("div", "boxed", *(element("div", "", line) for line in lines))
         return element("div", "display answer", boxed, where and element("span", "where", f"for {where}"))
-
-
-def _alternated(sides: list[str], signs: Iterable[str]) -> str:
-    return sides[0] + "".join(sign + side for sign, side in zip(signs, sides[1:], strict=True))
-
-
-def _squeezed(latex: str) -> str:
-    return latex.replace(" ", "")

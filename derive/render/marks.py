@@ -14,7 +14,8 @@ from derive.checker.report import Row
 from derive.numeric.step_check import Verdict
 
 VERDICTS: tuple[Verdict, ...] = ("holds", "fails", "assumed", "unchecked")
-_SIGNS = {"holds": "✓", "fails": "✗", "assumed": "·", "unchecked": "?"}
+COLUMNS = (*VERDICTS, "first slip", "final answer")
+SIGNS = {"holds": "✓", "fails": "✗", "assumed": "·", "unchecked": "?"}
 _COLOURS = {"holds": "32", "fails": "1;31", "assumed": "2", "unchecked": "33"}
 _ANSWERS = {True: "The final answer is right.", False: "The final answer is wrong.", None: ""}
 
@@ -34,12 +35,12 @@ class Marked(Protocol):
     def error(self) -> str | None: ...
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     """A file's name or text must not steer the terminal."""
     return "".join(character if character.isprintable() else " " for character in text)
 
 
-def _place(row: Row, report: Marked) -> str:
+def place_of(row: Row, report: Marked) -> str:
     return f"{row.file}:" * (row.file != report.file) + str(row.line) + (f" (cell {row.cell})" if row.cell else "")
 
 
@@ -51,48 +52,55 @@ def summary(report: Marked) -> str:
     )
 
 
-def _closing(report: Marked) -> str:
+def closing(report: Marked) -> str:
     first = report.first_failure
-    where = f"It first goes wrong at line {_place(first, report)}." if first else ""
+    where = f"It first goes wrong at line {place_of(first, report)}." if first else ""
     counted = summary(report)
     return " ".join(
         filter(None, [f"{'Not checked: ' * (not report.rows)}{counted}.", where, _ANSWERS[report.answer_is_right]])
     )
 
 
+def continues(row: Row, before: str | None) -> bool:
+    """Whether the left side can be left out, being the right side of the row before. A slip shows both."""
+    return row.left == before and row.verdict != "fails"
+
+
+def notes_on(row: Row) -> list[str]:
+    """What is worth saying beside a row: first any slip, and then the counterexample."""
+    if row.slip:
+        return [f"slip: {row.slip}", row.message.removeprefix(f"{row.slip}; ")]
+    is_qualified = row.verdict == "holds" and row.message.startswith(("reading", "for one", "using", "where"))
+    return [row.message] * (is_qualified or row.verdict in ("fails", "unchecked"))
+
+
 def as_text(report: Marked, width: int = 100, is_coloured: bool = False) -> str:
-    places = [_place(row, report) for row in report.rows]
+    places = [place_of(row, report) for row in report.rows]
     column = max(map(len, places), default=0)
     indent = " " * (column + 15)
-    lines = [_printable(report.file)] * bool(report.file)
+    lines = [printable(report.file)] * bool(report.file)
     before = None
     for row, place in zip(report.rows, places, strict=True):
-        verdict = f"{_SIGNS[row.verdict]} {row.verdict:9}"
+        verdict = f"{SIGNS[row.verdict]} {row.verdict:9}"
         verdict = f"\033[{_COLOURS[row.verdict]}m{verdict}\033[0m" if is_coloured else verdict
-        is_continued = row.left == before and row.verdict != "fails"
+        is_continued = continues(row, before)
         formula = f"{row.relation} {row.right}" if is_continued else row.read
         parts = (
             [row.left, f"{row.relation} {row.right}"]
             if len(indent + formula) > width and not is_continued
             else [formula]
         )
-        is_told = row.verdict in ("fails", "unchecked") or (
-            row.verdict == "holds" and row.message.startswith(("reading", "for one", "using", "where"))
-        )
-        notes = (
-            [f"slip: {row.slip}", row.message.removeprefix(f"{row.slip}; ")] if row.slip else [row.message] * is_told
-        )
         shown = [
             line
-            for part in (*parts, *notes)
-            for line in textwrap.wrap(_printable(part), max(30, width - len(indent)), subsequent_indent="  ")
+            for part in (*parts, *notes_on(row))
+            for line in textwrap.wrap(printable(part), max(30, width - len(indent)), subsequent_indent="  ")
         ]
         lines += [
-            f" {_printable(place):>{column}}  {verdict} {shown[0] if shown else ''}",
+            f" {printable(place):>{column}}  {verdict} {shown[0] if shown else ''}",
             *(indent + line for line in shown[1:]),
         ]
         before = row.right
-    return "\n".join([*lines, *[""] * bool(report.rows), *textwrap.wrap(_printable(_closing(report)), width)])
+    return "\n".join([*lines, *[""] * bool(report.rows), *textwrap.wrap(printable(closing(report)), width)])
 
 
 def as_lines(report: Marked) -> str:
@@ -103,16 +111,16 @@ def as_lines(report: Marked) -> str:
             lines.append(
                 f"{row.file or '<stdin>'}:{row.line}: {row.verdict}: {row.read}{': ' * bool(row.read)}{row.message}"
             )
-    return "\n".join(map(_printable, lines))
+    return "\n".join(map(printable, lines))
 
 
 def _escaped(text: str) -> str:
-    return re.sub(r"([\\`*_{}\[\]<>|$&~#!])", r"\\\1", _printable(text))
+    return re.sub(r"([\\`*_{}\[\]<>|$&~#!])", r"\\\1", printable(text))
 
 
 def as_markdown(report: Marked) -> str:
     cells = (
-        (_place(row, report), f"{_SIGNS[row.verdict]} {row.verdict}", row.read, row.message) for row in report.rows
+        (place_of(row, report), f"{SIGNS[row.verdict]} {row.verdict}", row.read, row.message) for row in report.rows
     )
     table = [
         "| Line | Verdict | Read as | Note |",
@@ -123,7 +131,7 @@ def as_markdown(report: Marked) -> str:
         [
             *[f"**{_escaped(report.file)}**", ""] * bool(report.file),
             *[*table, ""] * bool(report.rows),
-            _escaped(_closing(report)),
+            _escaped(closing(report)),
         ]
     )
 
@@ -148,25 +156,33 @@ def _finite(value: Any) -> Any:
     return str(value) if isinstance(value, float) and not math.isfinite(value) else value
 
 
+def standing(report: Marked) -> list[str]:
+    """A file's cell in each of the COLUMNS."""
+    first = f"line {report.first_failure.line}" if report.first_failure else ""
+    return [*map(str, report.counts.values()), first, {True: "right", False: "wrong", None: ""}[report.answer_is_right]]
+
+
 def class_table(reports: Sequence[Marked]) -> str:
     """One line for each file."""
     width = max(len(report.file) for report in reports)
-    lines = [f"{'file':{width}}  holds  fails  assumed  unchecked  first slip  final answer"]
+    lines = [f"{'file':{width}}  {'  '.join(COLUMNS)}"]
     for report in reports:
-        counts = "  ".join(f"{count:{len(verdict)}}" for verdict, count in report.counts.items())
-        first = f"line {report.first_failure.line}" if report.first_failure else ""
-        answer = {True: "right", False: "wrong", None: ""}[report.answer_is_right]
-        lines.append(
-            f"{report.file:{width}}  "
-            + (f"not read: {report.error}" if report.error else f"{counts}  {first:10}  {answer}")
+        cells = (
+            cell.rjust(len(head)) if head in VERDICTS else cell.ljust(len(head))
+            for head, cell in zip(COLUMNS, standing(report), strict=True)
         )
-    return "\n".join(_printable(line).rstrip() for line in lines)
+        lines.append(f"{report.file:{width}}  " + (f"not read: {report.error}" if report.error else "  ".join(cells)))
+    return "\n".join(printable(line).rstrip() for line in lines)
 
 
 def written(reports: Sequence[Marked], form: str, width: int, is_coloured: bool) -> str:
     """The command's output. Its JSON is always a list, with one record for each file."""
     if form == "json":
         return json.dumps([as_record(report) for report in reports], indent=2, ensure_ascii=False)
+    if form == "html":
+        from derive.render.html_marks import marks_as_document
+
+        return marks_as_document(reports)
     if form == "lines":
         return "\n".join(filter(None, map(as_lines, reports)))
     if form == "markdown":
