@@ -1,0 +1,1 @@
+"""`derive serve`: a page on this computer that answers as you type."""
