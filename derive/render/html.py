@@ -6,12 +6,11 @@ is, and inside a `document` KaTeX typesets it.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from html import escape
 
 from sympy import Basic, S
 
-from derive.core.logic import Compare
 from derive.core.solution import Chain, Display, Prose, Table
 from derive.notation.printing import Latex, Text
 from derive.render import bundle
@@ -58,18 +57,13 @@ def formula(latex: str, text: str) -> str:
     return f'<span data-tex="{escape(latex)}">{escape(text)}</span>'
 
 
-def _pieces(latex: str) -> list[str]:
+def wrappable(latex: str) -> str:
+    """The window's width is not known here, so the browser is told where it may break the formula."""
     pieces = cut(latex, _ROOM)
     # Cutting may open brackets and fractions, which is worth it only where the formula is too wide.
-    return pieces if "".join(pieces) == latex or width_of(latex) > _ROOM else [latex]
-
-
-def wrappable(sides: Sequence[str], signs: Sequence[str] = ()) -> str:
-    """The window's width is not known here, so the browser is told where it may break: before a sign."""
-    pieces = _pieces(sides[0])
-    for sign, side in zip(signs, sides[1:], strict=True):
-        first, *others = _pieces(side)
-        pieces += [f"{sign} {first}", *others]
+    if "".join(pieces) != latex and width_of(latex) <= _ROOM:
+        pieces = [latex]
+    # The empty group keeps the space before a piece's first sign.
     return r"\displaystyle" + r"\allowbreak".join(f"{{{'{}' * bool(at)}{piece}}}" for at, piece in enumerate(pieces))
 
 
@@ -81,13 +75,7 @@ class _Writer:
         return formula(self.latex(node), self.text(node))
 
     def displayed(self, node: Basic) -> str:
-        whole = self.latex(node)
-        if isinstance(node, Compare):
-            sides, signs = list(map(self.latex, node.operands)), list(map(self.latex.mark, node.operators))
-            # Some relations print as more than their sides and signs, and are left whole.
-            if " ".join([sides[0], *map("{} {}".format, signs, sides[1:])]) == whole:
-                return formula(wrappable(sides, signs), self.text(node))
-        return formula(wrappable([whole]), self.text(node))
+        return formula(wrappable(self.latex(node)), self.text(node))
 
     def sentence(self, prose: Prose) -> str:
         return words(Prose(escape(prose.template.strip()), *prose.formulas), self.inline)

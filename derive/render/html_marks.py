@@ -57,8 +57,7 @@ def _read(row: Row, is_continued: bool) -> str:
     # A row that was not checked may be shown as typed, and typesetting it would claim a reading.
     if row.verdict == "unchecked" or None in latex:
         return element("code", "", escape(text))
-    *left, sign, right = map(str, latex)
-    return formula(wrappable([*(left or [""]), right], [sign]), text)
+    return formula(wrappable(" ".join(map(str, latex))), text)
 
 
 def _row(row: Row, report: marks.Marked, before: str | None) -> str:

@@ -21,7 +21,7 @@ _TOKEN = re.compile(
 _BRACKETS = {"(": ")", "[": "]", "{": "}"}
 _ACCENTS = {"\u0302": r"\hat", "\u0303": r"\tilde", "\u0304": r"\bar"}
 _SPELLED = {"−": "-", "~": r"\sim ", "%": r"\%", "ᵀ": r"\top", "′": r"\prime", "ı": r"\imath ", "ℒ": r"\mathcal{L}"}
-_SIGNS = _SPELLED | {"": r"\;", "|": r"\mid ", "·": r"\cdot "}
+_SIGNS = _SPELLED | {"": r"\;", "|": r"\mid", "·": r"\cdot", "≤": r"\le", "≥": r"\ge", "≈": r"\approx"}
 _OPERATORS = {"Σ": r"\sum", "Π": r"\prod"}
 _LATEX = Latex()
 
@@ -96,7 +96,8 @@ def _is_whole(operand: str) -> bool:
 
 
 def _joined(parts: list[str], is_script: bool = False) -> str:
-    operands, signs = parts[:1], []
+    operands = parts[:1]
+    signs: list[str] = []
     for sign, operand in zip(parts[1::2], parts[2::2], strict=True):
         if sign == "/" and not is_script and _is_whole(operands[-1]) and _is_whole(operand) and signs[-1:] != ["/"]:
             top = [operands.pop()]

@@ -13,7 +13,7 @@ from derive.api.checking import Report, check_text
 from derive.api.derivation import Derivation
 from derive.api.verbs import check
 from derive.core.errors import CannotDerive, InputError, Place
-from derive.render.html import as_html, element, formula, wrappable
+from derive.render.html import element, formula, wrappable
 from derive.render.html_marks import marks_as_html
 from derive.web.forms import call_for, forms
 
@@ -38,7 +38,7 @@ def reply_to(question: Any) -> Reply:
         return _problem(error.message, _underlined(error.place) if error.place else "")
     except CannotDerive as error:
         steps = [
-            element("li", "", element("div", "formula", formula(wrappable([s.latex]), s.text)), escape(s.reason))
+            element("li", "", element("div", "formula", formula(wrappable(s.latex), s.text)), escape(s.reason))
             for s in error.steps
         ]
         return _problem(f"cannot derive this: {error}", element("ol", "so-far", *steps) if steps else "")
@@ -66,7 +66,7 @@ def _worked(question: str) -> Derivation | Report:
 
 
 def _shown(derivation: Derivation) -> Reply:
-    reply = {"html": as_html(derivation._page, derivation.decimal), "latex": derivation.latex()}
+    reply = {"html": derivation.html(), "latex": derivation.latex()}
     # A result that has no code is still worth showing.
     with suppress(CannotDerive):
         reply["numpy"] = derivation.python()

@@ -16,7 +16,7 @@ from derive.documents.cells import looks_like_a_number
 Verb = Callable[..., Any]
 Fields = dict[str, Any]
 
-_VERBS: dict[str, Verb] = {command_name(verb): verb for verb in (check, *VERBS)}
+_VERBS: dict[str, Verb] = {"check": check, **{command_name(verb): verb for verb in VERBS}}
 # These are about files, or are the server's to set.
 _WITHHELD = ("column", "root", "deadline")
 _SETTINGS: dict[str, dict[str, Any]] = ARGUMENTS | {
@@ -100,8 +100,8 @@ def call_for(name: Any, fields: Any) -> tuple[Verb, dict[str, Any]]:
         is_flag = isinstance(parameters[key], bool)
         if not isinstance(value, bool if is_flag else str):
             raise InputError(f"{key} must be {'true or false' if is_flag else 'text'}")
-        if is_flag or value.strip():
-            arguments[key] = value if is_flag else _argument(key, value)
+        if isinstance(value, bool) or value.strip():
+            arguments[key] = value if isinstance(value, bool) else _argument(key, value)
     for key, default in parameters.items():
         if default is inspect.Parameter.empty and key not in arguments:
             raise InputError(f"{name} needs its {_field(key, default)['label']}")
