@@ -49,12 +49,6 @@ class Report:
     def __repr__(self) -> str:
         return f"<Report {marks.summary(self)}>"
 
-    def html(self) -> str:
-        """The marked rows as one file that needs nothing else."""
-        from derive.render.html_marks import marks_as_document
-
-        return marks_as_document([self])
-
     def _repr_markdown_(self) -> str:
         return marks.as_markdown(self)
 

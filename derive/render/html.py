@@ -17,8 +17,8 @@ from derive.render import bundle
 from derive.render.measure import cut, width_of
 from derive.render.page import Block, Page, answers, words
 
-# In ems. A formula that is wider is opened up, so that it can wrap inside its brackets too.
-_ROOM = 22.0
+# In ems: the room for a row in a narrow window, and in a usual one.
+_ROOMS = (15.0, 22.0)
 # In ems. A subject that is wider stands above its rows.
 _WIDEST_SUBJECT = 9.0
 # In ems. A chain that is wider needs a wide window to keep its reasons beside its rows.
@@ -59,10 +59,15 @@ def formula(latex: str, text: str) -> str:
 
 def wrappable(latex: str) -> str:
     """The window's width is not known here, so the browser is told where it may break the formula."""
-    pieces = cut(latex, _ROOM)
-    # Cutting may open brackets and fractions, which is worth it only where the formula is too wide.
-    if "".join(pieces) != latex and width_of(latex) <= _ROOM:
-        pieces = [latex]
+    pieces = [latex]
+    for room in _ROOMS:
+        found = cut(latex, room)
+        # Cutting may open brackets, and even turn a/b into 1/b · (a), which only the widest formulas are worth.
+        joined = "".join(found)
+        is_recast = joined.count(r"\frac{1}") != latex.count(r"\frac{1}")
+        if joined == latex or (width_of(latex) > room and not (is_recast and room < max(_ROOMS))):
+            pieces = found
+            break
     # The empty group keeps the space before a piece's first sign.
     return r"\displaystyle" + r"\allowbreak".join(f"{{{'{}' * bool(at)}{piece}}}" for at, piece in enumerate(pieces))
 

@@ -7,18 +7,19 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from html import escape
-from typing import Any
+from typing import Any, cast
 
 from derive.api.checking import Report, check_text
 from derive.api.derivation import Derivation
 from derive.api.verbs import check
 from derive.core.errors import CannotDerive, InputError, Place
+from derive.core.style import Options
 from derive.render.html import element, formula, wrappable
 from derive.render.html_marks import marks_as_html
 from derive.web.forms import call_for, forms
 
-# Each value is text, except those of "html" and "problem", which are HTML.
-Reply = dict[str, str]
+# Only the values of "html" and "problem" are HTML.
+Reply = dict[str, str | bool]
 
 _CONTEXT = 60
 _COMMAND_ADVICE = "pasted text has no folder; give a root folder"
@@ -33,7 +34,7 @@ def reply_to(question: Any) -> Reply:
         found = _worked(json.dumps([question.get("verb"), question.get("fields")]))
         if isinstance(found, Report):
             return {"html": marks_as_html(found)}
-        return _verified(found) if question.get("verify") else _shown(found)
+        return _verified(found) if question.get("verify") else _shown(found, question.get("style", {}))
     except InputError as error:
         return _problem(error.message, _underlined(error.place) if error.place else "")
     except CannotDerive as error:
@@ -65,8 +66,13 @@ def _worked(question: str) -> Derivation | Report:
     return replace(report, rows=tuple(rows))
 
 
-def _shown(derivation: Derivation) -> Reply:
-    reply = {"html": derivation.html(), "latex": derivation.latex()}
+def _shown(derivation: Derivation, style: Any) -> Reply:
+    if not isinstance(style, dict) or not style.keys() <= Options.__optional_keys__:
+        raise InputError(f"a style has only {', '.join(sorted(Options.__optional_keys__))}")
+    options = cast(Options, style)
+    reply: Reply = {"html": derivation.html(**options), "latex": derivation.latex(**options)}
+    if 0 < (options.get("hint") or 0) <= len(derivation.steps):
+        return reply | {"is_hint": True}
     # A result that has no code is still worth showing.
     with suppress(CannotDerive):
         reply["numpy"] = derivation.python()

@@ -6,14 +6,16 @@ const byId = (id) => document.getElementById(id);
 const forms = JSON.parse(byId("page").dataset.forms);
 const copiers = document.querySelectorAll("[data-copies]");
 
-// Fields of one name are shared by the verbs, so that a mean becomes a variance in one choice.
-let state = { verb: "mean", values: {}, isExample: true };
+// `typed` has what the student last typed for each verb, so that trying a verb or an example loses nothing.
+let state = { verb: "mean", values: {}, typed: {}, detail: "full", notation: "" };
+let hint = 1;
 let shown = {};
 let asking = new AbortController();
 
 const valueOf = (field) => state.values[field.name] ?? (["flag", "choice"].includes(field.kind) ? field.default : "");
 const lacking = () => forms[state.verb].fields.find((field) => field.required && !valueOf(field).trim());
 const say = (words) => (byId("status").textContent = words);
+const isTyped = () => JSON.stringify(state.values) === JSON.stringify(state.typed[state.verb]);
 const control = (name) => byId(`field-${name}`);
 
 function fieldFor(field) {
@@ -28,8 +30,10 @@ function fieldFor(field) {
   Object.assign(input, { id, value: valueOf(field), spellcheck: false, autocapitalize: "off" });
   input.setAttribute("aria-describedby", `${id}-help`);
   input.addEventListener("input", () => {
-    state.values[field.name] = field.kind === "flag" ? input.checked : input.value;
-    state.isExample = false;
+    state.values = { ...state.values, [field.name]: field.kind === "flag" ? input.checked : input.value };
+    state.typed[state.verb] = state.values;
+    byId("return").hidden = true;
+    hint = 1;
     ask();
   });
   return make(
@@ -41,39 +45,27 @@ function fieldFor(field) {
   );
 }
 
-// What the student typed for other verbs is kept.
-function fill(values, isExample) {
-  for (const field of forms[state.verb].fields) state.values[field.name] = values[field.name];
-  state.isExample = isExample;
-}
-
+// Between verbs that start alike the question is carried over, so that a mean becomes a variance in one choice.
 function choose(verb) {
-  state.verb = verb;
-  const [first] = forms[verb].fields;
-  const isOwn = !state.isExample || (first.kind === "editor" && state.values[first.name]);
-  if (!isOwn || !valueOf(first).trim()) fill(Object.values(forms[verb].examples)[0], true);
-  layOut();
+  if (isTyped() && forms[verb].fields[0].name === forms[state.verb].fields[0].name) state.typed[verb] = state.values;
+  layOut(verb, state.typed[verb] ?? Object.values(forms[verb].examples)[0]);
 }
 
-function layOut() {
-  const form = forms[state.verb];
-  byId("verb").value = state.verb;
+function layOut(verb, values) {
+  const form = forms[verb];
+  // Listing them again would take the keyboard's focus from the one that was just pressed.
+  if (verb !== state.verb || !byId("examples").childElementCount) {
+    const button = ([label, example]) => make("button", { type: "button", onclick: () => layOut(verb, example) }, label);
+    byId("examples").replaceChildren(...Object.entries(form.examples).map(button));
+  }
+  Object.assign(state, { verb, values });
+  hint = 1;
+  byId("verb").value = verb;
   byId("summary").textContent = form.summary;
   byId("fields").replaceChildren(...form.fields.map(fieldFor));
-  for (const button of copiers) button.hidden = Boolean(control("source"));
+  byId("return").hidden = !state.typed[verb] || isTyped();
   show({});
   ask();
-}
-
-function listExamples() {
-  const buttons = Object.entries(forms[state.verb].examples).map(([label, values]) => {
-    const onclick = () => {
-      fill(values, true);
-      layOut();
-    };
-    return make("button", { type: "button", onclick }, label);
-  });
-  byId("examples").replaceChildren(...buttons);
 }
 
 // A half-typed question leaves the last answer in view, faded.
@@ -83,6 +75,7 @@ function show(reply) {
   byId("answer").classList.toggle("stale", Boolean(reply.problem));
   byId("verification").textContent = "";
   for (const button of copiers) button.disabled = !reply[button.dataset.copies];
+  byId("next-hint").hidden = !reply.is_hint;
   if (reply.problem) return typeset(byId("problem"));
   byId("answer").innerHTML = reply.html ?? "";
   typeset(byId("answer"));
@@ -109,13 +102,14 @@ async function ask() {
   if (signal.aborted) return;
   remember();
   const fields = Object.fromEntries(forms[state.verb].fields.map((field) => [field.name, valueOf(field)]));
-  const question = { verb: state.verb, fields };
+  const style = { notation: state.notation, ...(state.detail === "hints" ? { hint } : { detail: state.detail }) };
+  const question = { verb: state.verb, fields, style };
   const reply = lacking() ? {} : await post(question, signal);
   if (signal.aborted) return;
   show(reply);
   byId("result").ariaBusy = "false";
   say(lacking() ? `Fill in “${lacking().label}”, or choose an example.` : "");
-  if (!reply.latex) return;
+  if (!reply.latex || reply.is_hint) return;
   Object.assign(byId("verification"), { className: "", textContent: "Verifying…" });
   const { verdict = "unchecked", verification = "Not verified." } = await post({ ...question, verify: true }, signal);
   if (!signal.aborted) Object.assign(byId("verification"), { className: verdict, textContent: verification });
@@ -140,12 +134,8 @@ function recalled() {
 async function openFiles(files) {
   try {
     const source = await opened([...files], byId("files").dataset);
-    // An example's declarations are not about this file.
-    const given = state.verb === "check" && !state.isExample ? state.values.given : "";
-    state.verb = "check";
-    fill({ source, given }, false);
-    listExamples();
-    layOut();
+    state.typed.check = { ...state.typed.check, source };
+    layOut("check", state.typed.check);
   } catch (error) {
     asking.abort();
     byId("result").ariaBusy = "false";
@@ -154,9 +144,14 @@ async function openFiles(files) {
 }
 
 byId("verb").append(...Object.keys(forms).map((verb) => new Option(verb)));
-byId("verb").addEventListener("change", (event) => {
-  choose(event.target.value);
-  listExamples();
+byId("verb").addEventListener("change", ({ target }) => choose(target.value));
+byId("return").addEventListener("click", () => {
+  layOut(state.verb, state.typed[state.verb]);
+  control(forms[state.verb].fields[0].name).focus();
+});
+byId("next-hint").addEventListener("click", () => {
+  hint += 1;
+  ask();
 });
 byId("question").addEventListener("submit", (event) => event.preventDefault());
 byId("open").addEventListener("click", () => byId("files").click());
@@ -186,8 +181,12 @@ document.addEventListener("keydown", (event) => {
   (isInAnswer ? control(forms[state.verb].fields[0].name) : byId("result")).focus();
 });
 
-const earlier = recalled();
-state = earlier ?? state;
-if (earlier) layOut();
-else choose(state.verb);
-listExamples();
+state = recalled() ?? { ...state, values: Object.values(forms[state.verb].examples)[0] };
+for (const name of ["detail", "notation"]) {
+  byId(name).value = state[name];
+  byId(name).addEventListener("input", ({ target }) => {
+    state[name] = target.value;
+    ask();
+  });
+}
+layOut(state.verb, state.values);
