@@ -19,6 +19,7 @@ from derive.render.page import Block, Page, answers, words
 
 # In ems: the room for a row in a narrow window, and in a usual one.
 _ROOMS = (15.0, 22.0)
+_SIGN = 1.4
 # In ems. A subject that is wider stands above its rows.
 _WIDEST_SUBJECT = 9.0
 # In ems. A chain that is wider needs a wide window to keep its reasons beside its rows.
@@ -68,8 +69,9 @@ def wrappable(latex: str) -> str:
         if joined == latex or (width_of(latex) > room and not (is_recast and room < max(_ROOMS))):
             pieces = found
             break
-    # The empty group keeps the space before a piece's first sign.
-    return r"\displaystyle" + r"\allowbreak".join(f"{{{'{}' * bool(at)}{piece}}}" for at, piece in enumerate(pieces))
+    # The empty group keeps the space before a piece's first sign. A lone sign stays with what follows it.
+    breaks = (r"}\allowbreak{{}" * (width_of(piece) > _SIGN) for piece in pieces[:-1])
+    return r"\displaystyle{" + "".join(map("{}{}".format, pieces, [*breaks, "}"]))
 
 
 class _Writer:
@@ -100,7 +102,7 @@ class _Writer:
             return element("tr", "", *(element(tag, "", self.inline(cell)) for cell in cells))
 
         lines = [line("th", table.heads), *(line("td", row) for row in table.rows)]
-        return element("div", "display", element("table", "values", *lines))
+        return element("div", "display", element("div", "", element("table", "values", *lines)))
 
     def chain(self, chain: Chain) -> str:
         steps = []

@@ -122,6 +122,10 @@ def _argument(name: str, text: str) -> Any:
 
 def _numbers(text: str) -> list[str]:
     """A list, because the verbs would take a text that is not all numbers for the name of a file."""
+    lines = [line for line in text.splitlines() if line.strip()]
+    # In a pasted column, a comma may be a decimal mark.
+    if lines[1:] and all(map(looks_like_a_number, lines)):
+        return lines
     cells, end = text.replace(",", " ").split(), 0
     for cell in cells:
         end = text.index(cell, end) + len(cell)

@@ -38,5 +38,8 @@ async function opened(files, limits) {
     });
     texts.set(name, whole);
   }
-  return [...texts.values()].join("\n\n");
+  const text = [...texts.values()].join("\n\n");
+  // The server has only the look to go by, and would read ``quotes'' in a part of a LaTeX document as Markdown's code.
+  const isPart = [...texts.keys()].every((name) => /\.tex$/i.test(name)) && !text.includes("\\documentclass");
+  return isPart ? `${text}\n% LaTeX, with no \\documentclass\n` : text;
 }
