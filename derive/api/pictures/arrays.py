@@ -1,0 +1,112 @@
+"""Values for the names of a question about arrays: the declared ones, the user's, and admissible ones for the rest."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from sympy import Basic, Expr, Symbol
+
+from derive.api.optimising import _compiled
+from derive.api.pictures.scene import Scene
+from derive.api.trying import benches, model_of
+from derive.codegen.calculus import by_name
+from derive.core.calculation import Calculation, Compiled
+from derive.core.errors import InputError
+from derive.core.logic import Compare, IsInteger
+from derive.core.tensors import Array, stem_of
+from derive.numeric.function_check import Bench
+from derive.numeric.quadrature import Unevaluable
+
+Arguments = dict[str, Any]
+_LONGEST_AXIS = 400
+
+
+def call(function: Compiled, arguments: Mapping[str, Any], **options: Any) -> Any:
+    """With those of the arguments that it takes."""
+    names = (str(stem_of(name)) for name in function.names)
+    return function(**{name: arguments[name] for name in names if name in arguments}, **options)
+
+
+def compiled_formula(calculation: Calculation, formula: Basic) -> Compiled:
+    own = {"": formula}
+    return _compiled(Calculation("equal", calculation.space, calculation.write, formula, (), own, own))
+
+
+def answer_of(scene: Scene) -> Compiled:
+    return by_name(scene.derivation._generated)
+
+
+def chosen(
+    scene: Scene,
+    names: Iterable[Expr],
+    lengths: Mapping[Symbol, int],
+    is_usable: Callable[[Arguments], bool],
+    hints: Mapping[Expr, Any],
+    fixed: Mapping[Expr, Any],
+    shaped: Iterable[Expr] = (),
+) -> tuple[Bench, Arguments]:
+    """`lengths` are those that open sizes take, and `hints` the values to try first. The `shaped` need only sizes."""
+    solution, calculation = scene.solution, scene.solution.calculation
+    assert calculation is not None
+    space = calculation.space
+    names = [name for name in dict.fromkeys(names) if name not in space.sizes]
+    known = {name: calculation.data[str(stem_of(name))] for name in names if str(stem_of(name)) in calculation.data}
+    known |= fixed
+    open_names = [name for name in names if name not in known and name not in space.values]
+    arrays = [name for name in open_names if isinstance(name, Array)]
+    wished = {array: value for array in arrays if (value := scene.wish(array.stem)) is not None}
+    sizes = _sizes(scene, known | wished)
+    wanted = {size for name in (*names, *shaped) for axis in getattr(name, "axes", ()) for size in axis.free_symbols}
+    wanted -= {*sizes, *space.values}
+    numbers = [name for name in open_names if name.is_Symbol]
+    domain = [each for n in wanted for each in (IsInteger(n), Compare(1, "<=", n, "<=", _LONGEST_AXIS))]
+    domain += [each for each in (*space.conditions, *calculation.requirements, *calculation.domain) if _is_plain(each)]
+    point = scene.choose([*numbers, *wanted], domain, {**{n: lengths.get(n, 2) for n in wanted}, **hints})
+    values = {name.name: float(point[name]) for name in numbers} | {n.name: int(point[n]) for n in wanted}
+    values |= {size.name: length for size, length in sizes.items()}
+    model = model_of(solution.declared, solution.definitions.items())
+    # In every third world the entries are all positive, which makes a lopsided picture, so those come last.
+    worlds = list(benches(model, calculation, scene.seed))
+    for bench in sorted(worlds, key=lambda each: each.evaluator.world.number % 3 == 0):
+        bench.evaluator.world.values |= values
+        with suppress(Unevaluable):
+            given = wished | {
+                a: hint(bench.pieces(a)[1]) for a, hint in hints.items() if a in arrays and a not in wished
+            }
+            drawn = {name: bench.array(name) for name in names if name not in {*known, *given}}
+            arguments = values | {str(stem_of(name)): value for name, value in (drawn | known | given).items()}
+            if is_usable(arguments):
+                scene.state({array.stem: arguments[array.stem.name] for array in arrays})
+                if random := [scene.show(array.stem) for array in arrays if array not in given]:
+                    scene.note(f"The entries of {' and '.join(random)} are simulated.")
+                return bench, arguments
+    raise Unevaluable("no values were found at which the answer is finite")
+
+
+def _is_plain(condition: Basic) -> bool:
+    return (
+        isinstance(condition, Compare)
+        and all(not node.args or node.is_Add or node.is_Mul or node.is_Pow for node in condition.operands)
+        and not condition.has(Array)
+    )
+
+
+def _sizes(scene: Scene, arrays: Mapping[Expr, Any]) -> dict[Symbol, int]:
+    """Those that the given arrays show."""
+    assert scene.solution.calculation is not None
+    sizes, declared = dict[Symbol, int](), scene.solution.calculation.space.values
+    for array, value in arrays.items():
+        axes = getattr(array, "axes", ())
+        wanted = [declared.get(axis, axis) for axis in axes]
+        if len(axes) != np.ndim(value) or any(
+            (sizes.setdefault(axis, length) if axis.is_Symbol else axis) != length
+            for axis, length in zip(wanted, np.shape(value), strict=True)
+        ):
+            shape = "×".join(
+                scene.show(axis.xreplace(sizes)) if axis not in sizes else str(sizes[axis]) for axis in wanted
+            )
+            raise InputError(f"{scene.show(stem_of(array))} must be an array of size {shape}")
+    return sizes

@@ -1,0 +1,155 @@
+"""A question about several variables, set up for simulation from its declarations as they were typed."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import combinations
+
+import numpy as np
+from sympy import Basic, Expr, Symbol, exp, sqrt
+
+from derive.api.pictures.data import LARGEST_SAMPLE
+from derive.api.pictures.scene import DRAWS, NoPicture, Scene
+from derive.checker.usage import surveyed
+from derive.core.joint import JointTable
+from derive.core.law import Law, Piece, Span
+from derive.core.logic import Compare, IsInteger, equation
+from derive.core.model import Model, key_of, stem_of
+from derive.core.nodes import Expectation, Indicator, Variance, subexpressions
+from derive.notation.printing import Latex
+from derive.notation.syntax import parse
+from derive.notation.working.declarations import declare, in_order
+from derive.notation.working.reader import WorkingReader
+from derive.numeric.dependence import are_independent
+from derive.numeric.quadrature import Array, Unevaluable
+from derive.numeric.simulation import Simulation
+
+_SAMPLE_SIZE = 30
+_MOST_NUMBERS = 10**7
+
+
+class Chance:
+    """`formulas` are all that will be drawn. `given` are conditions, and a bare variable among them gets a value.
+
+    The `free` symbols get none.
+    """
+
+    def __init__(
+        self, scene: Scene, formulas: Sequence[Basic], given: Sequence[Basic] = (), free: Sequence[Symbol] = ()
+    ) -> None:
+        self.scene, solution, self._latex = scene, scene.solution, scene.derivation._page.printer(Latex)
+        model = self.model = Model()
+        solved = (self._latex(equation(*pair)) for pair in solution.values.items())
+        for line in in_order([*solution.premises, *solved], model):
+            declare(line, model)
+        pairs = [
+            (each, each) if not isinstance(each, Compare) else each.operands for each in given if self._is_pin(each)
+        ]
+        events = [self.read(Indicator(each)) for each in given if not self._is_pin(each)]
+        read = [*map(self.read, formulas), *events, *(self.read(part) for pair in pairs for part in pair)]
+        self.model = surveyed(model, [Expectation(each) for each in read])
+        self._stand_in()
+        self.names = self._labels()
+        loose = {value: variable for variable, value in pairs if value.is_Symbol and value not in self._parameters([])}
+        loose = {value: variable for value, variable in loose.items() if value not in self.names}
+        self.point = self._choose(self._parameters(read) - {*loose, *free})
+        self.simulation = Simulation(self.model, self._values(), scene.generator)
+        if loose:
+            self.point = self._choose({*self._parameters(read), *loose}, self._middles(loose))
+            self.simulation.values = self._values()
+        value_of = self.simulation.evaluator().bound({value: self.point[value] for value in loose}).value
+        self.simulation.pins = {str(variable): float(value_of(self.read(value))) for variable, value in pairs}
+        self.simulation.events = events
+
+    def _is_pin(self, condition: Basic) -> bool:
+        is_equation = isinstance(condition, Compare) and condition.operators == ("=",)
+        variable = condition.operands[0] if is_equation else condition
+        is_fixed = not is_equation or not any(self.is_random(s) for s in condition.operands[1].free_symbols)
+        return bool(variable.is_Symbol and self.model.law_of(variable.name) and is_fixed)
+
+    def is_random(self, symbol: Symbol) -> bool:
+        definition = self.model.definition_of(symbol)
+        return self.model.is_random(symbol.name.removesuffix("_bar")) or bool(
+            definition and any(map(self.is_random, definition.body.free_symbols))
+        )
+
+    def read(self, formula: Basic) -> Expr:
+        """In the nodes of the evaluator, as verification has it."""
+        return WorkingReader(self.model).expression(parse(self._latex(formula), is_working=True))
+
+    def _stand_in(self) -> None:
+        """What holds for every law with a sample's declared mean and variance may be shown on one of them."""
+        model = self.model
+        stems = [stem for stem in model.identical if model.law_of(f"{stem}_1") is None]
+        moments = {type(node): value for node, value in model.constraints.items()}
+        is_plain = all(len(node.args) == 1 and stem_of(key_of(node.args[0])) in stems for node in model.constraints)
+        if len(stems) == 1 and is_plain and moments.keys() == {Expectation, Variance}:
+            x, deviation = Symbol("#value"), sqrt(moments[Variance])
+            low = moments[Expectation] - deviation
+            piece = Piece(exp((low - x) / deviation) / deviation, Span(low))
+            model.laws[f"{stems[0]}_*"], model.constraints = Law(x, x, (piece,), False, Symbol("p")), {}
+            self.scene.note("No law is declared, so the draws are from a shifted exponential one with these moments.")
+        if model.constraints or not model.laws:
+            raise NoPicture("the declarations do not fix a law to draw from")
+
+    def _labels(self) -> dict[Symbol, float]:
+        """A place on the axis for each word in a table."""
+        tables = (joint for joint in self.model.joints if isinstance(joint, JointTable))
+        values = [value for table in tables for column in zip(*table.masses, strict=True) for value in column]
+        used = self.scene.solution.result.free_symbols
+        words = dict.fromkeys(value for value in values if value.is_Symbol and value not in used)
+        return {word: float(place) for place, word in enumerate(words, 1)}
+
+    def _parameters(self, formulas: Sequence[Basic]) -> set[Symbol]:
+        model = self.model
+        bodies = [own.body for node in model.unfolded(*formulas) if (own := model.definition_of(node))]
+        found = {symbol for formula in (*formulas, *bodies, *model.lengths.values()) for symbol in formula.free_symbols}
+        found |= {symbol for law in model.laws.values() for symbol in law.parameters}
+        found |= {s for value in self.scene.solution.values.values() for s in value.free_symbols}
+        found |= (
+            self.scene.solution.parameters
+            - {self.scene.solution.argument, *(law.random for law in self.scene.solution.laws)}
+            if formulas
+            else set()
+        )
+        inner = {node for each in self.scene.solution.values for node in subexpressions(each)}
+        return {
+            symbol
+            for symbol in found - inner - self.names.keys()
+            if not self.is_random(symbol) and symbol.name[0] != "#" and not model.definition_of(symbol)
+        }
+
+    def _choose(self, symbols: set[Symbol], hints: dict[Symbol, float] | None = None) -> dict[Symbol, Expr]:
+        sizes = {n: _SAMPLE_SIZE for length in self.model.lengths.values() for n in length.free_symbols & symbols}
+        limits = [each for n in sizes for each in (IsInteger(n), Compare(1, "<=", n, "<=", LARGEST_SAMPLE))]
+        spreads = [Compare(s, ">", 0) for s in symbols if s.name.startswith("sigma")]
+        return self.scene.choose(symbols, [*self.scene.solution.domain, *limits, *spreads], sizes | (hints or {}))
+
+    def _values(self) -> dict[str, float]:
+        known = {s: float(value) for s, value in self.point.items() if value.is_number and not self.is_random(s)}
+        return {symbol.name: value for symbol, value in (known | self.names).items()}
+
+    def _middles(self, loose: dict[Symbol, Basic]) -> dict[Symbol, float]:
+        """A likely value for each variable that is conditioned on."""
+        middles = {value: np.quantile(self.draws(each)[0], 0.6, method="nearest") for value, each in loose.items()}
+        kept = {symbol: value for symbol, value in self.point.items() if value.is_number}
+        return kept | {value: at if at % 1 == 0 else float(f"{at:.2g}") for value, at in middles.items()}
+
+    @property
+    def arguments(self) -> dict[Symbol, float]:
+        evaluator = self.simulation.evaluator()
+        return {s: float(value if value.is_number else evaluator.value(value)) for s, value in self.point.items()}
+
+    def draws(self, *formulas: Basic, size: int = DRAWS) -> list[Array]:
+        simulation, longest = self.simulation, 1
+        for length in self.model.lengths.values():
+            with suppress(Unevaluable):
+                longest = max(longest, int(simulation.evaluator().value(length)))
+        if longest > LARGEST_SAMPLE:
+            raise Unevaluable(f"a sample of more than {LARGEST_SAMPLE:,} is too large to simulate")
+        values = simulation.draws(list(map(self.read, formulas)), min(size, _MOST_NUMBERS // longest))
+        roots = list({stem_of(name) if len(simulation.roots) > 9 else name: name for name in simulation.roots}.values())
+        if any(not are_independent(self.model, *pair) for pair in combinations(roots, 2)):
+            self.scene.note("The joint law is not declared, so the variables are drawn as if they were independent.")
+        return values

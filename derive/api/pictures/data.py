@@ -1,0 +1,69 @@
+"""The sample that a picture of an estimate is about: the user's own, or one simulated from the model."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sympy import Symbol
+
+from derive.api.pictures.scene import Scene, number
+from derive.core.errors import InputError
+from derive.core.exact import substitute
+from derive.core.logic import Compare, IsInteger
+from derive.core.nodes import Binder, contains
+from derive.numeric.evaluator import Evaluator
+from derive.numeric.quadrature import Unevaluable
+from derive.numeric.samples import SampleEvaluator, on_data, simulated
+from derive.numeric.sampling import draw_sample
+
+# With a prior, a small sample leaves it something to do.
+_SIZE, _SIZE_WITH_PRIOR = 30, 10
+LARGEST_SAMPLE = 10_000
+
+
+def observed(scene: Scene) -> SampleEvaluator:
+    """Every parameter with a value, and the data. The unknowns have their true values if the data are simulated."""
+    solution, sample = scene.solution, scene.solution.sample
+    assert sample is not None
+    priors, size = solution.target.priors, sample.size
+    unknowns = {*solution.target.unknowns, *(prior.variable for prior in priors)}
+    known = {*solution.parameters, *sample.law.parameters} - {*solution.values, *solution.definitions}
+    known -= {*sample.columns, *unknowns, solution.argument, *size.free_symbols}
+    domain = [*solution.domain, *(prior.support(prior.variable) for prior in priors)]
+    domain = [each for each in domain if not contains(each, Binder)]
+
+    def compiled(arguments: dict[Symbol, Any]) -> Any:
+        return scene.result(Evaluator(point).arguments | arguments)
+
+    if solution.data is not None:
+        point = scene.choose(known, domain)
+        return on_data(solution, point, solution.data.columns, compiled)
+    sizes = {symbol: _SIZE_WITH_PRIOR if priors else _SIZE for symbol in size.free_symbols}
+    domain += [each for n in sizes for each in (IsInteger(n), Compare(1, "<=", n, "<=", LARGEST_SAMPLE))]
+    symbols = {*known, *sizes, *unknowns}
+    point = scene.choose(symbols, domain, sizes)
+    if likely := _likely(scene, point):
+        point = scene.choose(symbols, domain, {s: point[s] for s in symbols} | likely)
+    fixed = replace(solution, values=solution.values | point, sample=replace(sample, size=substitute(size, point)))
+    world = next(simulated(fixed, scene.seed, compiled=compiled), None)
+    if world is None:
+        raise InputError("no sample that was simulated at these values has an answer; try others")
+    truths = " and ".join(scene.show(each) for each in sorted(unknowns, key=str))
+    own = f": {scene.show(sample.datum)} = {number(world.arguments[sample.datum])}" * sample.is_single
+    scene.note(f"The data are simulated from the model{f', at that true {truths}' * bool(truths)}{own}.")
+    return world
+
+
+def _likely(scene: Scene, point: dict[Symbol, Any]) -> dict[Symbol, float]:
+    """True values that the priors find plausible, and yet are off their centres."""
+    found = {}
+    for prior in (prior for prior in scene.solution.target.priors if not prior.is_kernel):
+        with suppress(Unevaluable):
+            draws = draw_sample(prior, Evaluator(point), np.random.default_rng(0), 1001)
+            low, value = np.quantile(draws, (0.25, 0.8), method="nearest")
+            digits = 12 if prior.discrete else 1 - int(np.floor(np.log10(value - low or 1) + 0.5))
+            found[prior.variable] = round(float(value), digits)
+    return found

@@ -1,0 +1,1 @@
+"""A picture as a Matplotlib figure. Only this package imports Matplotlib."""
