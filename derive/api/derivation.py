@@ -33,6 +33,8 @@ from derive.render.terminal import WIDTH, as_text
 from derive.render.typeset import as_latex, as_markdown
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
     from derive.api.verification import Verification
     from derive.codegen.function import Generated
 
@@ -208,6 +210,12 @@ class Derivation:
 
         text = self.document(format_of(path), width=width, github=github, **options)
         write_atomically(Path(path), pdf_of(text) if Path(path).suffix.lower() == ".pdf" else text.encode())
+
+    def plot(self, path: str | PathLike[str] | None = None, *, seed: int = 0, **values: Any) -> Figure:
+        """Its picture, also saved if a path is given. Each keyword gives a symbol its value. Needs Matplotlib."""
+        from derive.api.plotting import plot
+
+        return plot(self, path, seed=seed, **values)
 
     def json(self, verification: Verification | None = None) -> str:
         text, latex = self._page.printer(Text), self._page.printer(Latex)

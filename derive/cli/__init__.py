@@ -11,11 +11,13 @@ from collections.abc import Sequence
 from derive.api.phrasing import protected
 from derive.api.verbs import VERBS
 from derive.cli import answering, filling, marking
-from derive.cli.common import BAD_INPUT, INTERRUPTED, SUCCESS, UNFINISHED, complain
+from derive.cli.common import BAD_INPUT, INTERRUPTED, SUCCESS, UNFINISHED, add_command, complain
 from derive.core.errors import CannotDerive, InputError
+from derive.web.command import add_serve
 
 _CLOSING = """  derive check hw.tex
   derive fill hw.tex
+  derive serve
 
 exit codes: 0 success, 1 a row or a verification fails or a block is stale, 2 bad input, 3 underived or unchecked"""
 
@@ -30,6 +32,9 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(title="verbs", metavar="VERB", required=True)
     for module in (answering, marking, filling):
         module.add_to(commands)
+    add_serve(
+        add_command(commands, "serve", "Open a local page that derives and checks as you type.", "  derive serve")
+    )
     return parser
 
 

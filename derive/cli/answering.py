@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import argparse
+import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from derive.api.phrasing import add_arguments, answered, command_name
@@ -32,6 +34,20 @@ def add_to(commands: Commands) -> None:
         command.add_argument("--format", choices=[*_REMARKS, "json"], help="(default: text)")
         command.add_argument("--output", metavar="FILE", help="write a complete .tex, .pdf, .md or .html document")
         command.add_argument("--no-verify", action="store_true", help="skip the numeric check of the steps and result")
+        command.add_argument(
+            "--plot",
+            nargs="?",
+            const="",
+            metavar="FILE",
+            help="save a picture as .png, .svg or .pdf (default: VERB.png)",
+        )
+        command.add_argument(
+            "--at",
+            action="append",
+            default=[],
+            metavar="NAME=VALUE",
+            help="a symbol's value in the picture; repeatable",
+        )
         add_style(command)
 
 
@@ -44,6 +60,10 @@ def _format(arguments: argparse.Namespace) -> str:
         raise InputError(f"--detail, --hint and --notation do not apply to {form}")
     if arguments.width is not None:
         checked_width(arguments.width)
+    if arguments.at and arguments.plot is None:
+        raise InputError("--at gives values for a picture, and so needs --plot")
+    if arguments.plot and arguments.output and Path(arguments.plot).resolve() == Path(arguments.output).resolve():
+        raise InputError("the picture and the document need a file each")
     return form
 
 
@@ -61,6 +81,11 @@ def _run(arguments: argparse.Namespace) -> int:
         # A verification quotes the result, which a hint holds back.
         if report is not None and not (arguments.hint and report.ok):
             print(_REMARKS["text" if arguments.output else form].format(report))
+    if arguments.plot is not None:
+        from derive.api.plotting import write_plot
+
+        # Not on standard output, which may be a file in some format.
+        print(f"Wrote {write_plot(derivation, arguments.plot, arguments.at)}.", file=sys.stderr)
     return SUCCESS if report is None or report.ok else FAILED if report.failed else UNFINISHED
 
 
