@@ -47,12 +47,16 @@ def _up_to_hint(page: Page, number: int) -> Page:
     """The steps before the numbered one, and its reason. After the last hint comes the whole page."""
     chains = [(at, block) for at, block in enumerate(page.blocks) if isinstance(block, Chain)]
     steps = [(at, chain, index) for at, chain in chains for index in range(len(chain.rows))]
-    if number > len(steps):
+    count = max(1, len(steps))
+    if number > count:
         return page
-    at, chain, index = steps[number - 1]
-    blocks: list[Block] = [*page.blocks[:at], *[replace(chain, rows=chain.rows[:index])] * bool(index)]
-    blocks.append(_hint(f"{PARAGRAPH}Hint {number} of {len(steps)}", chain, chain.rows[index]))
-    left = len(steps) - number + 1
+    opening = f"{PARAGRAPH}Hint {number} of {count}"
+    blocks: list[Block] = [Prose(f"{opening}: this needs an argument, and no calculation.")]
+    if steps:
+        at, chain, index = steps[number - 1]
+        begun = [replace(chain, rows=chain.rows[:index])] * bool(index)
+        blocks = [*page.blocks[:at], *begun, _hint(opening, chain, chain.rows[index])]
+    left = count - number + 1
     # The answer is taken out of the record, so that no way of printing can let it slip.
     solution = replace(page.solution, answers=(Phrase.of(f"{left} step{'s' * (left > 1)} to go"),), unit="")
     return replace(page, solution=solution, blocks=tuple(blocks), conditions=())

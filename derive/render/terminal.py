@@ -26,7 +26,7 @@ def as_text(page: Page, decimal: str | None, width: int = WIDTH) -> str:
     for block in page.blocks:
         if isinstance(block, Prose):
             sentence = words(block, lambda formula: show(formula).replace(" ", "\u00a0"))
-            lines += [""] * sentence.startswith(PARAGRAPH)
+            lines += [""] * (sentence.startswith(PARAGRAPH) and any(lines[-1:]))
             lines += [
                 line.replace("\u00a0", " ")
                 for line in textwrap.wrap(sentence.strip(), width, break_long_words=False, break_on_hyphens=False)
@@ -42,7 +42,7 @@ def as_text(page: Page, decimal: str | None, width: int = WIDTH) -> str:
             lines += [*_chain(block, show, width), ""]
     unit = f" {page.unit}" if page.unit else ""
     conditions = f",  for {' and '.join(map(show, page.conditions))}" if page.conditions else ""
-    lines += [""] * bool(lines[-1])
+    lines += [""] * any(lines[-1:])
     found = answers(page.solution, decimal)
     for index, answer in enumerate(found, 1):
         lead, tail = "Answer: " if index == 1 else " " * 8, unit + conditions if index == len(found) else ""
