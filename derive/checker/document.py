@@ -18,7 +18,7 @@ from derive.checker.sides import UNREADABLE, as_typed, reason_for
 from derive.checker.stating import declare_given, declares, not_understood, state
 from derive.core.errors import InputError, Place
 from derive.core.limits import ROW_SECONDS, OutOfTime, within
-from derive.documents.passages import SPELLED, Given, Heading, Passage, Position, Problem, Statement
+from derive.documents.passages import SPELLED, Boundary, Given, Heading, Passage, Position, Problem, Statement
 from derive.notation.working.declarations import in_order
 from derive.notation.working.laws import UnknownLaw
 
@@ -73,6 +73,8 @@ class _Walk:
         # What was known when each open heading began.
         self.outer: list[tuple[int, Knowledge]] = []
         self.last_derivation: Chain | None = None
+        # What was known before the filled block that is being read.
+        self.around: Knowledge | None = None
 
     def run(self, passages: Sequence[Passage]) -> Marking:
         for _, run in groupby(enumerate(passages), key=lambda pair: isinstance(pair[1], Given) or -pair[0] - 1):
@@ -81,6 +83,8 @@ class _Walk:
                 self._declare([passage, *(each for _, each in others if isinstance(each, Given))])
             elif isinstance(passage, Heading):
                 self._heading(passage.level)
+            elif isinstance(passage, Boundary):
+                self._boundary(passage.opens)
             elif isinstance(passage, Problem):
                 self._add(passage.position, Finding("unchecked", passage.message))
             else:
@@ -101,6 +105,11 @@ class _Walk:
         while self.outer and self.outer[-1][0] >= level:
             self.knowledge = self.outer.pop()[1]
         self.outer.append((level, self.knowledge.copied()))
+
+    def _boundary(self, opens: bool) -> None:
+        """A filled block declares all that it needs, in letters that the text around it may use for other things."""
+        around, self.thread = self.around or self.knowledge, Thread()
+        self.knowledge, self.around = (Knowledge(), around) if opens else (around, None)
 
     def _declare(self, comments: list[Given]) -> None:
         positions = {comment.text: comment.position for comment in comments}

@@ -16,9 +16,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from derive.core.errors import InputError
-from derive.documents.markup import _FENCED
-from derive.documents.reading import _CLOSING
-from derive.documents.tokens import _IN_TEX
+from derive.documents.markup import FENCED
+from derive.documents.reading import CLOSING
+from derive.documents.tokens import IN_TEX
 
 VERSION = 1
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
@@ -26,7 +26,7 @@ _KEYWORD = re.compile(r"\s*derive(?:\s*:|-(begin|end)\b)(.*)", re.IGNORECASE | r
 _STAMP = re.compile(r"v([0-9]+)(?:\s+([0-9a-f]{12}))?")
 # Code comes first, so that a comment inside it is passed over.
 _IN_MARKDOWN = re.compile(
-    rf"{_FENCED.pattern}|(?P<ticks>`+)[^`\n].*?(?P=ticks)|<!--(?P<comment>(?s:.*?))(?P<close>-->|\Z)", re.MULTILINE
+    rf"{FENCED.pattern}|(?P<ticks>`+)[^`\n].*?(?P=ticks)|<!--(?P<comment>(?s:.*?))(?P<close>-->|\Z)", re.MULTILINE
 )
 _NESTING = re.compile(r"(?:[ \t>]|[-*+][ \t]|[0-9]{1,9}[.)][ \t])*")
 _LISTS = re.compile(r"\\(begin|end)\{(?:enumerate|itemize|description|quote|parts|subparts|questions)\*?\}")
@@ -73,7 +73,7 @@ class Template:
         line, depth, closing = 1, 0, ""
         is_preamble, is_over = False, False
         waiting: Directive | None = None
-        for token in _IN_TEX.finditer(self._plain):
+        for token in IN_TEX.finditer(self._plain):
             text = re.sub(r"\s", "", token[0])
             if token.lastgroup == "comment":
                 comment = token[0].lstrip("%").rstrip()
@@ -93,7 +93,7 @@ class Template:
             elif listed := _LISTS.fullmatch(text):
                 depth = max(0, depth + (1 if listed[1] == "begin" else -1))
             elif (name := text.replace("*", "")) == closing or not closing:
-                closing = _CLOSING.get(name, "")
+                closing = CLOSING.get(name, "")
             line += token[0].count("\n")
         if waiting:
             raise self._error(waiting.last, "this directive ends with \\, but no comment goes on with it")

@@ -12,7 +12,7 @@ from derive.documents.passages import Position
 from derive.documents.tokens import Token, scan
 from derive.notation.vocabulary import FUNCTIONS, GREEK, OPERATORS, SYNONYMS
 
-_FENCED = re.compile(r"^[ \t]*(```+|~~~+)[ \t]*\{?(\w*).*\n((?s:.*?))(?:^[ \t]*\1[`~]*[ \t]*$|\Z)", re.MULTILINE)
+FENCED = re.compile(r"^[ \t]*(```+|~~~+)[ \t]*\{?(\w*).*\n((?s:.*?))(?:^[ \t]*\1[`~]*[ \t]*$|\Z)", re.MULTILINE)
 _DELIMITED = re.compile(r"\$[^$]+\$|\\\[|\\\(|\\(input|include|subfile)\b|\\begin\s*\{(?!\w*matrix|d?cases|array)")
 _BULLET = re.compile(r"^[-*•] (?=.*=)", re.MULTILINE)
 _STRING = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"')
@@ -48,8 +48,8 @@ def from_markdown(source: str) -> str:
             else _blank(block)
         )
 
-    source = _FENCED.sub(unfenced, source)
-    source = re.sub(r"<!--\s*(given\s*:.*?)-->", r"% \1", source, flags=re.IGNORECASE)
+    source = FENCED.sub(unfenced, source)
+    source = re.sub(r"<!--\s*((?:given\s*:|derive-(?:begin|end)\b).*?)-->", r"% \1", source, flags=re.IGNORECASE)
     source = re.sub(r"\$`(.+?)`\$", r"$\1$", source)
     source = re.sub(r"<!--(?s:.*?)(?:-->|\Z)|`[^`\n]+`|~~[^~\s][^~\n]*~~", _blank, source)
     source = re.sub(r"^>+ ", "", source, flags=re.MULTILINE).replace(r"\_", "_")

@@ -71,6 +71,12 @@ class Heading(NamedTuple):
     level: int | None
 
 
+class Boundary(NamedTuple):
+    """Where a block that `fill` wrote begins or ends."""
+
+    opens: bool
+
+
 class Problem(NamedTuple):
     """Something in the document that could not be followed."""
 
@@ -78,4 +84,4 @@ class Problem(NamedTuple):
     position: Position
 
 
-Passage: TypeAlias = Statement | Given | Heading | Problem
+Passage: TypeAlias = Statement | Given | Heading | Boundary | Problem

@@ -13,10 +13,10 @@ from derive.core.limits import DOCUMENT_BYTES
 from derive.documents.cleaning import cleaned
 from derive.documents.macros import Expander
 from derive.documents.markup import from_markdown, from_notebook, from_plain, has_delimiters
-from derive.documents.passages import Given, Heading, Passage, Position, Problem, Statement
+from derive.documents.passages import Boundary, Given, Heading, Passage, Position, Problem, Statement
 from derive.documents.solving import mark_solving
 from derive.documents.statements import statements_of
-from derive.documents.tokens import GIVEN, PARAGRAPH, PROBLEM, Stream, Token, joined, scan
+from derive.documents.tokens import BLOCK, GIVEN, PARAGRAPH, PROBLEM, Stream, Token, joined, scan
 
 _DISPLAYS = [
     "equation",
@@ -34,7 +34,7 @@ _DISPLAYS = [
     "gathered",
     "plain",
 ]
-_CLOSING = {rf"\begin{{{name}}}": rf"\end{{{name}}}" for name in _DISPLAYS} | {r"\[": r"\]"}
+CLOSING = {rf"\begin{{{name}}}": rf"\end{{{name}}}" for name in _DISPLAYS} | {r"\[": r"\]"}
 _INLINE = {"$": "$", r"\(": r"\)", r"\begin{math}": r"\end{math}"}
 _LEVELS = {r"\chapter": 0, r"\section": 1, r"\subsection": 2, r"\subsubsection": 3}
 _PROBLEM_LEVEL = 4
@@ -75,13 +75,16 @@ def _passages(stream: Stream) -> Iterator[Passage]:
     while stream:
         token = stream.take()
         text = token.text
-        if text in _CLOSING or text in _INLINE:
+        if text in CLOSING or text in _INLINE:
             lead = joined(prose[-_LONGEST_LEAD:])
             if found := list(_mathematics(token, stream, lead)):
                 prose = []
             yield from found
         elif text.startswith((GIVEN, PROBLEM)):
             yield _note(token)
+        elif text.startswith(BLOCK):
+            prose = []
+            yield Boundary(text == f"{BLOCK}begin")
         elif text in _LEVELS or text == r"\heading":
             stream.accept("*")
             level = _LEVELS[text] if text in _LEVELS else len(stream.argument())
@@ -112,7 +115,7 @@ def _mathematics(opening: Token, stream: Stream, lead: str) -> Iterator[Passage]
     if is_double:
         stream.take()
     is_inline = opening.text in _INLINE and not is_double
-    body = _body(stream, (_INLINE | _CLOSING)[opening.text], is_inline, is_double)
+    body = _body(stream, (_INLINE | CLOSING)[opening.text], is_inline, is_double)
     if body is None:
         if not is_inline:
             yield Problem("this display is never closed", opening.position)
@@ -120,7 +123,7 @@ def _mathematics(opening: Token, stream: Stream, lead: str) -> Iterator[Passage]
     yield from (_note(token) for token in body if token.text.startswith(GIVEN))
     body = [opening, *body] if opening.text.startswith(r"\begin") else body
     try:
-        statements = statements_of(cleaned([token for token in body if not token.text.startswith(GIVEN)]))
+        statements = statements_of(cleaned([token for token in body if not token.text.startswith((GIVEN, BLOCK))]))
     except RecursionError:
         yield Problem("this formula is nested too deeply", opening.position)
         return
@@ -157,7 +160,7 @@ def _joined_up(passages: Iterator[Passage]) -> list[Passage]:
     result: list[Passage] = []
     last: dict[bool, Statement] = {}
     for passage in passages:
-        if isinstance(passage, Heading):
+        if isinstance(passage, Heading | Boundary):
             last.clear()
         elif isinstance(passage, Statement):
             earlier = last.get(passage.is_inline) or last.get(not passage.is_inline)

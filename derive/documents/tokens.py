@@ -10,6 +10,7 @@ from derive.documents.passages import Position
 
 # Tokens of our own start with a character that `scan` never passes on.
 GIVEN, PROBLEM, HEADING, PARAGRAPH = "\0given ", "\0problem ", "\0heading ", "\0paragraph"
+BLOCK = "\0block "
 
 _UNTYPESET = "verbatim|Verbatim|lstlisting|minted|comment|tikzpicture"
 _TOKEN = (
@@ -19,10 +20,11 @@ _TOKEN = (
     r"|(?P<space>\s+)"
     r"|\\(?:begin|end)\s*\{\w+\*?\}|\\[A-Za-z]+|\\.|#[1-9]|."
 )
-_IN_TEX = re.compile(_TOKEN.replace("{percent}", ""))
+IN_TEX = re.compile(_TOKEN.replace("{percent}", ""))
 # Outside a .tex file, 5% is a percentage.
 _ELSEWHERE = re.compile(_TOKEN.replace("{percent}", r"(?<![0-9])"))
 _DECLARES = re.compile(r"%+\s*given\s*:(.*)", re.IGNORECASE)
+_MARKER = re.compile(r"%+\s*derive-(begin|end)\b")
 
 
 class Token(NamedTuple):
@@ -34,7 +36,7 @@ def scan(source: str, locate: Callable[[int], Position], is_tex: bool) -> list[T
     """`locate` gives the position of a line, counted from 1."""
     tokens: list[Token] = []
     line, position = 1, locate(1)
-    for match in (_IN_TEX if is_tex else _ELSEWHERE).finditer(source):
+    for match in (IN_TEX if is_tex else _ELSEWHERE).finditer(source):
         text, kind = match.group(), match.lastgroup
         breaks = text.count("\n")
         if kind is None:
@@ -43,6 +45,8 @@ def scan(source: str, locate: Callable[[int], Position], is_tex: bool) -> list[T
             tokens.append(Token(PARAGRAPH if breaks > 1 else " ", position))
         elif kind == "comment" and (declared := _DECLARES.match(text)):
             tokens.append(Token(GIVEN + declared[1].strip(), position))
+        elif kind == "comment" and (marker := _MARKER.match(text)):
+            tokens.append(Token(BLOCK + marker[1], position))
         if breaks:
             line += breaks
             position = locate(line)
