@@ -183,7 +183,8 @@ class _Filler:
         if quote := re.search("[“”„‘’]", text):
             raise InputError(f"write a straight quotation mark for {quote[0]}")
         try:
-            words = [protected(word) for word in shlex.split(text)]
+            # A pasted space may be a no-break one, which shlex takes for a letter.
+            words = [protected(word) for word in shlex.split(" ".join(text.split()))]
             options, rest = self.parser.parse_known_args(words, copy.copy(self.defaults))
         except (ValueError, argparse.ArgumentError) as error:
             raise InputError(str(error)[0].lower() + str(error)[1:]) from None
@@ -209,7 +210,7 @@ class _Filler:
         style, command = options_in(options), f"derive {asked}"
         width = max(NARROWEST, LINE - _LIST_INDENT * directive.depth) if options.width is None else options.width
         if self.template.is_tex:
-            echo = [rf"{{\raggedright\ttfamily {latex_words(command).replace('--', '-{}-')}\par}}"] * options.echo
+            echo = [rf"\par{{\raggedright\ttfamily {latex_words(command).replace('--', '-{}-')}\par}}"] * options.echo
             parts = [*echo, _LOOSELY, derivation.latex(width=width, **style), r"\endgroup"]
         else:
             echo = [f"```sh\n{command}\n```\n"] * options.echo
