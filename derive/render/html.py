@@ -69,7 +69,7 @@ def wrappable(latex: str) -> str:
         if joined == latex or (width_of(latex) > room and not (is_recast and room < max(_ROOMS))):
             pieces = found
             break
-    # The empty group keeps the space before a piece's first sign. A lone sign stays with what follows it.
+    # The empty group keeps the space before a piece's first sign. A lone sign or letter stays with what follows it.
     breaks = (r"}\allowbreak{{}" * (width_of(piece) > _SIGN) for piece in pieces[:-1])
     return r"\displaystyle{" + "".join(map("{}{}".format, pieces, [*breaks, "}"]))
 
