@@ -47,7 +47,7 @@ def test_a_row_may_wrap_before_a_sign_and_inside_brackets_only_if_it_must():
     assert wrappable("2 a b + (b - c)") == r"\displaystyle{2 a b }\allowbreak{{}+ (b - c)}"
     assert wrappable(r"\frac{a + b}{c}") == r"\displaystyle{\frac{a + b}{c}}"
     long = wrappable(r"\left(" + " + ".join("abcdefghijklmnop") + r"\right)")
-    assert r"\left" not in long and long.count(r"\allowbreak") == 15
+    assert r"\left" not in long and long.endswith(r"\allowbreak{{}+ p\biggr)}")
 
 
 def test_the_slip_and_its_counterexample_stand_beside_their_row():

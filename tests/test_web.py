@@ -157,17 +157,19 @@ def test_a_slow_question_holds_up_no_other_and_stale_ones_are_dropped(port):
 
 
 @on_posix
-def test_a_worker_is_interrupted_if_it_can_be_and_replaced_if_not():
+def test_a_worker_is_interrupted_if_it_can_be_and_replaced_if_not(monkeypatch):
     async def scenario():
         pool = Pool(size=1, seconds=0.01)
         await pool.start()
         (first,) = pool.workers
+        monkeypatch.setattr("derive.web.pool._TELLINGS", 1000)
         try:
             with pytest.raises(Unanswered, match="took more than"):
                 await pool.ask(json.dumps(SLOW).encode())
             pool.seconds = PATIENCE
             assert "html" in json.loads(await pool.ask(json.dumps(QUICK).encode()))
             assert pool.workers == {first}
+            monkeypatch.setattr("derive.web.pool._TELLINGS", 1)
             first.send_signal(signal.SIGSTOP)
             with pytest.raises(TimeoutError):
                 await asyncio.wait_for(pool.ask(json.dumps(QUICK).encode()), 0.01)
@@ -292,14 +294,22 @@ def test_examples_and_reloading_lose_nothing_and_hints_hold_the_answer_back(page
 def test_repairing_a_slip_in_a_narrow_window(page):
     page.set_viewport_size({"width": 360, "height": 640})
     page.get_by_label("What to do").select_option("check")
-    with page.expect_request("**/answer"):
-        page.get_by_label("working").fill("\n".join(["1 + 1 = 2"] * 3))
     page.get_by_label("working").fill(f"(a + b)^2 = a^2 + b^2\n\n1 = {TAG}")
     expect(page.locator("[aria-busy=false] li.fails .note").first).to_contain_text("the left side is")
     assert fits(page) and not page.locator("img").count()
     page.get_by_role("button", name="Go to line 1").press("Enter")
     page.keyboard.type("(a + b)^2 = a^2 + 2ab + b^2")
     expect(page.locator("li[data-line='1']")).to_have_class("holds")
+
+
+def test_an_edit_hangs_up_on_a_slow_question(page):
+    page.get_by_label("What to do").select_option("check")
+    expect(page.locator("li.fails")).to_be_visible()
+    with page.expect_request("**/answer") as slow:
+        page.get_by_label("working").fill(SLOW["fields"]["source"].replace("\n", " ")[:200_000])
+    with page.expect_event("requestfailed", lambda request: request == slow.value):
+        page.get_by_label("working").fill("1 + 1 = 2")
+    expect(page.locator(".summary")).to_contain_text("1 holds, 0 fail")
 
 
 def test_opening_files(page):
