@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import secrets
 from collections.abc import Sequence
 from importlib.util import find_spec
 from itertools import count
@@ -48,22 +47,10 @@ def _plot(derivation: Derivation, path: str | os.PathLike[str] | None, seed: int
     if find_spec("matplotlib") is None:
         raise InputError("pictures need Matplotlib, which is the `plot` extra; install it with: pip install matplotlib")
     from derive.api.pictures.choosing import picture_of
+    from derive.documents.writing import write_atomically
     from derive.render.plots.figure import figure_of
 
     figure = figure_of(picture_of(derivation, seed, values))
     if path is not None:
-        _replace(Path(path), figure.encoded(kind))
+        write_atomically(Path(path), figure.encoded(kind))
     return figure
-
-
-def _replace(path: Path, content: bytes) -> None:
-    """The file is either as it was, or whole."""
-    draft = path.parent / f".{secrets.token_hex(8)}.tmp"
-    try:
-        try:
-            draft.write_bytes(content)
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from None

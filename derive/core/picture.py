@@ -21,6 +21,8 @@ class Series:
     label: str = ""
     role: Role = "main"
     sizes: Any = None
+    # Words to write beside each point.
+    texts: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -91,6 +93,8 @@ class Panel:
 @dataclass(frozen=True)
 class Picture:
     title: str
+    # Empty if it is too long for a heading.
+    answer: str
     panels: Sequence[Panel]
     # Sentences under the picture: the values that were chosen, and what was simulated or left out.
     notes: Sequence[str] = ()

@@ -10,18 +10,20 @@ import numpy as np
 from sympy import Basic, Expr, Symbol
 
 from derive.api.optimising import _compiled
-from derive.api.pictures.scene import Scene
+from derive.api.pictures.scene import Scene, listed
 from derive.api.trying import benches, model_of
 from derive.codegen.calculus import by_name
-from derive.core.calculation import Calculation, Compiled
+from derive.core.calculation import Calculation, Compiled, Definite
 from derive.core.errors import InputError
 from derive.core.logic import Compare, IsInteger
-from derive.core.tensors import Array, stem_of
+from derive.core.tensors import Array, Structure, names_in, stem_of
 from derive.numeric.function_check import Bench
 from derive.numeric.quadrature import Unevaluable
+from derive.numeric.tensors import lift
 
 Arguments = dict[str, Any]
 _LONGEST_AXIS = 400
+_WORST_CONDITION = 4
 
 
 def call(function: Compiled, arguments: Mapping[str, Any], **options: Any) -> Any:
@@ -70,28 +72,43 @@ def chosen(
     model = model_of(solution.declared, solution.definitions.items())
     # In every third world the entries are all positive, which makes a lopsided picture, so those come last.
     worlds = list(benches(model, calculation, scene.seed))
-    for bench in sorted(worlds, key=lambda each: each.evaluator.world.number % 3 == 0):
+    for turn, bench in enumerate(2 * sorted(worlds, key=lambda each: each.evaluator.world.number % 3 == 0)):
         bench.evaluator.world.values |= values
         with suppress(Unevaluable):
             given = wished | {
                 a: hint(bench.pieces(a)[1]) for a, hint in hints.items() if a in arrays and a not in wished
             }
-            drawn = {name: bench.array(name) for name in names if name not in {*known, *given}}
+            drawn = {name: _entries(bench, name, name in arrays) for name in names if name not in {*known, *given}}
             arguments = values | {str(stem_of(name)): value for name, value in (drawn | known | given).items()}
-            if is_usable(arguments):
+            is_fair = all(map(_is_well_conditioned, (drawn[each] for each in arrays if each in drawn)))
+            if (is_fair or turn >= len(worlds)) and is_usable(arguments):
                 scene.state({array.stem: arguments[array.stem.name] for array in arrays})
                 if random := [scene.show(array.stem) for array in arrays if array not in given]:
-                    scene.note(f"The entries of {' and '.join(random)} are simulated.")
+                    scene.note(f"The entries of {listed(random)} are simulated.")
                 return bench, arguments
     raise Unevaluable("no values were found at which the answer is finite")
 
 
+def _entries(bench: Bench, name: Expr, is_drawn: bool) -> Any:
+    """What is drawn has one decimal, so that the figure can state it, unless that would spoil a trait or a range."""
+    space, stem = bench.calculation.space, stem_of(name)
+    if str(space.stacks.get(stem)) in bench.evaluator.model.shapes and name not in space.values:
+        value = lift(bench.evaluator.value(space.stacks[stem])).reshape(bench.pieces(name)[1])
+    else:
+        value = bench.array(name)
+    is_free = space.traits.get(stem) not in ("pmf", "unit", "orthogonal")
+    is_free &= not any(stem in names_in(each) for each in space.conditions)
+    return np.round(value, 1) if is_drawn and is_free else value
+
+
+def _is_well_conditioned(value: Any) -> bool:
+    """A matrix that is nearly singular flattens every picture to a line."""
+    return bool(np.ndim(value) != 2 or np.linalg.cond(value) < _WORST_CONDITION)
+
+
 def _is_plain(condition: Basic) -> bool:
-    return (
-        isinstance(condition, Compare)
-        and all(not node.args or node.is_Add or node.is_Mul or node.is_Pow for node in condition.operands)
-        and not condition.has(Array)
-    )
+    """Whether it is about numbers alone."""
+    return not condition.has(Array, Structure, Definite)
 
 
 def _sizes(scene: Scene, arrays: Mapping[Expr, Any]) -> dict[Symbol, int]:

@@ -9,14 +9,13 @@ from itertools import combinations
 import numpy as np
 from sympy import Basic, Expr, Symbol, exp, sqrt
 
-from derive.api.pictures.data import LARGEST_SAMPLE
 from derive.api.pictures.scene import DRAWS, NoPicture, Scene
 from derive.checker.usage import surveyed
 from derive.core.joint import JointTable
 from derive.core.law import Law, Piece, Span
 from derive.core.logic import Compare, IsInteger, equation
-from derive.core.model import Model, key_of, stem_of
-from derive.core.nodes import Expectation, Indicator, Variance, subexpressions
+from derive.core.model import AVERAGES, Model, key_of, stem_of
+from derive.core.nodes import Expectation, Indicator, Variance
 from derive.notation.printing import Latex
 from derive.notation.syntax import parse
 from derive.notation.working.declarations import declare, in_order
@@ -25,7 +24,7 @@ from derive.numeric.dependence import are_independent
 from derive.numeric.quadrature import Array, Unevaluable
 from derive.numeric.simulation import Simulation
 
-_SAMPLE_SIZE = 30
+_SAMPLE_SIZE, _LARGEST_SAMPLE = 30, 4000
 _MOST_NUMBERS = 10**7
 
 
@@ -39,17 +38,17 @@ class Chance:
         self, scene: Scene, formulas: Sequence[Basic], given: Sequence[Basic] = (), free: Sequence[Symbol] = ()
     ) -> None:
         self.scene, solution, self._latex = scene, scene.solution, scene.derivation._page.printer(Latex)
-        model = self.model = Model()
+        self.model = Model()
         solved = (self._latex(equation(*pair)) for pair in solution.values.items())
-        for line in in_order([*solution.premises, *solved], model):
-            declare(line, model)
+        moments = self._declare([*solution.premises, *solved])
         pairs = [
             (each, each) if not isinstance(each, Compare) else each.operands for each in given if self._is_pin(each)
         ]
         events = [self.read(Indicator(each)) for each in given if not self._is_pin(each)]
         read = [*map(self.read, formulas), *events, *(self.read(part) for pair in pairs for part in pair)]
-        self.model = surveyed(model, [Expectation(each) for each in read])
-        self._stand_in()
+        self.model = surveyed(self.model, [Expectation(each) for each in read])
+        self._needs = [Compare(value, ">", 0) for node, value in moments.items() if isinstance(node, Variance)]
+        self._stand_in(moments)
         self.names = self._labels()
         loose = {value: variable for variable, value in pairs if value.is_Symbol and value not in self._parameters([])}
         loose = {value: variable for value, variable in loose.items() if value not in self.names}
@@ -61,6 +60,20 @@ class Chance:
         value_of = self.simulation.evaluator().bound({value: self.point[value] for value in loose}).value
         self.simulation.pins = {str(variable): float(value_of(self.read(value))) for variable, value in pairs}
         self.simulation.events = events
+
+    def _declare(self, lines: Sequence[str]) -> dict[Expr, Expr]:
+        """The stated moments and probabilities are returned instead, since no draw can be made to meet them."""
+        moments = {}
+        for line in in_order(lines, self.model):
+            tree = parse(line, is_working=True)
+            with suppress(ValueError):
+                if tree.kind == "relation" and tree.operators == ["="]:
+                    left, right = map(WorkingReader(self.model.copied()).expression, tree.operands)
+                    if left.has(*AVERAGES):
+                        moments[left] = right
+                        continue
+            declare(line, self.model)
+        return moments
 
     def _is_pin(self, condition: Basic) -> bool:
         is_equation = isinstance(condition, Compare) and condition.operators == ("=",)
@@ -78,19 +91,19 @@ class Chance:
         """In the nodes of the evaluator, as verification has it."""
         return WorkingReader(self.model).expression(parse(self._latex(formula), is_working=True))
 
-    def _stand_in(self) -> None:
+    def _stand_in(self, stated: dict[Expr, Expr]) -> None:
         """What holds for every law with a sample's declared mean and variance may be shown on one of them."""
         model = self.model
         stems = [stem for stem in model.identical if model.law_of(f"{stem}_1") is None]
-        moments = {type(node): value for node, value in model.constraints.items()}
-        is_plain = all(len(node.args) == 1 and stem_of(key_of(node.args[0])) in stems for node in model.constraints)
+        moments = {type(node): value for node, value in stated.items()}
+        is_plain = all(len(node.args) == 1 and stem_of(key_of(node.args[0])) in stems for node in stated)
         if len(stems) == 1 and is_plain and moments.keys() == {Expectation, Variance}:
             x, deviation = Symbol("#value"), sqrt(moments[Variance])
             low = moments[Expectation] - deviation
             piece = Piece(exp((low - x) / deviation) / deviation, Span(low))
-            model.laws[f"{stems[0]}_*"], model.constraints = Law(x, x, (piece,), False, Symbol("p")), {}
+            model.laws[f"{stems[0]}_*"] = Law(x, x, (piece,), False, Symbol("p"))
             self.scene.note("No law is declared, so the draws are from a shifted exponential one with these moments.")
-        if model.constraints or not model.laws:
+        elif stated or not model.laws:
             raise NoPicture("the declarations do not fix a law to draw from")
 
     def _labels(self) -> dict[Symbol, float]:
@@ -102,29 +115,24 @@ class Chance:
         return {word: float(place) for place, word in enumerate(words, 1)}
 
     def _parameters(self, formulas: Sequence[Basic]) -> set[Symbol]:
-        model = self.model
+        """Those of the laws; and, given the question's formulas, all that it has."""
+        model, solution = self.model, self.scene.solution
         bodies = [own.body for node in model.unfolded(*formulas) if (own := model.definition_of(node))]
-        found = {symbol for formula in (*formulas, *bodies, *model.lengths.values()) for symbol in formula.free_symbols}
+        parts = (*formulas, *bodies, *model.lengths.values(), *solution.values.values())
+        found = {symbol for part in parts for symbol in part.free_symbols}
         found |= {symbol for law in model.laws.values() for symbol in law.parameters}
-        found |= {s for value in self.scene.solution.values.values() for s in value.free_symbols}
-        found |= (
-            self.scene.solution.parameters
-            - {self.scene.solution.argument, *(law.random for law in self.scene.solution.laws)}
-            if formulas
-            else set()
-        )
-        inner = {node for each in self.scene.solution.values for node in subexpressions(each)}
+        if formulas:
+            found |= solution.parameters - {self.scene.variable, *(law.random for law in solution.laws)}
         return {
             symbol
-            for symbol in found - inner - self.names.keys()
+            for symbol in found - solution.values.keys() - self.names.keys()
             if not self.is_random(symbol) and symbol.name[0] != "#" and not model.definition_of(symbol)
         }
 
     def _choose(self, symbols: set[Symbol], hints: dict[Symbol, float] | None = None) -> dict[Symbol, Expr]:
         sizes = {n: _SAMPLE_SIZE for length in self.model.lengths.values() for n in length.free_symbols & symbols}
-        limits = [each for n in sizes for each in (IsInteger(n), Compare(1, "<=", n, "<=", LARGEST_SAMPLE))]
-        spreads = [Compare(s, ">", 0) for s in symbols if s.name.startswith("sigma")]
-        return self.scene.choose(symbols, [*self.scene.solution.domain, *limits, *spreads], sizes | (hints or {}))
+        limits = [each for n in sizes for each in (IsInteger(n), Compare(1, "<=", n, "<=", _LARGEST_SAMPLE))]
+        return self.scene.choose(symbols, [*self.scene.solution.domain, *limits, *self._needs], sizes | (hints or {}))
 
     def _values(self) -> dict[str, float]:
         known = {s: float(value) for s, value in self.point.items() if value.is_number and not self.is_random(s)}
@@ -146,8 +154,8 @@ class Chance:
         for length in self.model.lengths.values():
             with suppress(Unevaluable):
                 longest = max(longest, int(simulation.evaluator().value(length)))
-        if longest > LARGEST_SAMPLE:
-            raise Unevaluable(f"a sample of more than {LARGEST_SAMPLE:,} is too large to simulate")
+        if longest > _LARGEST_SAMPLE:
+            raise Unevaluable(f"a sample of more than {_LARGEST_SAMPLE:,} is too large to simulate")
         values = simulation.draws(list(map(self.read, formulas)), min(size, _MOST_NUMBERS // longest))
         roots = list({stem_of(name) if len(simulation.roots) > 9 else name: name for name in simulation.roots}.values())
         if any(not are_independent(self.model, *pair) for pair in combinations(roots, 2)):

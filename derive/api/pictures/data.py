@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from sympy import Symbol
 
-from derive.api.pictures.scene import Scene, number
+from derive.api.pictures.scene import Scene, listed, number
 from derive.core.errors import InputError
 from derive.core.exact import substitute
 from derive.core.logic import Compare, IsInteger
@@ -21,7 +21,7 @@ from derive.numeric.sampling import draw_sample
 
 # With a prior, a small sample leaves it something to do.
 _SIZE, _SIZE_WITH_PRIOR = 30, 10
-LARGEST_SAMPLE = 10_000
+_LARGEST_SAMPLE = 10_000
 
 
 def observed(scene: Scene) -> SampleEvaluator:
@@ -31,7 +31,7 @@ def observed(scene: Scene) -> SampleEvaluator:
     priors, size = solution.target.priors, sample.size
     unknowns = {*solution.target.unknowns, *(prior.variable for prior in priors)}
     known = {*solution.parameters, *sample.law.parameters} - {*solution.values, *solution.definitions}
-    known -= {*sample.columns, *unknowns, solution.argument, *size.free_symbols}
+    known -= {*sample.columns, *unknowns, scene.variable, *size.free_symbols}
     domain = [*solution.domain, *(prior.support(prior.variable) for prior in priors)]
     domain = [each for each in domain if not contains(each, Binder)]
 
@@ -42,7 +42,7 @@ def observed(scene: Scene) -> SampleEvaluator:
         point = scene.choose(known, domain)
         return on_data(solution, point, solution.data.columns, compiled)
     sizes = {symbol: _SIZE_WITH_PRIOR if priors else _SIZE for symbol in size.free_symbols}
-    domain += [each for n in sizes for each in (IsInteger(n), Compare(1, "<=", n, "<=", LARGEST_SAMPLE))]
+    domain += [each for n in sizes for each in (IsInteger(n), Compare(1, "<=", n, "<=", _LARGEST_SAMPLE))]
     symbols = {*known, *sizes, *unknowns}
     point = scene.choose(symbols, domain, sizes)
     if likely := _likely(scene, point):
@@ -51,7 +51,7 @@ def observed(scene: Scene) -> SampleEvaluator:
     world = next(simulated(fixed, scene.seed, compiled=compiled), None)
     if world is None:
         raise InputError("no sample that was simulated at these values has an answer; try others")
-    truths = " and ".join(scene.show(each) for each in sorted(unknowns, key=str))
+    truths = listed([scene.show(each) for each in solution.target.unknowns or sorted(unknowns, key=str)])
     own = f": {scene.show(sample.datum)} = {number(world.arguments[sample.datum])}" * sample.is_single
     scene.note(f"The data are simulated from the model{f', at that true {truths}' * bool(truths)}{own}.")
     return world

@@ -77,5 +77,5 @@ def _history(graph: Graph, steps: Vector, values: Vector, status: str) -> Panel:
     values = np.where(np.abs(values) < 1e200, values, np.nan)
     is_long = steps[-1] > 2 * _EVERY_STEP
     across = Axis("step" + " + 1" * bool(is_long), is_log=bool(is_long), is_whole=True)
-    title = f"{status}, after {steps[-1]:,} step{'s' * (steps[-1] != 1)}"
+    title = f"{status}, after {steps[-1]:,} step{'s' * bool(steps[-1] != 1)}"
     return Panel(across, Axis(graph.name, is_log=is_log), [Series("path", steps + is_long, values)], title)

@@ -89,7 +89,14 @@ def contours(x: Array, y: Array, heights: Array, levels: Any = None) -> list[Con
     finite = heights[np.isfinite(heights)]
     if not finite.size:
         raise Unevaluable("the function has no value there")
+    if np.ptp(finite) <= 1e-12 * np.abs(finite).max():
+        return []
     if levels is None:
         levels = np.quantile(finite, np.linspace(0.08, 0.97, _LEVELS) ** 2)
+    levels = np.unique(levels)
+    if len(levels) > 1:  # each is rounded, by much less than the gap to the next
+        gaps = np.diff(levels)
+        units = 10 ** np.floor(np.log10(np.minimum([*gaps, np.inf], [np.inf, *gaps]) / 1.5))
+        levels = np.round(levels / units) * units
     levels = np.unique([level for level in levels if finite.min() < level < finite.max()])
     return [Contours(x, y, heights, levels)] * bool(levels.size)

@@ -64,7 +64,7 @@ def _derivative(graph: Graph) -> list[Panel]:
     marks = [Series("star", *point[entries, None], "the point", "third")]
     if is_hessian:
         block = derived(point).reshape(graph.size, graph.size)[np.ix_(entries, entries)]
-        scene.note(f"At the point, the Hessian in these two is {number(block)}.")
+        scene.note(f"At the point, the Hessian{' in these two' * (graph.size > 2)} is {number(block)}.")
         curvatures, ways = np.linalg.eigh(block)
         for curvature, way, role in zip(curvatures, ways.T, _CONTRASTS, strict=True):
             ends = point[entries, None] + np.outer(way, [-1, 1]) * _REACH / 2
@@ -75,8 +75,10 @@ def _derivative(graph: Graph) -> list[Panel]:
         lengths = np.hypot(*slopes.T)
         # One steep corner must not shrink every other arrow to a dot.
         slopes *= np.minimum(1, 2 * np.nanmedian(lengths) / lengths)[:, None] if np.nanmedian(lengths) > 0 else 1
-        marks.insert(0, Arrows(x, y, *slopes.T, "the gradient"))
-        scene.note(f"At the point, the gradient in these two is {number(derived(point)[entries])}.")
+        marks.insert(0, Arrows(x, y, *slopes.T, "the gradient, with the longest shortened"))
+        scene.note(
+            f"At the point, the gradient{' in these two' * (graph.size > 2)} is {number(derived(point)[entries])}."
+        )
     return [graph.map(point, entries, box, marks)]
 
 

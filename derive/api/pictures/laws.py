@@ -31,7 +31,7 @@ def panels(scene: Scene) -> list[Panel]:
     if solution.sample is not None:
         evaluator: Evaluator = observed(scene)
     else:
-        point = scene.choose(solution.parameters - {solution.argument} - labels.keys())
+        point = scene.choose(solution.parameters - {scene.variable} - labels.keys())
         evaluator = Evaluator(point | labels, solution.laws)
     shapes = [shape_of(scene, law, evaluator) for law in solution.laws[: 1 + (scene.verb in ("kl", "cross_entropy"))]]
     names = {float(place): scene.show(label) for label, place in labels.items()}

@@ -118,6 +118,12 @@ def panels(scene: Scene) -> list[Panel]:
     if not scene.solution.target.unknowns:
         raise NoPicture("this likelihood has no unknown to vary")
     land = Landscape(scene, observed(scene))
+    beside = (
+        land.inside + way * 1e-4 * (np.abs(land.inside) + 1e-3)
+        for way in np.kron([[1], [-1]], np.eye(len(land.inside)))
+    )
+    if not any(map(land.is_whole, land.unknowns)) and any(land.height(at) == -np.inf for at in beside):
+        scene.note("The maximum is at an edge, beyond which the data or the parameters are impossible.")
     name = "log-likelihood + log-prior" if scene.solution.target.priors else "log-likelihood"
     if len(land.unknowns) == 2 and not any(map(land.is_whole, land.unknowns)):
         return [_contoured(land, name)]

@@ -28,13 +28,18 @@ def approaching_normal(scene: Scene, chance: Chance, draws: Array, name: str, ma
     simulation, model = chance.simulation, chance.model
     stems, n = set(map(stem_of, simulation.drawn)), len(simulation.drawn)
     is_plain = simulation.drawn.keys() == set(simulation.roots) and not (simulation.pins or simulation.events)
-    if len(stems) != 1 or not is_plain or min(stems) not in model.identical or not np.ptp(draws):
+    if len(stems) != 1 or not is_plain or not np.ptp(draws):
         return []
     evaluator, member = simulation.evaluator(), Symbol(f"{min(stems)}_1")
     means, law = sum(simulation.drawn.values()) / n, model.law_of(member.name)
     slope, shift = np.polyfit(means, draws, 1)
     is_whole_sample = min(stems) in model.lengths and n == evaluator.value(model.lengths[min(stems)])
-    if law is None or not is_whole_sample or np.abs(slope * means + shift - draws).max() > 1e-7 * np.ptp(draws):
+    is_alike = law is not None and law == model.law_of(f"{min(stems)}_2")
+    if (
+        law is None
+        or not (is_alike and is_whole_sample)
+        or np.abs(slope * means + shift - draws).max() > 1e-7 * np.ptp(draws)
+    ):
         return []
     try:
         mean, variance = (float(evaluator.value(moment(member))) for moment in (Expectation, Variance))

@@ -11,7 +11,7 @@ from sympy import Basic, Symbol
 from derive.api.pictures.chance import Chance
 from derive.api.pictures.framing import bulk, contours, grid, padded
 from derive.api.pictures.sampled import Shape
-from derive.api.pictures.scene import Scene
+from derive.api.pictures.scene import Scene, number
 from derive.core.joint import JointDensity, JointGaussian, JointTable
 from derive.core.logic import Compare, all_of
 from derive.core.nodes import Indicator
@@ -20,7 +20,7 @@ from derive.numeric import tensors
 from derive.numeric.quadrature import Array
 
 SCATTERED = 2000
-_MOST_BUBBLES = 600
+_MOST_BUBBLES, _MOST_WRITTEN = 600, 20
 _SIDE = 201
 
 
@@ -32,7 +32,7 @@ def names_among(chance: Chance, values: Array) -> dict[float, str]:
 
 def note_result(scene: Scene, chance: Chance) -> None:
     solution = scene.solution
-    if solution.truth is None and not solution.result.is_Integer:
+    if solution.truth is None and not solution.result.is_Rational:
         scene.note(f"{scene.valued(solution.subject, scene.result(chance.arguments))} {solution.unit}".strip() + ".")
 
 
@@ -48,7 +48,7 @@ def cloud(x: Array, y: Array, label: str = "", role: Role = "draws") -> Series:
 def axis_for(label: str, values: Array, names: dict[float, str] | None = None) -> Axis:
     shape = Shape.of(values)
     window = (values.min(), values.max()) if len(values) < SCATTERED / 4 else shape.window()
-    room = 0.05 + 0.4 / len(np.unique(values))
+    room = 0.07 + 0.5 / len(np.unique(values))
     return Axis(label, padded(window, room), is_whole=bool(np.all(values % 1 == 0)), names=names or {})
 
 
@@ -81,7 +81,8 @@ def scattered(scene: Scene, first: Basic, second: Basic, given: Sequence[Basic])
         cells = {cell: float(value_of(mass)) for cell, mass in joint.marginal([first, second]).items()}
         x, y = np.array([[float(value_of(value)) for value in cell] for cell in cells]).T
         masses = np.array(list(cells.values()))
-        marks: list[Mark] = [Series("bubbles", x, y, "each area is a probability", "main", masses)]
+        texts = list(map(number, masses)) * (len(masses) <= _MOST_WRITTEN)
+        marks: list[Mark] = [Series("bubbles", x, y, "each area is a probability", "main", masses, texts)]
     else:
         x, y = chance.draws(first, second)
         masses, marks = np.ones(len(x)), [cloud(x, y)]
@@ -137,7 +138,7 @@ def _density_contours(chance: Chance, joint: JointDensity, variables: list[Basic
     heights = np.where(inside > 0, heights, np.nan)
     at_draws = heights[np.searchsorted(up, y).clip(0, _SIDE - 1), np.searchsorted(across, x).clip(0, _SIDE - 1)]
     levels = enclosing(at_draws, (0.9, 0.7, 0.5, 0.3, 0.1))
-    marks: list[Mark] = [*contours(across, up, heights, [float(f"{level:.2g}") for level in levels])]
+    marks: list[Mark] = [*contours(across, up, heights, levels)]
     if marks:
         chance.scene.note("The contours are of the joint density.")
     return marks

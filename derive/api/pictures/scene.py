@@ -21,7 +21,7 @@ from derive.numeric.quadrature import Array
 from derive.numeric.typical import typical_point
 
 DRAWS = 20_000
-_LONGEST_ANSWER = 70
+_LONGEST_ANSWER = 64
 _MOST_STATED_ENTRIES = 9
 
 
@@ -37,12 +37,18 @@ def number(value: Any) -> str:
     return shown.replace("nan", "undefined").replace("inf", "∞").replace("-", "−")
 
 
+def listed(words: Sequence[str]) -> str:
+    return " and ".join(filter(None, (", ".join(words[:-1]), *words[-1:])))
+
+
 class Scene:
     def __init__(self, derivation: Derivation, seed: int, wishes: dict[str, Any]) -> None:
         self.derivation, self.solution, self.verb = derivation, derivation.solution, derivation.verb
         self.seed, self.generator = seed, np.random.default_rng(seed)
         self.show = derivation._page.printer(Text)
         self.notes: list[str] = []
+        # What runs along an axis. The z of P(X < z) is given a value instead.
+        self.variable = None if self.verb == "probability" else self.solution.argument
         self._wishes = wishes
         # The keywords that this picture takes, and the values that it states.
         self._offered: dict[str, None] = {}
@@ -122,4 +128,4 @@ class Scene:
         is_short = len(answer) <= _LONGEST_ANSWER and "\n" not in answer
         stated = ", ".join(f"{name} {value}" for name, value in self._stated.items())
         notes = [f"Drawn with {stated}."] * bool(stated) + self.notes
-        return Picture(f"{solution.title}: {answer}" if is_short else solution.title, panels, notes)
+        return Picture(solution.title, answer * is_short, panels, notes)

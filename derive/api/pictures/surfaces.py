@@ -140,7 +140,7 @@ class Graph:
         # No line is drawn across a pole.
         y[1:][(np.abs(np.diff(y)) > 6 * (high - low)) & (y[1:] * y[:-1] < 0) & (high > low)] = np.nan
         axes = Axis(self.labels()[0], padded(x[np.isfinite(y)], 0.02)), Axis(name, padded([*usual, *kept], 0.07))
-        return Panel(*axes, [Series("curve", x, y, name), *marks])
+        return Panel(*axes, [Series("curve", x, y), *marks])
 
     def moved(self, centre: Vector, entries: list[int], values: Any) -> Vector:
         point = centre.copy()

@@ -46,14 +46,16 @@ def figure_of(picture: Picture) -> Plot:
     columns = 2 if count == 4 else min(count, 3)
     rows, width = -(-count // columns), (6.4, 9.6, 11.4)[columns - 1]
     letters = int(_LETTERS_PER_INCH * width)
-    notes = fill(" ".join(picture.notes), letters)
+    # No line ends in the middle of an equation.
+    notes = fill(" ".join(picture.notes).replace(" = ", "\0=\0"), letters).replace("\0", " ")
     height = 1.2 + 3.1 * rows + 0.16 * notes.count("\n")
     with _LOCK:
         figure = Plot((width, height), layout="constrained")
         FigureCanvasAgg(figure)
         for place, panel in enumerate(picture.panels, 1):
             _panel(figure.add_subplot(rows, columns, place), panel, letters // columns)
-        figure.suptitle(fill(picture.title, int(0.75 * letters)), fontsize=12)
+        is_long = len(picture.title + picture.answer) > 0.7 * letters
+        figure.suptitle((":\n" if is_long else ": ").join(filter(None, (picture.title, picture.answer))), fontsize=11)
         if notes:
             figure.supxlabel(notes, fontsize=9, color="#444444")
         for text in figure.findobj(Text):

@@ -14,7 +14,7 @@ from derive.core.picture import Arrows, Contours, Histogram, Mark, Rule, Series
 _COLOURS = {"main": "#0072B2", "other": "#E69F00", "third": "#009E73", "answer": "#D55E00", "draws": "#8C8C8C"}
 _LINES: dict[str, Any] = {"main": "-", "other": "--", "third": ":", "answer": "-.", "draws": "-"}
 _MARKERS = {"main": "o", "other": "s", "third": "^", "answer": "D", "draws": "o"}
-_LARGEST_BUBBLE = 900
+_LARGEST_BUBBLE = 700
 _MOST_DOTTED_STEPS = 60
 
 
@@ -49,6 +49,8 @@ def _contours(axes: Axes, mark: Contours) -> Line2D:
 
 def _series(axes: Axes, mark: Series) -> Any:
     x, y, colour, marker = mark.x, mark.y, _COLOURS[mark.role], _MARKERS[mark.role]
+    for words, *point in zip(mark.texts, x, y, strict=False):
+        axes.annotate(words, (point[0], point[1]), (0, 17), textcoords="offset points", ha="center", fontsize=8)
     if mark.kind == "area":
         return axes.fill_between(x, y, color=colour, alpha=0.35, linewidth=0)
     if mark.kind == "bars":
@@ -77,5 +79,7 @@ def _series(axes: Axes, mark: Series) -> Any:
         },
         "star": {"linestyle": "", "marker": "*", "markersize": 14, "markeredgecolor": "white", "zorder": 4},
     }
-    style = {"linestyle": _LINES[mark.role], "linewidth": 4 if mark.role == "draws" else 1.8} | styles[mark.kind]
+    style = {"linestyle": _LINES[mark.role], "linewidth": 4 if mark.role == "draws" and mark.label else 1.8} | styles[
+        mark.kind
+    ]
     return axes.plot(x, y, color=colour, alpha=0.55 if mark.role == "draws" else 1, **style)[0]
