@@ -9,13 +9,15 @@ from typing import Any, Literal
 Window = tuple[float, float]
 # Each role has one colour and one kind of line in every picture.
 Role = Literal["main", "other", "third", "answer", "draws"]
+# For laws that are drawn together.
+ROLES: tuple[Role, ...] = ("main", "other", "third")
 
 
 @dataclass(frozen=True)
 class Series:
     """Values of y against x. `sizes` are the bubbles' shares of the whole."""
 
-    kind: Literal["curve", "steps", "area", "stems", "bars", "dots", "cloud", "bubbles", "path", "star"]
+    kind: Literal["curve", "area", "stems", "bars", "dots", "cloud", "bubbles", "path", "star"]
     x: Any
     y: Any
     label: str = ""

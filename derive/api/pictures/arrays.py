@@ -16,6 +16,7 @@ from derive.codegen.calculus import by_name
 from derive.core.calculation import Calculation, Compiled, Definite
 from derive.core.errors import InputError
 from derive.core.logic import Compare, IsInteger
+from derive.core.space import Space
 from derive.core.tensors import Array, Structure, names_in, stem_of
 from derive.numeric.function_check import Bench
 from derive.numeric.quadrature import Unevaluable
@@ -80,6 +81,8 @@ def chosen(
             }
             drawn = {name: _entries(bench, name, name in arrays) for name in names if name not in {*known, *given}}
             arguments = values | {str(stem_of(name)): value for name, value in (drawn | known | given).items()}
+            if calculation.kind in ("minimum", "descent"):
+                arguments |= _with_trend(space, arguments, [array for array in arrays if array in drawn])
             is_fair = all(map(_is_well_conditioned, (drawn[each] for each in arrays if each in drawn)))
             if (is_fair or turn >= len(worlds)) and is_usable(arguments):
                 scene.state({array.stem: arguments[array.stem.name] for array in arrays})
@@ -96,9 +99,22 @@ def _entries(bench: Bench, name: Expr, is_drawn: bool) -> Any:
         value = lift(bench.evaluator.value(space.stacks[stem])).reshape(bench.pieces(name)[1])
     else:
         value = bench.array(name)
-    is_free = space.traits.get(stem) not in ("pmf", "unit", "orthogonal")
-    is_free &= not any(stem in names_in(each) for each in space.conditions)
-    return np.round(value, 1) if is_drawn and is_free else value
+    return np.round(value, 1) if is_drawn and _is_free(space, stem) else value
+
+
+def _with_trend(space: Space, arguments: Arguments, drawn: list[Expr]) -> Arguments:
+    """Simulated responses y follow the inputs x, or there would be nothing to fit."""
+    inputs = next((arguments[name] for name in "xX" if name in arguments), 0)
+    is_free = any(each.stem.name == "y" for each in drawn) and _is_free(space, Symbol("y"))
+    if not is_free or Symbol("y") in space.traits or np.shape(inputs)[:1] != np.shape(arguments["y"]):
+        return {}
+    rows = np.reshape(inputs, (len(inputs), -1))
+    return {"y": arguments["y"] + rows @ np.resize((2.0, -1.0), rows.shape[1])}
+
+
+def _is_free(space: Space, stem: Symbol) -> bool:
+    is_ranged = any(stem in names_in(each) for each in space.conditions)
+    return not is_ranged and space.traits.get(stem) not in ("pmf", "unit", "orthogonal")
 
 
 def _is_well_conditioned(value: Any) -> bool:

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import warnings
 from contextlib import suppress
 from dataclasses import replace
-from itertools import pairwise
 
 import numpy as np
-from scipy.integrate import IntegrationWarning, cumulative_trapezoid, quad
+from scipy.integrate import cumulative_trapezoid
 from sympy import Symbol
 
 from derive.api.pictures.data import observed
@@ -16,37 +14,85 @@ from derive.api.pictures.framing import bulk, ceiling, grid
 from derive.api.pictures.laws import on_array, shape_of
 from derive.api.pictures.likelihoods import DROP, Landscape
 from derive.api.pictures.sampled import Shape, histogram
-from derive.api.pictures.scene import DRAWS, Scene
+from derive.api.pictures.scene import DRAWS, Scene, number
 from derive.core.data import column_of
 from derive.core.picture import Axis, Mark, Panel, Role, Rule, Series, Window
 from derive.numeric.quadrature import Array, Unevaluable
 from derive.numeric.sampling import draw_sample
 
-# The window may be this many times as wide as the posterior, to take in the prior and the likelihood.
-_WIDEST = 5
-_STRATA = 200
+# In widths of the posterior: the room for a vague prior or likelihood, and for a sharp one that lies far off.
+_ROOM, _FAR = 2, 15
+_STRATA = 400
+_LEVELS = (np.arange(_STRATA) + 0.5) / _STRATA
+
+
+class Posterior:
+    """Prior times likelihood, tabulated and normalised with no use of the answer."""
+
+    def __init__(self, land: Landscape) -> None:
+        (prior,) = land.scene.solution.target.priors
+        self.land, self.is_discrete = land, prior.discrete
+        self.ends = [
+            float(land.world.value(end)) for piece in prior.pieces for end in (piece.span.low, piece.span.high)
+        ]
+        self.atoms = self.ends if prior.is_table else []
+        if prior.discrete:
+            self._tabulate(np.unique(self.atoms or np.round(grid(land.window(0, 2 * DROP), count=2000))))
+            return
+        # The mass may be piled against an end or a peak at any scale, so the first pass looks at them all.
+        anchors = np.array([each for each in {*self.ends, land.inside[0]} if np.isfinite(each)])
+        offsets = np.geomspace(1e-14, 1e8, land.count(180)) * max(1.0, np.abs(anchors).max())
+        self._tabulate(np.unique(anchors[:, None] + [*-offsets, 0, *offsets]))
+        for _ in range(2):
+            levels = np.linspace(0, 1, land.count(300))[1:-1]
+            self._tabulate(np.unique([*self.x, *self.quantiles(levels), *grid(self.window, count=len(levels))]))
+
+    def _tabulate(self, x: Array) -> None:
+        logs = np.array([self.land.height(np.array([at])) for at in x])
+        if not np.isfinite(logs).any():
+            raise Unevaluable("the data are impossible under the prior")
+        self.x, top = x[logs < np.inf], logs[np.isfinite(logs)].max()
+        weights = np.exp(logs[logs < np.inf] - top)
+        if self.is_discrete:
+            totals = np.cumsum(weights * (1 if self.atoms or len(x) < 2 else np.gradient(self.x)))
+        else:
+            totals = cumulative_trapezoid(weights, self.x, initial=0)
+        self.shares, self.log_total = totals / totals[-1], top + np.log(totals[-1])
+
+    def quantiles(self, levels: Array) -> Array:
+        if self.is_discrete:
+            return np.asarray(self.x[np.searchsorted(self.shares, levels)])
+        return np.asarray(np.interp(levels, self.shares, self.x))
+
+    @property
+    def window(self) -> Window:
+        return (min(self.atoms), max(self.atoms)) if self.atoms else bulk(self.quantiles(np.linspace(0, 1, 2001)[1:-1]))
 
 
 def panels(scene: Scene) -> list[Panel]:
     solution, world = scene.solution, observed(scene)
     (prior,), (unknown,) = solution.target.priors, solution.target.unknowns
-    posterior, likelihood = Landscape(scene, world), Landscape(scene, world, with_priors=False)
-    ends = [float(world.value(end)) for piece in prior.pieces for end in (piece.span.low, piece.span.high)]
-    frame = Shape(np.zeros(0), is_discrete=prior.discrete, breaks=ends, atoms=ends if prior.is_table else ())
-    own = frame.window() if prior.is_table else posterior.window(0, DROP - 1)
-    window = own if prior.is_table else _widened(posterior, likelihood, own, ends)
-    x = frame.places(window) if prior.discrete else np.union1d(frame.places(window, own), grid(own, count=150))
-    before = on_array(world, prior.density_at(unknown), unknown)(x)
-    logs, joint = (np.array([land.height(np.array([at])) for at in x]) for land in (likelihood, posterior))
+    posterior, likelihood = Posterior(Landscape(scene, world)), Landscape(scene, world, with_priors=False)
+    frame = Shape(np.zeros(0), is_discrete=prior.discrete, breaks=posterior.ends, atoms=posterior.atoms)
+    own = window = posterior.window
+    fitting: list[float] = []
+    if not prior.is_table:
+        with suppress(Unevaluable):
+            fitting = [*grid(likelihood.window(0, DROP * 0.6), count=50)]
+        window = _widened(posterior, fitting)
+    x = frame.places(window, [*own, posterior.land.inside[0]] if not prior.discrete else ())
+    x = x if prior.discrete else np.union1d(x, grid(own, count=100))
     if scene.verb == "posterior":
         after = np.broadcast_to(scene.result(world.arguments | {unknown: x}), x.shape)
-    elif prior.is_table:
-        after = _scaled(x, np.exp(joint - joint.max()), True)
     else:
-        after = np.exp(joint - posterior.top) / _total(posterior, own, ends)
-    fit = _scaled(x, np.exp(logs - logs[np.isfinite(logs)].max()), prior.discrete)
+        after = np.exp(np.array([posterior.land.height(np.array([at])) for at in x]) - posterior.log_total)
+    before = on_array(world, prior.density_at(unknown), unknown)(x)
+    # The likelihood is scaled by its own bulk too, so that a tail which is all that shows stays a tail.
+    wide = np.union1d(x, np.round(fitting) if prior.discrete else fitting)
+    logs = np.array([likelihood.height(np.array([at])) for at in wide])
+    fit = _scaled(wide, np.exp(logs - logs[np.isfinite(logs)].max()), prior.is_table)[np.isin(wide, x)]
     curves: list[tuple[Array, str, Role]] = [
-        (_scaled(x, before, prior.discrete), "improper prior, scaled", "other")
+        (_scaled(x, before, False), "improper prior, scaled", "other")
         if prior.is_kernel
         else (before, "prior", "other"),
         (fit, "likelihood, scaled", "third"),
@@ -58,69 +104,49 @@ def panels(scene: Scene) -> list[Panel]:
         Series("stems" if has_stems else "curve", x + gap * (place - 1), *curve) for place, curve in enumerate(curves)
     ]
     if scene.verb == "map_estimate":
-        marks.append(Rule((posterior.peak[0] + gap,), posterior.estimates()[0]))
+        marks.append(Rule((posterior.land.peak[0] + gap,), posterior.land.estimates()[0]))
     if scene.verb == "evidence":
-        scene.note(f"{scene.valued(solution.subject, scene.result(world.arguments))}.")
-    scene.note(f"What is scaled has a total of 1 over the {'values' if prior.discrete else 'range'} shown.")
-    top = 1.08 * max(y.max() for y, *_ in curves) if prior.discrete else ceiling(after[(own[0] <= x) & (x <= own[1])])
-    top = top if prior.discrete else min(max(top, *(ceiling(y) for y, *_ in curves)), 2 * top)
-    y = Axis("probability" if prior.discrete else "density", (0, top))
-    panel = Panel(frame.axis(scene.show(unknown), window), y, marks)
-    return [panel, _predictive(posterior, frame)] if scene.verb == "predictive" else [panel]
+        scene.note_value(scene.result(world.arguments))
+    if prior.discrete:
+        up = Axis("probability", (0, 1.08 * max(y.max() for y, *_ in curves)))
+    else:
+        top = ceiling(np.interp(grid(own), x, after))
+        up = Axis("density", (0, min(max(top, *(ceiling(y) for y, *_ in curves[:2])), 2 * top)))
+    frame = replace(frame, names={at: number(at) for at in x} if prior.is_table and len(x) < 12 else {})
+    panel = Panel(frame.axis(scene.show(unknown), window), up, marks)
+    return [panel, _predictive(posterior)] if scene.verb == "predictive" else [panel]
 
 
-def _widened(posterior: Landscape, likelihood: Landscape, own: Window, ends: list[float]) -> Window:
-    (prior,), others = posterior.scene.solution.target.priors, []
+def _widened(posterior: Posterior, fitting: list[float]) -> Window:
+    """To take in the prior and the likelihood, as far as leaves the posterior visible."""
+    scene, (low, high), others = posterior.land.scene, posterior.window, [fitting]
+    (prior,), width = scene.solution.target.priors, high - low or 1.0
     with suppress(Unevaluable):
-        others += likelihood.window(0, DROP / 2)
-    with suppress(Unevaluable):
-        others += () if prior.is_kernel else bulk(draw_sample(prior, posterior.world, posterior.scene.generator, 2000))
-    room = (_WIDEST - 1) / 2 * (own[1] - own[0])
-    near = np.clip([*own, *others], max(own[0] - room, min(ends)), min(own[1] + room, max(ends)))
-    return float(near.min()), float(near.max())
+        others += [] if prior.is_kernel else [[*bulk(draw_sample(prior, posterior.land.world, scene.generator, 2000))]]
+    shown = [low, high]
+    for own in filter(None, others):
+        room = width * (_FAR if np.ptp(own) < (1 + 2 * _ROOM) * width else _ROOM)
+        shown += [*np.clip(own, max(low - room, min(posterior.ends)), min(high + room, max(posterior.ends)))]
+    return float(min(shown)), float(max(shown))
 
 
-def _scaled(x: Array, y: Array, is_discrete: bool) -> Array:
+def _scaled(x: Array, y: Array, is_table: bool) -> Array:
+    """To a total of 1."""
     finite = np.nan_to_num(y, posinf=0.0)
-    return np.asarray(y / (finite @ np.gradient(x) if not is_discrete or len(x) > 400 else finite.sum()))
+    return np.asarray(y / (finite.sum() if is_table or len(x) < 2 else finite @ np.gradient(x)))
 
 
-def _total(posterior: Landscape, own: Window, ends: list[float]) -> float:
-    """Of prior times likelihood, as a multiple of its height at the peak."""
-    along, top, width = posterior.along(0), posterior.top, own[1] - own[0]
-    if posterior.is_whole(posterior.unknowns[0]):
-        low, high = posterior.window(0, 2 * DROP)
-        x = np.unique(np.round(grid((low - 1, high + 1), count=2000)))
-        return float(np.exp(np.vectorize(along)(x) - top) @ np.gradient(x))
-    # In units of the window, where quadrature to infinity expects the mass to be.
-    cuts = (np.unique([*ends, *own, posterior.inside[0]]) - own[0]) / width
-    with warnings.catch_warnings(action="ignore", category=IntegrationWarning):
-        parts = [
-            quad(lambda u: np.exp(along(own[0] + width * u) - top), *pair, epsrel=1e-5)[0] for pair in pairwise(cuts)
-        ]
-    return float(width * sum(parts))
-
-
-def _predictive(posterior: Landscape, frame: Shape) -> Panel:
+def _predictive(posterior: Posterior) -> Panel:
     """The parameter is drawn from prior times likelihood, and then an observation from the model."""
-    scene, world, sample = posterior.scene, posterior.world, posterior.sample
-    if frame.atoms:
-        x = frame.places(frame.window())
-    else:
-        x = np.union1d(*(posterior.places(0, posterior.window(0, drop)) for drop in (DROP / 2, 1.5 * DROP)))
-    logs = np.array([posterior.height(np.array([at])) for at in x])
-    weights, levels = np.exp(logs - logs.max()), (np.arange(_STRATA) + 0.5) / _STRATA
-    if frame.is_discrete:
-        values = x[np.searchsorted(np.cumsum(weights), levels * weights.sum())]
-    else:
-        totals = cumulative_trapezoid(weights, x, initial=0)
-        values = np.interp(levels * totals[-1], totals, x)
+    land = posterior.land
+    scene, world, sample = land.scene, land.world, land.sample
     law = sample.law.substituted({each: Symbol(f"{column_of(each)}_new") for each in sample.covariates})
-    worlds = [world._at(posterior.unknowns[0], value) for value in values]
-    draws = np.concatenate([draw_sample(law, each, scene.generator, DRAWS // _STRATA) for each in worlds])
-    new, shape = Symbol(f"{column_of(sample.datum)}_new"), shape_of(scene, law, worlds[-1], draws)
+    values, counts = np.unique(posterior.quantiles(_LEVELS), return_counts=True)
+    worlds = [world._at(land.unknowns[0], value) for value in values]
+    parts = (draw_sample(law, at, scene.generator, n * DRAWS // _STRATA) for at, n in zip(worlds, counts, strict=True))
+    new = Symbol(f"{column_of(sample.datum)}_new")
     shape = replace(
-        shape,
+        shape_of(scene, law, worlds[len(worlds) // 2], np.concatenate([*parts])),
         density=lambda at: np.broadcast_to(scene.result(world.arguments | {new: at}), at.shape),
         label="posterior predictive",
     )

@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 from itertools import combinations
 
-import numpy as np
 from sympy import Basic, Expr, Symbol, exp, sqrt
 
+from derive.api.pictures.framing import likely
 from derive.api.pictures.scene import DRAWS, NoPicture, Scene
 from derive.checker.usage import surveyed
+from derive.core.forms import Raised
 from derive.core.joint import JointTable
 from derive.core.law import Law, Piece, Span
 from derive.core.logic import Compare, IsInteger, equation
@@ -47,7 +48,11 @@ class Chance:
         events = [self.read(Indicator(each)) for each in given if not self._is_pin(each)]
         read = [*map(self.read, formulas), *events, *(self.read(part) for pair in pairs for part in pair)]
         self.model = surveyed(self.model, [Expectation(each) for each in read])
-        self._needs = [Compare(value, ">", 0) for node, value in moments.items() if isinstance(node, Variance)]
+        # In Var(X) = σ², σ is meant to be positive.
+        spreads = (value for node, value in moments.items() if isinstance(node, Variance))
+        self._needs = [
+            Compare(value.args[0] if value.is_Pow or isinstance(value, Raised) else value, ">", 0) for value in spreads
+        ]
         self._stand_in(moments)
         self.names = self._labels()
         loose = {value: variable for variable, value in pairs if value.is_Symbol and value not in self._parameters([])}
@@ -140,9 +145,8 @@ class Chance:
 
     def _middles(self, loose: dict[Symbol, Basic]) -> dict[Symbol, float]:
         """A likely value for each variable that is conditioned on."""
-        middles = {value: np.quantile(self.draws(each)[0], 0.6, method="nearest") for value, each in loose.items()}
         kept = {symbol: value for symbol, value in self.point.items() if value.is_number}
-        return kept | {value: at if at % 1 == 0 else float(f"{at:.2g}") for value, at in middles.items()}
+        return kept | {value: likely(*self.draws(variable)) for value, variable in loose.items()}
 
     @property
     def arguments(self) -> dict[Symbol, float]:

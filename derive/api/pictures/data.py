@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from sympy import Symbol
 
+from derive.api.pictures.framing import likely
 from derive.api.pictures.scene import Scene, listed, number
 from derive.core.errors import InputError
 from derive.core.exact import substitute
@@ -31,6 +32,7 @@ def observed(scene: Scene) -> SampleEvaluator:
     priors, size = solution.target.priors, sample.size
     unknowns = {*solution.target.unknowns, *(prior.variable for prior in priors)}
     known = {*solution.parameters, *sample.law.parameters} - {*solution.values, *solution.definitions}
+    known -= {Symbol(unknown.name.removesuffix("^2")) for unknown in unknowns}
     known -= {*sample.columns, *unknowns, scene.variable, *size.free_symbols}
     domain = [*solution.domain, *(prior.support(prior.variable) for prior in priors)]
     domain = [each for each in domain if not contains(each, Binder)]
@@ -45,8 +47,8 @@ def observed(scene: Scene) -> SampleEvaluator:
     domain += [each for n in sizes for each in (IsInteger(n), Compare(1, "<=", n, "<=", _LARGEST_SAMPLE))]
     symbols = {*known, *sizes, *unknowns}
     point = scene.choose(symbols, domain, sizes)
-    if likely := _likely(scene, point):
-        point = scene.choose(symbols, domain, {s: point[s] for s in symbols} | likely)
+    if plausible := _likely(scene, point):
+        point = scene.choose(symbols, domain, {s: point[s] for s in symbols} | plausible)
     fixed = replace(solution, values=solution.values | point, sample=replace(sample, size=substitute(size, point)))
     world = next(simulated(fixed, scene.seed, compiled=compiled), None)
     if world is None:
@@ -62,8 +64,5 @@ def _likely(scene: Scene, point: dict[Symbol, Any]) -> dict[Symbol, float]:
     found = {}
     for prior in (prior for prior in scene.solution.target.priors if not prior.is_kernel):
         with suppress(Unevaluable):
-            draws = draw_sample(prior, Evaluator(point), np.random.default_rng(0), 1001)
-            low, value = np.quantile(draws, (0.25, 0.8), method="nearest")
-            digits = 12 if prior.discrete else 1 - int(np.floor(np.log10(value - low or 1) + 0.5))
-            found[prior.variable] = round(float(value), digits)
+            found[prior.variable] = likely(draw_sample(prior, Evaluator(point), np.random.default_rng(0), 1001), 0.8)
     return found

@@ -7,6 +7,7 @@ from sympy import Symbol
 
 from derive.api.pictures.arrays import call
 from derive.api.pictures.framing import padded
+from derive.api.pictures.scene import number
 from derive.api.pictures.surfaces import Graph, Vector
 from derive.core.errors import InputError
 from derive.core.limits import DESCENT_STEPS
@@ -14,7 +15,8 @@ from derive.core.picture import Axis, Mark, Panel, Series
 
 _EVERY_STEP, _THINNED = 500, 500
 # A run that diverges is followed until it is this many first steps from its start.
-_FARTHEST = 12
+_FARTHEST, _HIGHEST = 6, 1e30
+_MOST_DOTS = 60
 _RATES = (0.1, 0.03, 0.01, 0.003, 0.001, 1e-4, 1e-5)
 _SIMULATED_STEPS = 200
 
@@ -28,13 +30,16 @@ def panels(graph: Graph) -> list[Panel]:
     points = points[steps]
     values = np.array([graph(point) for point in points])
     history = _history(graph, steps, values, status)
+    if np.isnan(values[-1]) and np.isfinite(points[-1]).all() and np.abs(points[-1]).max() < 1e30:
+        graph.scene.note(f"The last step lands at {number(points[-1].squeeze())}, outside the function's domain.")
     if graph.size > 2:
         return [history]
     is_kept = np.isfinite(points).all(1)
     if status == "diverged":
         distances = np.abs(points - points[0]).max(1)
         is_kept &= np.maximum.accumulate(distances) <= _FARTHEST * distances[min(1, last)]
-        graph.scene.note(f"It diverges; the path shows the first {steps[is_kept][-1]:,} of {last:,} steps.")
+        if not is_kept.all():
+            graph.scene.note(f"The path is drawn up to step {steps[is_kept][-1]:,}.")
     points, values = points[is_kept], values[is_kept]
     path = np.array([points[:, 0], values if graph.size == 1 else points[:, 1]])
     marks: list[Mark] = [Series("path", *path, "path", "answer"), Series("dots", *path[:, :1], "start", "other")]
@@ -57,7 +62,9 @@ def _run(graph: Graph) -> tuple[Vector, str]:
     count = scene.wished([Symbol("steps")]).get(Symbol("steps"), descent.steps or _SIMULATED_STEPS)
     if count != int(count) or not 0 < count <= DESCENT_STEPS:
         raise InputError(f"steps must be a whole number from 1 to {DESCENT_STEPS:,}")
-    is_open = descent.rate.is_Symbol and scene.wish(descent.rate) is None
+    is_open = (
+        descent.rate.is_Symbol and descent.rate not in calculation.space.values and scene.wish(descent.rate) is None
+    )
     for rate in _RATES if is_open else (None,):
         own = {descent.rate.name: rate} if is_open else {}
         run = call(graph.answer, graph.arguments | own, steps=int(count), keep_run=True)
@@ -71,11 +78,14 @@ def _run(graph: Graph) -> tuple[Vector, str]:
 
 
 def _history(graph: Graph, steps: Vector, values: Vector, status: str) -> Panel:
-    finite = values[np.isfinite(values)]
-    is_log = bool(finite.min() > 0 and finite.max() > 1e3 * finite.min())
-    # Beyond this an axis has no room to work in.
-    values = np.where(np.abs(values) < 1e200, values, np.nan)
-    is_long = steps[-1] > 2 * _EVERY_STEP
-    across = Axis("step" + " + 1" * bool(is_long), is_log=bool(is_long), is_whole=True)
     title = f"{status}, after {steps[-1]:,} step{'s' * bool(steps[-1] != 1)}"
-    return Panel(across, Axis(graph.name, is_log=is_log), [Series("path", steps + is_long, values)], title)
+    # Followed to the end, a run that explodes would flatten all that came before.
+    is_shown = np.abs(values) < min(_HIGHEST * (1 + abs(values[0])), 1e200)
+    is_shown[0] = True
+    steps, values = steps[is_shown], values[is_shown]
+    is_log = bool(values.min() >= 0 and values.max() > 1e3 * values[values > 0].min(initial=np.inf))
+    values = np.where(values > 0, values, np.nan) if is_log else values
+    is_long = bool(steps[-1] > 2 * _EVERY_STEP and status != "diverged")
+    across = Axis("step" + " + 1" * is_long, is_log=is_long, is_whole=True)
+    line = Series("path" if len(steps) <= _MOST_DOTS else "curve", steps + is_long, values)
+    return Panel(across, Axis(graph.name, is_log=is_log), [line], title)

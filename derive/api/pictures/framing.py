@@ -15,6 +15,8 @@ _TAIL = 0.001
 # In interquartile ranges beyond the quartiles. An exponential tail ends inside it, and a heavy one is cut.
 _FENCE = 5
 _LEVELS = 9
+# A curve that rises this many times above nearly all of itself is cut off.
+_POLE = 6
 _DOUBLINGS, _HALVINGS = 60, 12
 
 
@@ -40,6 +42,13 @@ def bulk(draws: Array, marked: Iterable[float] = (), reach: float = 2) -> Window
     return float(min(ends)), float(max(ends))
 
 
+def likely(draws: Array, level: float = 0.7) -> float:
+    """A plausible value that is off the centre, with no more digits than the spread calls for."""
+    low, value = np.quantile(draws, (0.25, level), method="nearest")
+    is_repeated = np.count_nonzero(draws == value) > len(draws) / 100
+    return round(float(value), 12 if is_repeated else 1 - int(np.floor(np.log10(value - low or 1) + 0.5)))
+
+
 def grid(window: Window, breaks: Iterable[float] = (), count: int = POINTS) -> Array:
     """With a point just either side of each break, so that a jump is upright and a corner is sharp."""
     low, high = window
@@ -53,7 +62,7 @@ def ceiling(curve: Array, floor: float = 0.0) -> float:
     if not heights.size:
         return 1.08 * floor or 1.0
     usual = max(floor, heights[int(0.98 * (len(heights) - 1))])
-    return float(1.08 * (max(floor, heights[-1]) if heights[-1] < 2 * usual or not usual else 1.2 * usual)) or 1.0
+    return float(1.08 * (max(floor, heights[-1]) if heights[-1] < _POLE * usual or not usual else 1.2 * usual)) or 1.0
 
 
 def reach_of(is_inside: Callable[[float], bool], centre: float, side: int) -> float:

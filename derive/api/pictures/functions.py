@@ -16,7 +16,7 @@ from derive.core.picture import Arrows, Contours, Mark, Panel, Role, Series, Win
 from derive.numeric.quadrature import Unevaluable
 
 _REACH, _ARROWS = 3.0, 7
-_CONTRASTS: tuple[Role, ...] = ("answer", "other")
+_CONTRASTS: tuple[Role, ...] = ("answer", "third")
 
 
 def panels(scene: Scene) -> list[Panel]:
@@ -61,7 +61,7 @@ def _derivative(graph: Graph) -> list[Panel]:
         return [first, graph.curve(window, [dot], [*point], lambda at: derived(at)[0], subject)]
     entries = graph.plane()
     box = [_around(point[entry]) for entry in entries]
-    marks = [Series("star", *point[entries, None], "the point", "third")]
+    marks = [Series("star", *point[entries, None], "the point", "other")]
     if is_hessian:
         block = derived(point).reshape(graph.size, graph.size)[np.ix_(entries, entries)]
         scene.note(f"At the point, the Hessian{' in these two' * (graph.size > 2)} is {number(block)}.")

@@ -6,23 +6,26 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-from sympy import Basic, Expr, S, Symbol
+from sympy import Basic, Expr, Rational, S, Symbol
 
 from derive.api.pictures.data import observed
-from derive.api.pictures.framing import ceiling, grid, padded, reach_of
+from derive.api.pictures.framing import ceiling, grid, likely, padded, reach_of
 from derive.api.pictures.sampled import Curve, Shape, histogram, spread_marks, tallest
 from derive.api.pictures.scene import DRAWS, Scene, number
+from derive.core.exact import substitute
 from derive.core.law import Law
 from derive.core.logic import AllOf
-from derive.core.nodes import Applied, Expectation, Indicator
-from derive.core.picture import Axis, Mark, Panel, Role, Rule, Series, Window
+from derive.core.model import AVERAGES
+from derive.core.nodes import Applied, Expectation, Indicator, Terms, subexpressions
+from derive.core.picture import ROLES, Axis, Mark, Panel, Role, Rule, Series, Window
 from derive.numeric.arrays import NoArrayForm, plain
 from derive.numeric.evaluator import Evaluator
 from derive.numeric.quadrature import Array, Unevaluable
 from derive.numeric.sampling import draw_sample
 from derive.render.page import family_call
+from derive.topics.calculus.numbers import rounded
 
-_TALLEST_MGF = 8
+_TALLEST_MGF, _STEEPEST = 8, 25
 
 
 def panels(scene: Scene) -> list[Panel]:
@@ -32,11 +35,19 @@ def panels(scene: Scene) -> list[Panel]:
         evaluator: Evaluator = observed(scene)
     else:
         point = scene.choose(solution.parameters - {scene.variable} - labels.keys())
+        if solution.argument is not None and scene.variable is None and solution.argument in point:
+            point = scene.choose(point.keys() - solution.values.keys(), hints=point | _likely_bound(scene, point))
         evaluator = Evaluator(point | labels, solution.laws)
     shapes = [shape_of(scene, law, evaluator) for law in solution.laws[: 1 + (scene.verb in ("kl", "cross_entropy"))]]
     names = {float(place): scene.show(label) for label, place in labels.items()}
     shapes = [replace(shape, names=names) for shape in shapes]
     return _compared(scene, evaluator, *shapes) if shapes[1:] else summarised(scene, evaluator, shapes[0])
+
+
+def _likely_bound(scene: Scene, point: dict[Symbol, Expr]) -> dict[Symbol, float]:
+    """The z of P(X < z), where the law has mass on both sides."""
+    solution = scene.solution
+    return {solution.argument: likely(draw_sample(solution.laws[0], Evaluator(point), scene.generator, 1001))}
 
 
 def labels_of(scene: Scene) -> dict[Symbol, Expr]:
@@ -60,9 +71,16 @@ def on_array(evaluator: Evaluator, formula: Basic, x: Symbol) -> Curve:
     return lambda at: np.broadcast_to(plain(function(0.0, at)), np.shape(at))
 
 
+def _rounded(value: float) -> Expr:
+    return rounded(np.float64(value), digits=4)
+
+
 def shape_of(scene: Scene, law: Law, evaluator: Evaluator, draws: Array | None = None) -> Shape:
     ends = [float(evaluator.value(end)) for piece in law.pieces for end in (piece.span.low, piece.span.high)]
-    label = family_call(law.random, law.origin).args[2] if law.origin else Applied(law.name, law.variable)
+    own = {*scene.solution.values, *scene.solution.definitions} & law.parameters
+    # The working's own letters would mean nothing here.
+    origin = law.substituted({name: _rounded(evaluator.value(name)) for name in own}).origin
+    label = family_call(law.random, origin).args[2] if origin else Applied(law.name, law.variable)
     return Shape(
         draw_sample(law, evaluator, scene.generator, DRAWS) if draws is None else draws,
         on_array(evaluator, law.density_at(law.variable), law.variable),
@@ -77,20 +95,22 @@ def summarised(scene: Scene, evaluator: Evaluator, shape: Shape, name: str = "")
     solution, verb = scene.solution, scene.verb
     law, target, arguments = solution.laws[0], solution.target, evaluator.arguments
     name = name or scene.show(law.random)
+    scene.explain(law.random)
+    subject = scene.show(solution.subject) + f" of {shape.label}" * bool(law.origin)
 
     def result(at: Array) -> Array:
         return np.broadcast_to(scene.result({**arguments, solution.argument: at}), at.shape)
 
     if verb == "density":
-        return [histogram(scene, replace(shape, density=result, label=scene.show(solution.subject)), name)]
+        return [histogram(scene, replace(shape, density=result, label=subject), name)]
     if verb == "cdf":
-        return [_cumulative(scene, shape, result, name)]
+        return [_cumulative(shape, result, name, subject)]
     if verb == "mgf":
         return [histogram(scene, shape, name), generating(scene, _statistic(scene, evaluator, shape), result)]
     value = float(scene.result(arguments))
     label = scene.valued(solution.subject, value)
     if verb == "entropy":
-        scene.note(f"{label} {solution.unit}.")
+        scene.note_value(value)
         return [histogram(scene, shape, name)]
     if verb == "probability":
         return [_event(scene, evaluator, shape, name, label)]
@@ -112,7 +132,9 @@ def summarised(scene: Scene, evaluator: Evaluator, shape: Shape, name: str = "")
         scene.notes += [f"{label}."] * (target.detail != 2)
     if statistic == law.random:
         return [histogram(scene, shape, name, marks)]
-    values = Shape.of(on_array(evaluator, statistic, law.random)(shape.draws))
+    inner = (node for node in subexpressions(statistic) if isinstance(node, AVERAGES))
+    known = substitute(statistic, {node: Rational(float(evaluator.value(node))) for node in inner})
+    values = Shape.of(on_array(evaluator, evaluator.spelled_out(known), law.random)(shape.draws))
     return [histogram(scene, shape, name), histogram(scene, values, scene.show(statistic), marks)]
 
 
@@ -140,16 +162,16 @@ def generating(scene: Scene, draws: Array, result: Curve) -> Panel:
     return Panel(Axis(scene.show(scene.solution.argument), padded(window)), Axis(subject), marks)
 
 
-def _cumulative(scene: Scene, shape: Shape, result: Curve, name: str) -> Panel:
+def _cumulative(shape: Shape, result: Curve, name: str, subject: str) -> Panel:
     window = shape.window()
     x = grid(
         padded(window, 0.12 if shape.has_stems(window) else 0.04),
         shape.places(window) if shape.has_stems(window) else shape.breaks,
     )
-    shares, subject = np.searchsorted(np.sort(shape.draws), x, "right") / len(shape.draws), scene.solution.subject
+    shares = np.searchsorted(np.sort(shape.draws), x, "right") / len(shape.draws)
     marks = [
         Series("curve", x, shares, f"share of {len(shape.draws):,} draws", "draws"),
-        Series("curve", x, result(x), scene.show(subject)),
+        Series("curve", x, result(x), subject),
     ]
     axis = replace(shape.axis(name, window), window=(x[0], x[-1]))
     return Panel(axis, Axis("cumulative probability", (-0.02, 1.04)), marks)
@@ -171,6 +193,8 @@ def _event(scene: Scene, evaluator: Evaluator, shape: Shape, name: str, label: s
         return histogram(scene, shape, name)
     event, condition = target.statistic.args[0], target.detail
     edges = evaluator.arrays(random).breaks(AllOf(event, condition), -np.inf, np.inf)
+    both = on_array(evaluator, Terms(Indicator(AllOf(event, condition)), Indicator(condition)), random)
+    edges = [at for at in edges if np.ptp(both(at + np.array([-1, 0, 1]) * 1e-7 * (abs(at) + np.ptp(shape.window()))))]
     window = shape.window(edges)
 
     def regions() -> Iterator[Mark]:
@@ -187,20 +211,21 @@ def _event(scene: Scene, evaluator: Evaluator, shape: Shape, name: str, label: s
 
 def _compared(scene: Scene, evaluator: Evaluator, first: Shape, second: Shape) -> list[Panel]:
     solution = scene.solution
-    scene.note(f"{scene.valued(solution.subject, scene.result(evaluator.arguments))} {solution.unit}.")
+    scene.note_value(scene.result(evaluator.arguments))
     ends = [*first.window(), *second.window()]
     window = min(ends), max(ends)
     both = replace(first, atoms=[*first.atoms, *second.atoms] if first.atoms and second.atoms else ())
     axis, curves = both.axis(scene.show(solution.laws[0].variable), window), []
     gap = np.diff(both.places(window)).min(initial=1) if first.has_stems(window) and second.has_stems(window) else 0
-    for shape, law, role, side in zip((first, second), solution.laws, ("main", "other"), (-1, 1), strict=False):
-        # A law that is narrow beside the other needs points of its own.
-        own = replace(shape, breaks=[*shape.breaks, *grid(shape.window(), count=100)])
+    for shape, law, role, side in zip((first, second), solution.laws, ROLES, (-1, 1), strict=False):
+        own = replace(shape, breaks=[*shape.breaks, *grid(padded(shape.window(), 0.5), count=60)])
         label = f"{scene.show(law.name)}: {shape.label}" if law.origin else shape.label
-        curves.append(replace(own.curve(window, role, 0.08 * gap * side), label=label))  # type: ignore[arg-type]
-    top = max(
+        curves.append(replace(own.curve(window, role, 0.08 * gap * side), label=label))
+    lower, top = sorted(
         1.08 * tallest(curve) if shape.is_discrete else ceiling(shape.curve(shape.window()).y)
         for shape, curve in zip((first, second), curves, strict=True)
     )
+    # On a plain scale the lower law would lie along the axis.
+    is_log = top > _STEEPEST * lower > 0
     kinds = dict.fromkeys("probability" if shape.is_discrete else "density" for shape in (first, second))
-    return [Panel(axis, Axis(" or ".join(kinds), (0, top)), curves)]
+    return [Panel(axis, Axis(" or ".join(kinds), (lower / 300, 2 * top) if is_log else (0, top), is_log), curves)]

@@ -96,13 +96,17 @@ class Landscape:
         return lambda at: self.height(np.where(chosen, at, self.inside))
 
     def window(self, index: int, drop: float = DROP) -> Window:
+        # The likelihood of a few observations falls too slowly to be followed far.
+        drop *= min(1, (2 + len(self.column)) / 12) if not self.scene.solution.target.priors else 1
         along, is_whole = self.along(index), self.is_whole(self.unknowns[index])
         return around_peak(lambda at: along(round(at) if is_whole else at), self.inside[index], self.top, drop)
 
+    def count(self, most: int, dimensions: int = 1) -> int:
+        """Of the points along an axis: fewer for a large sample."""
+        return int(np.clip((_BUDGET / len(self.column)) ** (1 / dimensions), 11, most))
+
     def places(self, index: int, window: Window, count: int = POINTS, dimensions: int = 1) -> Array:
-        """Fewer for a large sample."""
-        count = int(np.clip((_BUDGET / len(self.column)) ** (1 / dimensions), 11, count))
-        x = np.union1d(grid(window, count=count), [self.inside[index]])
+        x = np.union1d(grid(window, count=self.count(count, dimensions)), [self.inside[index]])
         return np.unique(np.round(x)) if self.is_whole(self.unknowns[index]) else x
 
     def truth(self) -> Array | None:
@@ -146,7 +150,7 @@ def _sliced(land: Landscape, index: int, name: str) -> Panel:
     if land.scene.solution.target.kind == "likelihood" and abs(top) < 600:
         y, top, name = np.exp(y), np.exp(top), "likelihood"
     marks: list[Mark] = [
-        Series("dots" if land.is_whole(unknown) else "curve", x, y),
+        Series("dots" if land.is_whole(unknown) and len(x) < 70 else "curve", x, y),
         Series("star", [land.peak[index]], [top], f"maximum, at {land.estimates()[index]}", "answer"),
     ]
     if truth is not None:
@@ -173,7 +177,7 @@ def _contoured(land: Landscape, name: str) -> Panel:
         before = box.copy()
         for index, side in product(range(2), repeat=2):
             edge = [np.roll([box[index, side], at], index) for at in land.places(1 - index, box[1 - index], 25, 3)]
-            if max(map(land.height, edge)) > land.top - DROP / 1.5:
+            if max(map(land.height, edge)) > land.top - min(DROP / 1.5, len(land.column) / 2):
                 best, step = max(edge, key=land.height), np.eye(2)[index] * (box[index, side] - land.inside[index])
                 # It stops short of the end of the parameter's range.
                 shares = (share for share in (0.5, 0.2, 0.05) if np.isfinite(land.height(best + share * step)))

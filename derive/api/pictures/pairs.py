@@ -30,12 +30,6 @@ def names_among(chance: Chance, values: Array) -> dict[float, str]:
     return {place: names[place] for place in present} if names.keys() >= set(present) else {}
 
 
-def note_result(scene: Scene, chance: Chance) -> None:
-    solution = scene.solution
-    if solution.truth is None and not solution.result.is_Rational:
-        scene.note(f"{scene.valued(solution.subject, scene.result(chance.arguments))} {solution.unit}".strip() + ".")
-
-
 def cloud(x: Array, y: Array, label: str = "", role: Role = "draws") -> Series:
     """Draws that coincide would hide each other, so each distinct pair gets a bubble."""
     cells, counts = np.unique(np.round([x, y], 10), axis=1, return_counts=True)
@@ -92,9 +86,7 @@ def scattered(scene: Scene, first: Basic, second: Basic, given: Sequence[Basic])
             np.vectorize(lambda entry: float(value_of(entry)))(np.array(part))
             for part in (joint.mean, joint.covariance)
         )
-        marks += ellipses(
-            mean.ravel()[order], covariance[np.ix_(order, order)], "contours at 1, 2 and 3 standard deviations"
-        )
+        marks += ellipses(mean.ravel()[order], covariance[np.ix_(order, order)], "1, 2 and 3 deviations")
     if isinstance(joint, JointDensity):
         marks += _density_contours(chance, joint, [first, second], x, y)
     panel = _panel(scene, chance, [first, second], x, y, marks)
@@ -102,7 +94,8 @@ def scattered(scene: Scene, first: Basic, second: Basic, given: Sequence[Basic])
         marks += _trend(panel, x, y, masses, isinstance(joint, JointTable))
     if given:
         scene.note(f"The draws are given {' and '.join(map(scene.show, given))}.")
-    note_result(scene, chance)
+    if scene.solution.truth is None:
+        scene.note_value(scene.result(chance.arguments))
     return [panel]
 
 

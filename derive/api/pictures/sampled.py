@@ -56,7 +56,10 @@ class Shape:
         if self.atoms:
             return np.unique(self.atoms)
         if not self.is_discrete:
-            return grid(padded(window, 0.04), [*self.breaks, *breaks])
+            # A narrow peak has many draws, and so gets points of its own.
+            crowded = np.sort(self.draws)[:: max(1, len(self.draws) // 100)]
+            x = grid(padded(window, 0.04), [*self.breaks, *breaks])
+            return np.union1d(x, crowded[(x[0] < crowded) & (crowded < x[-1])])
         return np.unique(np.round(grid((np.ceil(window[0]), np.floor(window[1])))))
 
     def has_stems(self, window: Window) -> bool:
@@ -119,7 +122,7 @@ def histogram(scene: Scene, shape: Shape, name: str, marks: Sequence[Mark] = (),
             np.isfinite(mark.at).all() and max(mark.at) >= x.window[0] and min(mark.at) <= x.window[1]
         )
         if is_lost:
-            scene.note(f"{mark.label}, which is not in the picture.")
+            scene.note(mark.label + (", which lies outside the picture." if np.isfinite(mark.at).all() else "."))
         else:
             drawn.append(mark)
     if (outside := np.mean(~((x.window[0] <= shape.draws) & (shape.draws <= x.window[1])))) >= _WORTH_SAYING:

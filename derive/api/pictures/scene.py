@@ -14,11 +14,13 @@ from derive.codegen.python import identifier
 from derive.core.errors import InputError
 from derive.core.logic import equation
 from derive.core.picture import Panel, Picture
+from derive.core.solution import Prose
 from derive.core.tensors import Blocks
 from derive.notation.matrices.problems import read_numbers
 from derive.notation.printing import Text
 from derive.numeric.quadrature import Array
 from derive.numeric.typical import typical_point
+from derive.render.page import words
 
 DRAWS = 20_000
 _LONGEST_ANSWER = 64
@@ -32,13 +34,14 @@ class NoPicture(Exception):
 def number(value: Any) -> str:
     """A number, a vector or a matrix, to four digits."""
     if np.ndim(value):
-        return ("({})" if np.ndim(value) == 1 else "[{}]").format(", ".join(map(number, value)))
+        entries = ", ".join(map(number, value))
+        return f"({entries})" if np.ndim(value) == 1 else f"[{entries.replace('(', '[').replace(')', ']')}]"
     shown = f"{value:.0f}" if 1e4 <= abs(value) < 1e9 else f"{float(value) + 0.0:.4g}"
     return shown.replace("nan", "undefined").replace("inf", "∞").replace("-", "−")
 
 
-def listed(words: Sequence[str]) -> str:
-    return " and ".join(filter(None, (", ".join(words[:-1]), *words[-1:])))
+def listed(items: Sequence[str]) -> str:
+    return " and ".join(filter(None, (", ".join(items[:-1]), *items[-1:])))
 
 
 class Scene:
@@ -111,6 +114,7 @@ class Scene:
     def result(self, point: Mapping[Symbol, Any]) -> Any:
         """What `numpy()` gives there."""
         generated = self.derivation._generated
+        point = {**point, **{Symbol(s.name[:-2]): value**0.5 for s, value in point.items() if s.name.endswith("^2")}}
         return generated.function(**{identifier(s): point[s] for s in generated.parameters if s in point})
 
     def valued(self, subject: Basic, value: Any) -> str:
@@ -118,6 +122,21 @@ class Scene:
 
     def note(self, sentence: str) -> None:
         self.notes += [sentence] * (sentence not in self.notes)
+
+    def note_value(self, value: Any) -> None:
+        """The answer as a number, unless the heading already has it so."""
+        result = self.solution.result
+        if not (result.is_Rational or (result.is_Atom and result.is_number)) or self.solution.unit:
+            unit = self.solution.unit * bool(np.isfinite(value))
+            self.note(f"{self.valued(self.solution.subject, value)} {unit}".strip() + ".")
+
+    def explain(self, symbol: Basic) -> None:
+        """Repeat the sentence in which the working made up this name."""
+        for block in self.solution.blocks:
+            if isinstance(block, Prose) and block.template.lstrip().startswith("Let {}"):
+                named = block.formulas[0]
+                if symbol in (named, *named.args[:1]) and len(sentence := words(block, self.show)) < 100:
+                    self.note(sentence.strip())
 
     def finished(self, panels: Sequence[Panel]) -> Picture:
         if strays := sorted(self._wishes.keys() - self._offered.keys()):

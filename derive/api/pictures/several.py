@@ -45,6 +45,7 @@ def panels(scene: Scene) -> list[Panel]:
 
 
 def _named(scene: Scene, statistic: Basic, given: tuple[Basic, ...]) -> str:
+    scene.explain(statistic)
     return scene.show(Conditional(statistic, *given) if given else statistic)
 
 
@@ -96,7 +97,7 @@ def _information(scene: Scene) -> list[Panel]:
         raise NoPicture("it is about more than two variables")
     chance = Chance(scene, variables, given)
     shape = Shape.of(*chance.draws(*variables))
-    pairs.note_result(scene, chance)
+    scene.note_value(scene.result(chance.arguments))
     return [
         histogram(
             scene, replace(shape, names=pairs.names_among(chance, shape.draws)), _named(scene, variables[0], given)
@@ -123,7 +124,7 @@ def _summary(scene: Scene, statistic: Expr, given: tuple[Basic, ...]) -> list[Pa
         marks = spread_marks(target + value["bias"], value["variance"], f"the variance is {number(value['variance'])}")
         marks.append(Rule((target,), f"true {scene.valued(truth[0], target)}", "third"))
     elif verb in ("variance", "covariance"):
-        marks = spread_marks(draws.mean(), value, scene.valued(solution.subject, value), "sample mean")
+        marks = spread_marks(draws.mean(), value, scene.valued(solution.subject, value), "their mean")
     else:
         marks = [Rule((float(value),), scene.valued(solution.subject, value))]
     return approaching_normal(scene, chance, draws, name, marks) or [histogram(scene, Shape.of(draws), name, marks)]

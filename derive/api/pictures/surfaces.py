@@ -20,7 +20,7 @@ from derive.numeric.optimum_check import Surface
 
 Vector = quadrature.Array
 _EXAMPLES, _RATE = 20, 0.1
-_SIDE = 71
+_SIDE, _LONGEST_FORMULA = 91, 90
 # In entries of the data times evaluations.
 _BUDGET = 2 * 10**8
 
@@ -39,8 +39,9 @@ class Graph:
         self._tests = [
             self.compiled(Indicator(for_all(each))) for each in ranges if not each.has(*space.arrays.values())
         ]
+        indices = [index for each in calculation.variables for index in getattr(each, "indices", ())]
         self.is_at_a_point = calculation.kind == "equal"
-        names = [name for name in (*self.function.names, *self.answer.names) if name not in space.indices]
+        names = [name for name in (*self.function.names, *self.answer.names) if name not in {*space.indices, *indices}]
         own = [space.arrays.get(stem, stem) for stem in self.stems]
         others = [name for name in names if stem_of(name) not in self.stems]
         # A counterexample holds at its own values of the other names.
@@ -56,6 +57,11 @@ class Graph:
         )
         of_fit = {"mle": "minus the log-likelihood", "map_estimate": "minus the log-posterior"}
         self.name = of_fit.get(scene.verb) or scene.show(next(named, Symbol("f")))
+        if (
+            scene.verb not in of_fit
+            and len(formula := scene.show(calculation.write(calculation.formula))) < _LONGEST_FORMULA
+        ):
+            scene.note(f"{self.name} = {formula}.")
 
     def _plan(self, own: list[Expr], others: list[Expr]) -> tuple[dict[Symbol, int], Any, dict[Symbol, float]]:
         """A variable has two entries, so that it can be drawn, and there are enough examples to fit it to."""

@@ -84,7 +84,7 @@ def laws_panel(
         x, y = (grid(padded(bulk(sample[:, entry]), 0.1), count=_SIDE) for entry in range(2))
         heights = law.density(*np.meshgrid(x, y))
         if np.nanmax(heights) < (1 + 1e-9) * np.nanmin(heights):
-            scene.note(f"The density of {law.label} is flat.")
+            scene.note(f"One law has no contours, being flat: {law.label}.")
         else:
             marks.append(
                 Contours(x, y, heights, enclosing(law.density(*sample.T[:2]), (0.99, 0.9, 0.5)), law.label, law.role)
@@ -124,4 +124,6 @@ def _categories(laws: Sequence[Drawn], rows: Array | None, what: str) -> Panel:
     for number, law in enumerate(laws):
         shift = 0.16 * (number - (len(laws) - 1) / 2)
         marks.append(Series("stems", places + shift, law.parameters[-1].ravel(), law.label, law.role))
-    return Panel(Axis("category", (0.4, places[-1] + 0.6), is_whole=True), Axis("probability", (0, None)), marks)
+    return Panel(
+        Axis("category", (0.4, places[-1] + 0.6), is_whole=True), Axis("probability of the category", (0, None)), marks
+    )

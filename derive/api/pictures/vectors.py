@@ -18,9 +18,8 @@ from derive.api.pictures.vector_laws import Drawn, laws_panel
 from derive.api.vectors import OfVectors
 from derive.core.data import accented
 from derive.core.errors import InputError
-from derive.core.logic import Compare
 from derive.core.nodes import subexpressions
-from derive.core.picture import Mark, Panel, Role, Rule, Series
+from derive.core.picture import ROLES, Axis, Mark, Panel, Role, Rule, Series
 from derive.core.tensors import Array, is_scalar, shape_of, stem_of
 from derive.core.vectors import Cov, DensityAt, Maximised, Mean, Proportional, Sampled
 from derive.distributions.vectors import CATEGORICAL, DIRICHLET, GAUSSIAN, MULTINOMIAL, VectorFamily, find_vector_family
@@ -30,7 +29,6 @@ from derive.numeric.vector_check import _at_each
 
 _ROWS, _ROWS_WITH_PRIOR = 40, 8
 _CATEGORIES, _TRIALS = 3, 10
-_ROLES: tuple[Role, ...] = ("main", "other", "third")
 
 
 def _typical(role: str, number: int, shape: tuple[int, ...]) -> quadrature.Array:
@@ -59,6 +57,7 @@ class Stage:
         assert calculation is not None
         self.scene, self.calculation, space = scene, calculation, calculation.space
         self.answer = answer_of(scene)
+        self._simulated: tuple[str, ...] = ()
         hints: dict[Expr, Callable[..., Any] | int] = {}
         lengths: dict[Symbol, int] = {}
         for order, (family, arguments) in enumerate(laws):
@@ -69,15 +68,20 @@ class Stage:
         left = {*map(stem_of, (*skipped, *space.definitions)), *space.indices, *space.ranges}
         names = [space.arrays.get(name, name) for name in sorted(used - left, key=str)]
         names += [name for name in self.answer.names if stem_of(name) not in left]
+        names += [space.arrays[Symbol(name)] for name in calculation.data]
         counts = {
-            each.axes[0]: _ROWS_WITH_PRIOR if laws[1:] else _ROWS
-            for each in skipped
-            if len(getattr(each, "axes", ())) > 1
+            each.axes[0]: _ROWS_WITH_PRIOR if laws[1:] else _ROWS for each in skipped if stem_of(each) in space.families
         }
         hints = {name: hint for name, hint in hints.items() if isinstance(name, Array) == callable(hint)}
         shaped = [each for each in skipped if stem_of(each).name not in calculation.data]
         self.bench, self.arguments = chosen(scene, names, lengths | counts, lambda _: True, hints, {}, shaped)
-        self.arguments |= calculation.data
+        scene.state(
+            {
+                stem_of(name): self.arguments[str(stem_of(name))]
+                for name in names
+                if name in space.values and name in hints
+            }
+        )
         own = [name for name in names if name not in space.sizes and stem_of(name).name not in calculation.data]
         placed = self.bench.placed(own, [self.arguments[str(stem_of(name))] for name in own])
         self.bench.evaluator = self.bench.evaluator.bound(placed)
@@ -91,8 +95,6 @@ class Stage:
             return lift(self.bench.value(formula))
         value = np.asarray(call(compiled_formula(self.calculation, formula), self.arguments))
         return value.reshape(len(np.atleast_1d(value)), -1)
-
-    _simulated: tuple[str, ...] = ()
 
     def drawn(self, node: Basic, label: str = "", role: Role = "main") -> Drawn:
         family, arguments = _law(node)
@@ -164,20 +166,29 @@ def panels(scene: Scene) -> list[Panel]:
 def _compared(scene: Scene, nodes: list[Basic]) -> Panel:
     """One law over its draws, or the two laws of a divergence."""
     point, is_derived = nodes[0].args[1], nodes[0].has(Mean, Cov)
-    space = scene.solution.calculation.space  # type: ignore[union-attr]
-    stated = (
-        line.operands[0] for line in scene.solution.declared if isinstance(line, Compare) and line.operators == ("~",)
-    )
-    randoms = [space.arrays[name] for each in stated for name in each.free_symbols if name in space.arrays]
-    stage = Stage(scene, [_law(node) for node in nodes if not is_derived], nodes, [point, *randoms])
+    stage = Stage(scene, [] if is_derived else list(map(_law, nodes)), [], [point])
     label = scene.show(scene.solution.subject) * is_derived
-    laws = [stage.drawn(node, label, role) for node, role in zip(nodes, _ROLES, strict=False)]
+    laws = [stage.drawn(node, label, role) for node, role in zip(nodes, ROLES, strict=False)]
     if scene.verb != "density":
-        scene.note(
-            f"{scene.valued(scene.solution.subject, call(stage.answer, stage.arguments))} {scene.solution.unit}."
-        )
-    rows = None if laws[1:] else laws[0].draws(scene.generator, DRAWS // 10 if laws[0].dimension > 1 else DRAWS)
+        scene.note_value(call(stage.answer, stage.arguments))
+    count, rows = DRAWS // 10 if laws[0].dimension > 1 else DRAWS, None
+    if not laws[1:]:
+        rows = _images(stage, nodes[0].args[2], count) if is_derived else laws[0].draws(scene.generator, count)
     return laws_panel(scene, laws, stage.entries(point), rows, "" if rows is None else f"{len(rows):,} draws")
+
+
+def _images(stage: Stage, mean: Expr, count: int) -> quadrature.Array | None:
+    """Draws of the formula whose mean this is, from the declared Gaussians. None for the parts of a partitioned one."""
+    formula, space, evaluator = mean.replace(Mean, lambda inner: inner), stage.calculation.space, stage.bench.evaluator
+    model, draws = evaluator.model, {}
+    for stem in sorted((name for name in space.uses(formula) if model.is_random(name.name)), key=str):
+        law = model.laws.get(stem.name)
+        if law is None or law.origin is None or any(model.is_random(each.name) for each in law.parameters):
+            return None
+        length = stage.bench.pieces(space.arrays[stem])[1][0]
+        parameters = map(lift, evaluator.gaussian_parameters(*law.origin.sampler_arguments, length))
+        draws[stem] = GAUSSIAN.sampler(stage.scene.generator, count, *parameters)[:, :, None]
+    return _at_each(stage.bench, formula, draws)[:, :, 0] if draws else None
 
 
 def _sampled(scene: Scene, claim: Sampled) -> Panel:
@@ -196,6 +207,13 @@ def _sampled(scene: Scene, claim: Sampled) -> Panel:
     values, others = (_at_each(stage.bench, each, draws)[:, :, 0] for each in (first, last))
     value, names = np.asarray(call(stage.answer, stage.arguments)), stage.entries(first)
     subject, is_mean = scene.show(scene.solution.subject), scene.verb == "mean"
+    if is_mean and first in claim.draws and laws[0][0].discrete:
+        places = np.arange(1.0, len(value) + 1)
+        bars = [
+            Series("bars", places, values.mean(0), f"averages of {DRAWS:,} draws", "draws"),
+            Series("stems", places, value, subject),
+        ]
+        return Panel(Axis("category", is_whole=True), Axis("mean count", (0, None)), bars)
     if first != last:
         x, y, names = values[:, 0], others[:, 0], [names[0], stage.entries(last)[0]]
         scene.note(f"The covariance of these two is {number(value.flat[0])}.")
@@ -205,7 +223,7 @@ def _sampled(scene: Scene, claim: Sampled) -> Panel:
         marks = (
             [Rule((value.item(),), label)]
             if is_mean
-            else spread_marks(values.mean(), value.item(), label, "sample mean")
+            else spread_marks(values.mean(), value.item(), label, "their mean")
         )
         return histogram(scene, Shape.of(values[:, 0]), names[0], marks)
     else:
@@ -229,20 +247,18 @@ def _updated(scene: Scene, nodes: list[Basic], unknowns: list[Expr], outcome: Ba
     """An estimate or a posterior with the data and any prior; or two densities with their product."""
     priors = [node for node in nodes if node.args[1] in unknowns]
     data = next((node for node in nodes if node not in priors), None)
-    space = scene.solution.calculation.space  # type: ignore[union-attr]
-    is_own = (
-        data is None or data.args[1].whole in space.values or data.args[1].stem.name in scene.solution.calculation.data
-    )  # type: ignore[union-attr]
+    calculation = scene.solution.calculation
+    assert calculation is not None
+    observed = [] if data is None else [data.args[1].whole]
+    observed = [each for each in observed if each not in calculation.space.values]
+    is_own = all(each.stem.name in calculation.data for each in observed)
     # Without data, the unknowns need true values to simulate at.
-    skipped = [
-        *([] if data is None or data.args[1].whole in space.values else [data.args[1].whole]),
-        *unknowns * is_own,
-    ]
+    skipped = [*observed, *unknowns * is_own]
     stage = Stage(scene, list(map(_law, [*[data] * (data is not None), *priors])), [], skipped)
     rows = None if data is None else stage.rows(data)
     what = "" if rows is None else f"{len(rows):,} observation{'s' * (len(rows) > 1)}"
     laws = [
-        stage.drawn(node, "prior" * (data is not None), role) for node, role in zip(priors, _ROLES[1:], strict=False)
+        stage.drawn(node, "prior" * (data is not None), role) for node, role in zip(priors, ROLES[1:], strict=False)
     ]
     laws += [] if outcome is None else [stage.drawn(outcome, "their product" if data is None else "posterior")]
     star = None

@@ -59,7 +59,8 @@ def _series(axes: Axes, mark: Series) -> Any:
     if mark.kind in ("bubbles", "cloud"):
         is_cloud = mark.kind == "cloud"
         largest = _LARGEST_BUBBLE * min(1, 40 / len(x)) ** 0.8
-        sizes = (7 if len(x) > 200 else 18) if is_cloud else largest * mark.sizes / mark.sizes.max()
+        sizes = (7 if len(x) > 200 else 28) if is_cloud else largest * mark.sizes / mark.sizes.max()
+        marker = marker if is_cloud else "o"
         axes.scatter(x, y, sizes, color=colour, marker=marker, alpha=0.4 if len(x) > 200 else 0.65, linewidths=0)
         return Line2D([], [], color=colour, marker=marker, linestyle="", alpha=0.65)
     if mark.kind == "stems":
@@ -67,7 +68,6 @@ def _series(axes: Axes, mark: Series) -> Any:
     points = {"linestyle": "", "marker": marker, "markersize": 5}
     styles: dict[str, dict[str, Any]] = {
         "curve": {},
-        "steps": {"drawstyle": "steps-post"},
         "stems": points,
         "dots": points,
         "path": {
