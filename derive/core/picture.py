@@ -6,7 +6,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+import numpy as np
+
 Window = tuple[float, float]
+Kind = Literal["curve", "area", "stems", "bars", "dots", "cloud", "bubbles", "path", "star"]
 # Each role has one colour and one kind of line in every picture.
 Role = Literal["main", "other", "third", "answer", "draws"]
 # For laws that are drawn together.
@@ -17,7 +20,7 @@ ROLES: tuple[Role, ...] = ("main", "other", "third")
 class Series:
     """Values of y against x. `sizes` are the bubbles' shares of the whole."""
 
-    kind: Literal["curve", "area", "stems", "bars", "dots", "cloud", "bubbles", "path", "star"]
+    kind: Kind
     x: Any
     y: Any
     label: str = ""
@@ -25,6 +28,12 @@ class Series:
     sizes: Any = None
     # Words to write beside each point.
     texts: Sequence[str] = ()
+
+    @classmethod
+    def of(cls, kind: Kind, points: Any, label: str = "", role: Role = "main") -> Series:
+        """From one point, or from a row of x and a row of y."""
+        x, y = np.reshape(points, (2, -1))
+        return cls(kind, x, y, label, role)
 
 
 @dataclass(frozen=True)

@@ -157,7 +157,7 @@ class _Run(World):
             raise Unevaluable("NumPy cannot sample at these parameters") from None
 
     def _proposed(self, law: Law, name: str) -> Array:
-        """From a Cauchy law cut to the support, whose tails are heavy enough for any density; or evenly from a table."""
+        """From a Cauchy law cut to the support, for the sake of its heavy tails; or evenly from a table."""
         if law.is_table:
             return np.asarray(
                 self.random.choice([float(self.evaluate(piece.span.low)) for piece in law.pieces], self.size)

@@ -16,8 +16,8 @@ _SHARES = (0.3, 0.6, 0.2, 0.5, 0.8, 0.1)
 _STEPS = (2, 3, 1.5, 4, 5, 1, 0.5, 10)
 _WHOLE_STEPS = (20, 8, 5, 12, 3, 2, 1)
 _REALS = (1, -1, 2, 0.5, 3, -2, 0)
-# A log-normal law with a larger variance is all tail.
-_LOG_SPREADS = (0.5, 0.3, 0.7)
+# At the usual first choice, a log-normal law is all tail and a chi-squared one is exponential.
+_BY_ROLE = {"log-variance": (0.5, 0.3), "degrees of freedom": (5, 8)}
 
 
 def typical_point(
@@ -50,8 +50,7 @@ def typical_point(
 def _candidates(facts: Facts, symbol: Symbol, role: str) -> Iterator[float]:
     low, high = map(float, facts.range(symbol)[:2])
     is_whole = facts.is_integer(symbol)
-    if "variance" in role and "log" in role:
-        yield from _LOG_SPREADS
+    yield from _BY_ROLE.get(role, ())
     if math.isfinite(low) and math.isfinite(high):
         inside = (low + share * (high - low) for share in _SHARES)
         yield from map(round, inside) if is_whole else inside

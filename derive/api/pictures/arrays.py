@@ -104,7 +104,7 @@ def _entries(bench: Bench, name: Expr, is_drawn: bool) -> Any:
 
 def _with_trend(space: Space, arguments: Arguments, drawn: list[Expr]) -> Arguments:
     """Simulated responses y follow the inputs x, or there would be nothing to fit."""
-    inputs = next((arguments[name] for name in "xX" if name in arguments), 0)
+    inputs = next((arguments[name] for name in "xX" if name in arguments), np.zeros(()))
     is_free = any(each.stem.name == "y" for each in drawn) and _is_free(space, Symbol("y"))
     if not is_free or Symbol("y") in space.traits or np.shape(inputs)[:1] != np.shape(arguments["y"]):
         return {}

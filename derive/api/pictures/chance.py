@@ -146,7 +146,7 @@ class Chance:
     def _middles(self, loose: dict[Symbol, Basic]) -> dict[Symbol, float]:
         """A likely value for each variable that is conditioned on."""
         kept = {symbol: value for symbol, value in self.point.items() if value.is_number}
-        return kept | {value: likely(*self.draws(variable)) for value, variable in loose.items()}
+        return kept | {value: likely(self.draws(variable)[0]) for value, variable in loose.items()}
 
     @property
     def arguments(self) -> dict[Symbol, float]:

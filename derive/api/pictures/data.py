@@ -43,13 +43,13 @@ def observed(scene: Scene) -> SampleEvaluator:
     if solution.data is not None:
         point = scene.choose(known, domain)
         return on_data(solution, point, solution.data.columns, compiled)
-    sizes = {symbol: _SIZE_WITH_PRIOR if priors else _SIZE for symbol in size.free_symbols}
+    sizes = dict.fromkeys(size.free_symbols, _SIZE_WITH_PRIOR if priors else _SIZE)
     domain += [each for n in sizes for each in (IsInteger(n), Compare(1, "<=", n, "<=", _LARGEST_SAMPLE))]
     symbols = {*known, *sizes, *unknowns}
     point = scene.choose(symbols, domain, sizes)
     if plausible := _likely(scene, point):
         point = scene.choose(symbols, domain, {s: point[s] for s in symbols} | plausible)
-    fixed = replace(solution, values=solution.values | point, sample=replace(sample, size=substitute(size, point)))
+    fixed = replace(solution, values={**solution.values, **point}, sample=replace(sample, size=substitute(size, point)))
     world = next(simulated(fixed, scene.seed, compiled=compiled), None)
     if world is None:
         raise InputError("no sample that was simulated at these values has an answer; try others")

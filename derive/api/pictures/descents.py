@@ -42,8 +42,8 @@ def panels(graph: Graph) -> list[Panel]:
             graph.scene.note(f"The path is drawn up to step {steps[is_kept][-1]:,}.")
     points, values = points[is_kept], values[is_kept]
     path = np.array([points[:, 0], values if graph.size == 1 else points[:, 1]])
-    marks: list[Mark] = [Series("path", *path, "path", "answer"), Series("dots", *path[:, :1], "start", "other")]
-    marks += [Series("star", *path[:, -1:], "end", "third")] * (status != "diverged")
+    marks: list[Mark] = [Series.of("path", path, "path", "answer"), Series.of("dots", path[:, 0], "start", "other")]
+    marks += [Series.of("star", path[:, -1], "end", "third")] * (status != "diverged")
     # As much room beyond the end as before it, to show the bowl that it lies in.
     spanned = np.vstack([points, points[-1] + 0.6 * (points[-1] - points[0]) * (status != "diverged")])
     box = [padded(column, 0.15) for column in spanned.T]

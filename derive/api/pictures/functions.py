@@ -61,21 +61,21 @@ def _derivative(graph: Graph) -> list[Panel]:
         return [first, graph.curve(window, [dot], [*point], lambda at: derived(at)[0], subject)]
     entries = graph.plane()
     box = [_around(point[entry]) for entry in entries]
-    marks = [Series("star", *point[entries, None], "the point", "other")]
+    marks = [Series.of("star", point[entries], "the point", "other")]
     if is_hessian:
         block = derived(point).reshape(graph.size, graph.size)[np.ix_(entries, entries)]
         scene.note(f"At the point, the Hessian{' in these two' * (graph.size > 2)} is {number(block)}.")
         curvatures, ways = np.linalg.eigh(block)
         for curvature, way, role in zip(curvatures, ways.T, _CONTRASTS, strict=True):
             ends = point[entries, None] + np.outer(way, [-1, 1]) * _REACH / 2
-            marks.append(Series("curve", *ends, f"curvature {number(round(curvature, 10))}", role))
+            marks.append(Series.of("curve", ends, f"curvature {number(round(curvature, 10))}", role))
     else:
         x, y = (each.ravel() for each in np.meshgrid(*(np.linspace(*window, 2 * _ARROWS + 1)[1::2] for window in box)))
         slopes = np.array([derived(graph.moved(point, entries, at))[entries] for at in zip(x, y, strict=True)])
         lengths = np.hypot(*slopes.T)
         # One steep corner must not shrink every other arrow to a dot.
         slopes *= np.minimum(1, 2 * np.nanmedian(lengths) / lengths)[:, None] if np.nanmedian(lengths) > 0 else 1
-        marks.insert(0, Arrows(x, y, *slopes.T, "the gradient, with the longest shortened"))
+        marks.insert(0, Arrows(x, y, slopes[:, 0], slopes[:, 1], "the gradient, with the longest shortened"))
         scene.note(
             f"At the point, the gradient{' in these two' * (graph.size > 2)} is {number(derived(point)[entries])}."
         )
@@ -100,7 +100,7 @@ def _chords(graph: Graph) -> list[Panel]:
         along = graph.curve((-0.25, 1.25), [chord], [0, 1], lambda t, a=first, b=last: graph(a + t * (b - a)))  # type: ignore[misc]
         label = f"t, from {number(first)} to {number(last)}" if graph.size < 5 else "t, from one point to another"
         panels.append(replace(along, x=replace(along.x, label=label)))
-    points = np.reshape(ends, (-1, graph.size))
+    points = np.vstack([end for pair in ends for end in pair])
     box = [padded(column, 0.3) for column in points.T]
     if graph.size == 1:
         return [graph.curve(box[0], marks, [*points.ravel()])]
@@ -129,7 +129,7 @@ def _any_chord(graph: Graph) -> tuple[Vector, Vector]:
 
 
 def _minimum(graph: Graph) -> list[Panel]:
-    scene, calculation = graph.scene, graph.calculation
+    calculation = graph.calculation
     point = graph.flat([*call(graph.answer, graph.arguments).values()][: len(graph.variables)])
     entries, labels = graph.plane(), graph.labels()
     box = [_basin(graph, point, entry) for entry in entries]
@@ -137,7 +137,7 @@ def _minimum(graph: Graph) -> list[Panel]:
     label = f"{'' if calculation.is_global else 'local '}minimum, at {where}"
     if graph.size == 1:
         return [graph.curve(box[0], [Series("star", point, [graph(point)], label, "answer")], [*point])]
-    marks: list[Mark] = [Series("star", *point[entries, None], label, "answer")]
+    marks: list[Mark] = [Series.of("star", point[entries], label, "answer")]
     x, y = (grid(window, count=41) for window in box)
     for constraint in calculation.constraints:
         function = graph.compiled(constraint)

@@ -66,7 +66,7 @@ class Landscape:
             raise Unevaluable("no value of the parameters was found at which the data are possible")
         if any(map(self.is_whole, self.unknowns)):
             steps = product(*(range(-60, 61) if self.is_whole(each) else [0] for each in self.unknowns))
-            return max((start + step for step in steps), key=self.height)
+            return np.asarray(max((start + step for step in steps), key=self.height))
         options = {"xatol": 1e-7, "fatol": 1e-9, "maxfev": 400 * len(start)}
         return np.asarray(minimize(lambda at: -self.height(at), start, method="Nelder-Mead", options=options).x)
 
@@ -186,9 +186,9 @@ def _contoured(land: Landscape, name: str) -> Panel:
             break
     x, y = (land.places(index, box[index], _SIDE, 2) for index in range(2))
     marks: list[Mark] = [*contours(x, y, heights_on(land.height, x, y), land.top - np.array(_FALLS))]
-    marks.append(Series("star", *land.peak[:, None], f"maximum, at {', '.join(land.estimates())}", "answer"))
+    marks.append(Series.of("star", land.peak, f"maximum, at {', '.join(land.estimates())}", "answer"))
     if (truth := land.truth()) is not None:
-        marks.append(Series("dots", *truth[:, None], "true values", "third"))
+        marks.append(Series.of("dots", truth, "true values", "third"))
         box = np.column_stack([box, truth])
     land.scene.note(f"The contours are of the {name}, whose maximum is {number(land.top)}.")
     across, up = (Axis(show(unknown), padded(ends, 0.03)) for unknown, ends in zip(land.unknowns, box, strict=True))

@@ -34,7 +34,7 @@ def cloud(x: Array, y: Array, label: str = "", role: Role = "draws") -> Series:
     """Draws that coincide would hide each other, so each distinct pair gets a bubble."""
     cells, counts = np.unique(np.round([x, y], 10), axis=1, return_counts=True)
     if cells.shape[1] <= min(_MOST_BUBBLES, len(x) / 3):
-        return Series("bubbles", *cells, label or f"shares of {len(x):,} draws", role, counts / len(x))
+        return Series("bubbles", cells[0], cells[1], label or f"shares of {len(x):,} draws", role, counts / len(x))
     shown = min(len(x), SCATTERED)
     return Series("cloud", x[:shown], y[:shown], label or f"{shown:,} draws", role)
 
@@ -51,7 +51,7 @@ def ellipses(mean: Array, covariance: Array, label: str, role: Role = "main") ->
     spreads, directions = np.linalg.eigh(covariance)
     angle = np.append(np.linspace(0, 2 * np.pi, 121), np.nan)
     ring = directions * np.sqrt(spreads.clip(0)) @ np.array([np.cos(angle), np.sin(angle)])
-    return [Series("curve", *(mean[:, None] + np.hstack([ring, 2 * ring, 3 * ring])), label, role)]
+    return [Series.of("curve", (mean[:, None] + np.hstack([ring, 2 * ring, 3 * ring])), label, role)]
 
 
 def enclosing(heights: Array, shares: Sequence[float]) -> Array:
@@ -102,7 +102,7 @@ def scattered(scene: Scene, first: Basic, second: Basic, given: Sequence[Basic])
 def _trend(panel: Panel, x: Array, y: Array, masses: Array, is_exact: bool) -> list[Mark]:
     """The line through the means whose slope is Cov(X, Y)/Var(X)."""
     centre, spread = np.average([x, y], axis=1, weights=masses), np.cov(x, y, aweights=masses, ddof=0)
-    marks: list[Mark] = [Series("star", *centre[:, None], "the means" if is_exact else "their means", "answer")]
+    marks: list[Mark] = [Series.of("star", centre, "the means" if is_exact else "their means", "answer")]
     if spread[0, 0] > 0:
         ends = np.array(panel.x.window)
         marks.append(

@@ -42,7 +42,7 @@ class Shape:
         is_few = len(values) <= min(_MOST_STEMS, len(draws) / 20)
         is_whole = bool(np.all(values % 1 == 0)) and np.ptp(values) > 0
         is_counted = is_whole and (not is_few or np.ptp(values) < 2 * len(values))
-        return cls(draws, is_discrete=is_few or is_whole, atoms=list(values) * (is_few and not is_counted))
+        return cls(draws, is_discrete=bool(is_few or is_whole), atoms=list(values) * (is_few and not is_counted))
 
     def window(self, marked: Iterable[float] = ()) -> Window:
         if self.atoms:
@@ -91,7 +91,9 @@ class Shape:
         return Histogram(edges, np.histogram(draws, edges)[0] / len(self.draws) / np.diff(edges), label, role)
 
     def _edges(self, window: Window) -> Array:
-        low, high = window if window[1] > window[0] else padded(window)
+        # A bin that reached beyond the support would be half empty.
+        low, high = max(window[0], np.nanmin(self.draws)), min(window[1], np.nanmax(self.draws))
+        low, high = (low, high) if high > low else padded(window)
         count = min(_BINS, int(len(self.draws) ** 0.5))
         values = np.unique(np.round(self.draws[(low <= self.draws) & (self.draws <= high)], 10))
         if len(values) < 2 or not (self.is_discrete or len(values) < len(self.draws) / 20):
@@ -121,7 +123,7 @@ def histogram(scene: Scene, shape: Shape, name: str, marks: Sequence[Mark] = (),
         is_lost = isinstance(mark, Rule) and not (
             np.isfinite(mark.at).all() and max(mark.at) >= x.window[0] and min(mark.at) <= x.window[1]
         )
-        if is_lost:
+        if isinstance(mark, Rule) and is_lost:
             scene.note(mark.label + (", which lies outside the picture." if np.isfinite(mark.at).all() else "."))
         else:
             drawn.append(mark)

@@ -93,7 +93,7 @@ def laws_panel(
     if laws[0].family is DIRICHLET:
         marks.append(Series("curve", [0, 1, 0, 0], [0, 0, 1, 0], role="draws"))
         box = [padded([0, 1], 0.03)] * 2
-    marks += [Series("star", *star[0][:2, None], star[1], "answer")] if star else []
+    marks += [Series.of("star", star[0][:2], star[1], "answer")] if star else []
     return Panel(Axis(names[0], box[0]), Axis(names[1], box[1]), marks)
 
 

@@ -186,7 +186,8 @@ def _images(stage: Stage, mean: Expr, count: int) -> quadrature.Array | None:
         if law is None or law.origin is None or any(model.is_random(each.name) for each in law.parameters):
             return None
         length = stage.bench.pieces(space.arrays[stem])[1][0]
-        parameters = map(lift, evaluator.gaussian_parameters(*law.origin.sampler_arguments, length))
+        centre, spread = law.origin.sampler_arguments
+        parameters = map(lift, evaluator.gaussian_parameters(centre, spread, length))
         draws[stem] = GAUSSIAN.sampler(stage.scene.generator, count, *parameters)[:, :, None]
     return _at_each(stage.bench, formula, draws)[:, :, 0] if draws else None
 
@@ -231,9 +232,9 @@ def _sampled(scene: Scene, claim: Sampled) -> Panel:
         scene.notes += ["Only the first two entries are shown."] * (values.shape[1] > 2)
         if is_mean:
             marks = [
-                Series(
+                Series.of(
                     "star",
-                    *value[:2, None],
+                    value[:2, None],
                     f"{subject} = {number(value[:2])[:-1]}{', …' * (len(value) > 2)})",
                     "answer",
                 )
