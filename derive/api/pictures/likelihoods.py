@@ -66,7 +66,7 @@ class Landscape:
             raise Unevaluable("no value of the parameters was found at which the data are possible")
         if any(map(self.is_whole, self.unknowns)):
             steps = product(*(range(-60, 61) if self.is_whole(each) else [0] for each in self.unknowns))
-            return max((start + step for step in steps), key=self.height)
+            return np.asarray(max((start + step for step in steps), key=self.height))
         options = {"xatol": 1e-7, "fatol": 1e-9, "maxfev": 400 * len(start)}
         return np.asarray(minimize(lambda at: -self.height(at), start, method="Nelder-Mead", options=options).x)
 
@@ -96,13 +96,17 @@ class Landscape:
         return lambda at: self.height(np.where(chosen, at, self.inside))
 
     def window(self, index: int, drop: float = DROP) -> Window:
+        # The likelihood of a few observations falls too slowly to be followed far.
+        drop *= min(1, (2 + len(self.column)) / 12) if not self.scene.solution.target.priors else 1
         along, is_whole = self.along(index), self.is_whole(self.unknowns[index])
         return around_peak(lambda at: along(round(at) if is_whole else at), self.inside[index], self.top, drop)
 
+    def count(self, most: int, dimensions: int = 1) -> int:
+        """Of the points along an axis: fewer for a large sample."""
+        return int(np.clip((_BUDGET / len(self.column)) ** (1 / dimensions), 11, most))
+
     def places(self, index: int, window: Window, count: int = POINTS, dimensions: int = 1) -> Array:
-        """Fewer for a large sample."""
-        count = int(np.clip((_BUDGET / len(self.column)) ** (1 / dimensions), 11, count))
-        x = np.union1d(grid(window, count=count), [self.inside[index]])
+        x = np.union1d(grid(window, count=self.count(count, dimensions)), [self.inside[index]])
         return np.unique(np.round(x)) if self.is_whole(self.unknowns[index]) else x
 
     def truth(self) -> Array | None:
@@ -118,6 +122,12 @@ def panels(scene: Scene) -> list[Panel]:
     if not scene.solution.target.unknowns:
         raise NoPicture("this likelihood has no unknown to vary")
     land = Landscape(scene, observed(scene))
+    beside = (
+        land.inside + way * 1e-4 * (np.abs(land.inside) + 1e-3)
+        for way in np.kron([[1], [-1]], np.eye(len(land.inside)))
+    )
+    if not any(map(land.is_whole, land.unknowns)) and any(land.height(at) == -np.inf for at in beside):
+        scene.note("The maximum is at an edge, beyond which the data or the parameters are impossible.")
     name = "log-likelihood + log-prior" if scene.solution.target.priors else "log-likelihood"
     if len(land.unknowns) == 2 and not any(map(land.is_whole, land.unknowns)):
         return [_contoured(land, name)]
@@ -140,7 +150,7 @@ def _sliced(land: Landscape, index: int, name: str) -> Panel:
     if land.scene.solution.target.kind == "likelihood" and abs(top) < 600:
         y, top, name = np.exp(y), np.exp(top), "likelihood"
     marks: list[Mark] = [
-        Series("dots" if land.is_whole(unknown) else "curve", x, y),
+        Series("dots" if land.is_whole(unknown) and len(x) < 70 else "curve", x, y),
         Series("star", [land.peak[index]], [top], f"maximum, at {land.estimates()[index]}", "answer"),
     ]
     if truth is not None:
@@ -167,7 +177,7 @@ def _contoured(land: Landscape, name: str) -> Panel:
         before = box.copy()
         for index, side in product(range(2), repeat=2):
             edge = [np.roll([box[index, side], at], index) for at in land.places(1 - index, box[1 - index], 25, 3)]
-            if max(map(land.height, edge)) > land.top - DROP / 1.5:
+            if max(map(land.height, edge)) > land.top - min(DROP / 1.5, len(land.column) / 2):
                 best, step = max(edge, key=land.height), np.eye(2)[index] * (box[index, side] - land.inside[index])
                 # It stops short of the end of the parameter's range.
                 shares = (share for share in (0.5, 0.2, 0.05) if np.isfinite(land.height(best + share * step)))
@@ -176,9 +186,9 @@ def _contoured(land: Landscape, name: str) -> Panel:
             break
     x, y = (land.places(index, box[index], _SIDE, 2) for index in range(2))
     marks: list[Mark] = [*contours(x, y, heights_on(land.height, x, y), land.top - np.array(_FALLS))]
-    marks.append(Series("star", *land.peak[:, None], f"maximum, at {', '.join(land.estimates())}", "answer"))
+    marks.append(Series.of("star", land.peak, f"maximum, at {', '.join(land.estimates())}", "answer"))
     if (truth := land.truth()) is not None:
-        marks.append(Series("dots", *truth[:, None], "true values", "third"))
+        marks.append(Series.of("dots", truth, "true values", "third"))
         box = np.column_stack([box, truth])
     land.scene.note(f"The contours are of the {name}, whose maximum is {number(land.top)}.")
     across, up = (Axis(show(unknown), padded(ends, 0.03)) for unknown, ends in zip(land.unknowns, box, strict=True))

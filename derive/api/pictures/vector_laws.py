@@ -84,7 +84,7 @@ def laws_panel(
         x, y = (grid(padded(bulk(sample[:, entry]), 0.1), count=_SIDE) for entry in range(2))
         heights = law.density(*np.meshgrid(x, y))
         if np.nanmax(heights) < (1 + 1e-9) * np.nanmin(heights):
-            scene.note(f"The density of {law.label} is flat.")
+            scene.note(f"One law has no contours, being flat: {law.label}.")
         else:
             marks.append(
                 Contours(x, y, heights, enclosing(law.density(*sample.T[:2]), (0.99, 0.9, 0.5)), law.label, law.role)
@@ -93,7 +93,7 @@ def laws_panel(
     if laws[0].family is DIRICHLET:
         marks.append(Series("curve", [0, 1, 0, 0], [0, 0, 1, 0], role="draws"))
         box = [padded([0, 1], 0.03)] * 2
-    marks += [Series("star", *star[0][:2, None], star[1], "answer")] if star else []
+    marks += [Series.of("star", star[0][:2], star[1], "answer")] if star else []
     return Panel(Axis(names[0], box[0]), Axis(names[1], box[1]), marks)
 
 
@@ -124,4 +124,6 @@ def _categories(laws: Sequence[Drawn], rows: Array | None, what: str) -> Panel:
     for number, law in enumerate(laws):
         shift = 0.16 * (number - (len(laws) - 1) / 2)
         marks.append(Series("stems", places + shift, law.parameters[-1].ravel(), law.label, law.role))
-    return Panel(Axis("category", (0.4, places[-1] + 0.6), is_whole=True), Axis("probability", (0, None)), marks)
+    return Panel(
+        Axis("category", (0.4, places[-1] + 0.6), is_whole=True), Axis("probability of the category", (0, None)), marks
+    )
