@@ -203,7 +203,7 @@ def _array(heads: list[list[str]], rows: list[list[list[str]]]) -> str:
     """Each cell is a list of lines."""
     head, *body = (r" \\ ".join(map(" & ".join, zip_longest(*row, fillvalue=""))) for row in (heads, *rows))
     # Without a strut, the first row touches the rule, and fractions touch those of the next row.
-    lines = " \\\\\n".join(r"\vphantom{\Big|}" * (at == 0 or r"\frac" in row) + row for at, row in enumerate(body))
+    lines = " \\\\\n".join(row + r"\vphantom{\Big|}" * (at == 0 or r"\frac" in row) for at, row in enumerate(body))
     return f"\\begin{{array}}{{{'r' * len(heads)}}}\n{head} \\\\ \\hline\n{lines}\n\\end{{array}}"
 
 
