@@ -207,7 +207,11 @@ class _Filler:
         return path
 
     def _body(self, derivation: Derivation, directive: Directive, options: argparse.Namespace, asked: str) -> list[str]:
-        style, command = options_in(options), f"derive {asked}"
+        style = options_in(options)
+        shown = [f"--detail {options.detail}"] * (options.detail != "full") + [f"--hint {options.hint}"] * bool(
+            options.hint
+        )
+        command = " ".join(["derive", asked, *shown, *(f"--notation {_quoted(each)}" for each in options.notation)])
         width = max(NARROWEST, LINE - _LIST_INDENT * directive.depth) if options.width is None else options.width
         if self.template.is_tex:
             echo = [rf"\par{{\raggedright\ttfamily {latex_words(command).replace('--', '-{}-')}\par}}"] * options.echo

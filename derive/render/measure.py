@@ -167,8 +167,9 @@ def _pieces(whole: _Piece, room: float, cost: float) -> list[_Piece]:
                 for part in parts
                 for piece in ([part] if width_of(part.latex) <= room else _pieces(part, room, cost + 1))
             ]
-    opened = _with_fixed_brackets(tokens, depths) or _with_numerator_beside(tokens, depths)
-    return _pieces(whole._replace(latex=opened), room, cost + _BRACKET_COST) if opened else [whole]
+    _, opened = max(_openings(tokens, depths, room), default=(0, ""))
+    pieces = _pieces(whole._replace(latex=opened), room, cost + _BRACKET_COST) if opened else []
+    return pieces if pieces[1:] else [whole]
 
 
 def _depths(tokens: list[str]) -> list[int]:
@@ -188,27 +189,32 @@ def _depths(tokens: list[str]) -> list[int]:
     return depths
 
 
-def _with_fixed_brackets(tokens: list[str], depths: list[int]) -> str | None:
-    r"""The widest outermost pair as \biggl and \biggr, which unlike \left and \right may be on different lines."""
-    starts = [at for at in range(len(tokens)) if depths[at] == 0 < depths[at + 1] and tokens[at][-1] in "(["]
-    pairs = [(start, depths.index(0, start + 1) - 1) for start in starts if 0 in depths[start + 1 :]]
-    pairs = [(start, end) for start, end in pairs if tokens[end + 1 : end + 2] != ["_"]]
-    if not pairs:
-        return None
-    first, last = max(pairs, key=lambda pair: pair[1] - pair[0])
-    size = "bigg" if len(tokens[first]) > 1 else "big"
-    fixed = {first: rf"\{size}l{tokens[first][-1]}", last: rf"\{size}r{tokens[last][-1]}"}
-    # The space that was taken out before \left was never put in before these.
-    fixed |= {first - 1: ""} if tokens[first - 1 : first] == [r"\!"] else {}
-    return "".join(fixed.get(index, token) for index, token in enumerate(tokens))
+def _openings(tokens: list[str], depths: list[int], room: float) -> Iterator[tuple[float, str]]:
+    """Each way to write an outermost bracket or fraction so that it can be broken, with how wide that part is."""
+    for start, token in enumerate(tokens):
+        if depths[start] or 0 not in depths[start + 2 :]:
+            continue
+        end = depths.index(0, start + 2)
+        before = "".join(tokens[:start])
+        if token == r"\frac":
+            middle, end = end, depths.index(0, end + 1)
+            part = _unstacked("".join(tokens[start + 2 : middle - 1]), "".join(tokens[middle + 1 : end - 1]), room)
+            is_operand = re.search(r"\\(log|ln)(_\{[^{}]*\})? $", before)
+            part = rf"\biggl({part}\biggr)" if part and is_operand else part
+        elif depths[start + 1] and token[-1] in "([" and tokens[end : end + 1] != ["_"]:
+            # Unlike \left and \right, these may be on different lines, and need no space taken out before them.
+            size, before = "bigg" if len(token) > 1 else "big", before.removesuffix(r"\!")
+            part = rf"\{size}l{token[-1]}{''.join(tokens[start + 1 : end - 1])}\{size}r{tokens[end - 1][-1]}"
+        else:
+            continue
+        if part:
+            yield width_of("".join(tokens[start:end])), before + part + "".join(tokens[end:])
 
 
-def _with_numerator_beside(tokens: list[str], depths: list[int]) -> str | None:
-    """A fraction cannot be broken, but 1/b · (a) can."""
-    for start in (at + 1 for at, token in enumerate(tokens) if token == r"\frac" and depths[at] == 0):
-        middle = depths.index(0, start + 1)
-        end = depths.index(0, middle + 1)
-        top = "".join(tokens[start + 1 : middle - 1])
-        if top != "1" and not top.startswith(r"\partial"):
-            return "".join([*tokens[:start], "{1}", *tokens[middle:end], rf"\bigl[{top}\bigr]", *tokens[end:]])
-    return None
+def _unstacked(top: str, bottom: str, room: float) -> str:
+    """a/b as 1/b · [a], or as [a] · [b]⁻¹ if b is too wide itself. Empty for a derivative, or if nothing is gained."""
+    if top.startswith(r"\partial"):
+        return ""
+    if width_of(bottom) > room:
+        return rf"\bigl[{top}\bigr] \cdot " * (top != "1") + rf"\bigl[{bottom}\bigr]^{{-1}}"
+    return rf"\frac{{1}}{{{bottom}}}\bigl[{top}\bigr]" * (width_of(top) > room / 2)

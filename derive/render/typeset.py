@@ -22,6 +22,8 @@ from derive.render.page import Page, answers, family_call, formula_of, subject_o
 
 # In ems: what is kept free for the roughness of the measure, and the space between a formula and what goes with it.
 _SLACK, _GAP = 1.0, 2.5
+# In ems: how much wider a screen is than a page, and the least that is left there for reasons.
+_SCREEN, _REASON = 8, 10
 _NEXT_LINE = " \\\\\n &\\quad "
 _TABLE_ROWS = 30
 # The sizes for what cannot be broken, with how wide each is beside the usual one.
@@ -85,7 +87,8 @@ class _Setter(ABC):
     def aligned(self, rows: str) -> str: ...
 
     @abstractmethod
-    def aside(self, reason: Prose) -> str: ...
+    def aside(self, reason: Prose, taken: float) -> str:
+        """A row's reason, beside formulas that take so many ems."""
 
     def inline(self, latex: str) -> str:
         return f"${latex}$"
@@ -142,11 +145,15 @@ class _Setter(ABC):
 
     def _chain(self, chain: Chain) -> str:
         show, rows = self.show, []
+        subject = "" if chain.subject is None else show(chain.subject)
+        taken = min(
+            self.line, width_of(subject) + 1.5 + max((width_of(show(row.expression)) for row in chain.rows), default=0)
+        )
         for index, row in enumerate(chain.rows):
             follows = show.mark("implies") + r"\;" if index else r"\phantom{\Rightarrow\;}"
             sign = follows if chain.subject is None else show.mark(row.sign)
-            rows.append((sign, show(row.expression), f" {self.aside(row.reason)}"))
-        return " \\\\\n".join(self._related("" if chain.subject is None else show(chain.subject), rows, self.line))
+            rows.append((sign, show(row.expression), f" {self.aside(row.reason, taken)}"))
+        return " \\\\\n".join(self._related(subject, rows, self.line))
 
     def _box(self, decimal: str | None) -> Iterator[str]:
         page = self.page
@@ -222,7 +229,7 @@ class _InLatex(_Setter):
     def aligned(self, rows: str) -> str:
         return f"\\begin{{align*}}\n{rows}\n\\end{{align*}}"
 
-    def aside(self, reason: Prose) -> str:
+    def aside(self, reason: Prose, taken: float) -> str:
         """amsmath sets a tag flush right, and moves it down a line where there is no room."""
         sentence = self.sentence(reason)
         width = 0.48 * len(reason.template) + sum(width_of(self.show(formula)) for formula in reason.formulas)
@@ -249,11 +256,19 @@ class _InMarkdown(_Setter):
     def aligned(self, rows: str) -> str:
         return self.display(f"\\begin{{aligned}}\n{rows}\n\\end{{aligned}}")
 
-    def aside(self, reason: Prose) -> str:
-        """Markdown's `aligned` allows no tags."""
-        texts = [text and rf"\text{{{escaping.latex_words(text)}}}" for text in _texts(reason)]
+    def aside(self, reason: Prose, taken: float) -> str:
+        """Markdown's `aligned` allows no tags, so reasons are a column, in which a long one is wrapped."""
         formulas = [rf"{{\textstyle {self.show(formula)}}}" for formula in reason.formulas]
-        return "&& " + "".join(text + formula for text, formula in zip(texts, [*formulas, ""], strict=True))
+        parts = []
+        for text, formula in zip_longest(_texts(reason), formulas):
+            parts += [rf"\text{{{escaping.latex_words(word)}}}" for word in re.findall(r"\S+\s*|\s+", text)]
+            parts += [formula] * bool(formula)
+        lines, room = [""], max(_REASON, self.line + _SCREEN - taken)
+        for part in parts:
+            is_full = width_of(lines[-1] + part) > room and lines[-1].endswith(" }")
+            lines[-1:] = [lines[-1], part] if is_full else [lines[-1] + part]
+        column = r" \\ ".join(line.replace(r" }\text{", " ") for line in lines)
+        return rf"&& \!\!\!\begin{{array}}{{l}} {column} \end{{array}}" if lines[1:] else f"&& {column}"
 
 
 class _OnGitHub(_InMarkdown):
