@@ -2,14 +2,19 @@
 
 import json
 import keyword
+import re
+import shutil
+import subprocess
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 import derive
 from derive.notation.declarations import read_scope
 from derive.notation.expressions import Reader
 from derive.notation.syntax import parse
+from derive.render.bundle import katex_script
 
 
 def cases(pattern):
@@ -49,6 +54,22 @@ def assert_verifies(derivation):
 def assert_reads_back(derivation):
     report = derive.check(derivation.latex())
     assert report.ok, report
+
+
+def katex_errors(markdown):
+    """What the bundled KaTeX says against the formulas of a page, in either way of marking them."""
+    if not shutil.which("node"):
+        pytest.skip("node is not installed")
+    marked = r"(?s)<!--.*?-->|```math\n(.*?)```|```.*?```|\$\$(.*?)\$\$|\$`?(.*?)`?\$"
+    formulas = list(filter(None, map("".join, re.findall(marked, markdown))))
+    assert formulas
+    script = f"""const module = {{}}, exports = {{}};
+    {katex_script()};
+    for (const formula of {json.dumps(formulas)})
+        try {{ module.exports.renderToString(formula, {{displayMode: true, strict: "error"}}) }}
+        catch (error) {{ console.log(JSON.stringify(error.message)) }}"""
+    run = subprocess.run(["node"], input=f"{{{script}}}", capture_output=True, encoding="utf-8", check=True)
+    return run.stdout.splitlines()
 
 
 def verdicts(text, *given):

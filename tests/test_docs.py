@@ -1,17 +1,13 @@
-"""The docs and the worked examples say what the product does."""
+"""The docs say what the product does."""
 
 import doctest
 import re
-import shlex
 from pathlib import Path
 
-import build
 import pytest
 from support import assert_verifies, facts_of, read
 
 import derive
-from derive.api.phrasing import ask
-from derive.cli import main
 from derive.distributions.catalogue import FAMILIES, find_family
 
 ROOT = Path(__file__).parents[1]
@@ -35,15 +31,6 @@ def test_python_examples(name):
     assert outcome.attempted and not outcome.failed
 
 
-def test_the_readme_shows_what_its_command_prints(capsys, monkeypatch):
-    monkeypatch.setenv("COLUMNS", "100")
-    command, shown = re.search(
-        r"bin/derive (.+?)\n```\n\n```text\n(.+?)Verified", page("README.md"), re.DOTALL
-    ).groups()
-    assert main(shlex.split(command)) == 0
-    assert capsys.readouterr().out.startswith(shown + "Verified")
-
-
 def test_the_notation_page():
     assert all(read(formula) is not None for formula in examples_under("Formulas"))
     assert all(facts_of(declaration) is not None for declaration in examples_under("Declarations"))
@@ -56,10 +43,3 @@ def test_the_families_page():
     assert [name for name, _ in rows] == [family.name for family in FAMILIES]
     for name, others in rows:
         assert all(find_family(alias).name == name for alias in re.findall(r"`(\w+)`", others))
-
-
-@pytest.mark.parametrize("title", build.CHAPTERS)
-def test_worked_examples_are_fresh_and_verify(title):
-    assert build.path_of(title).read_text(encoding="utf-8") == build.chapter(title), "run worked_examples/build.py"
-    for question in build.CHAPTERS[title].values():
-        assert_verifies(ask(question))

@@ -6,7 +6,7 @@ import shutil
 import subprocess
 
 import pytest
-from support import read
+from support import katex_errors, read
 from test_acceptance import CASES
 
 import derive
@@ -97,10 +97,27 @@ def test_a_long_bracket_is_cut_into_pieces_that_fit():
     assert r"\left" not in "".join(pieces)
 
 
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
-def test_every_case_typesets_within_the_margins(tmp_path):
+@pytest.fixture(scope="module")
+def derivations():
+    """The cases, and a few with cases, tables, fractions or matrices that are wider than the page."""
+    wide = [
+        "cdf 'Hypergeometric(N, K, n)'",
+        "descend 'x^2 + 10 y^2 + z^2' --wrt 'x, y, z' --start '(10, 1, 2)' --rate 0.05 --method momentum",
+        "prove 'P(A, B, C, D) = P(A) P(B | A) P(C | A, B) P(D | A, B, C)'",
+        "hessian 'log(e^x + e^y + e^z)' --wrt 'x, y, z'",
+    ]
     answered = [case for case in CASES if case["value"] != "refused"]
-    body = "\n\n".join(getattr(derive, case["ask"])(*case["args"], **case["options"]).latex() for case in answered)
+    return [*(getattr(derive, case["ask"])(*case["args"], **case["options"]) for case in answered), *map(ask, wide)]
+
+
+def test_every_case_renders_in_katex(derivations):
+    assert len(katex_errors(r"$\unknown$ and $x$")) == 1
+    assert katex_errors("\n".join(derivation.markdown() for derivation in derivations)) == []
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
+def test_every_case_typesets_within_the_margins(derivations, tmp_path):
+    body = "\n\n".join(derivation.latex() for derivation in derivations)
     preamble = r"\documentclass{article}\usepackage{amsmath,amssymb}\begin{document}"
     (tmp_path / "all.tex").write_text(f"{preamble}\n{body}\n\\end{{document}}")
     command = ["pdflatex", "-interaction=nonstopmode", "-no-shell-escape", "all.tex"]

@@ -18,7 +18,7 @@ from derive.api.rows import has_rows
 from derive.api.styling import add_style, options_in
 from derive.core.errors import CannotDerive, InputError
 from derive.core.limits import DOCUMENT_BYTES
-from derive.core.style import LINE, NARROWEST, Style
+from derive.core.style import LINE, NARROWEST, Style, checked_width
 from derive.documents.directives import Directive, Template
 from derive.documents.files import decode, read_bytes
 from derive.documents.writing import encoding_of, write_atomically
@@ -194,6 +194,8 @@ class _Filler:
         if options.format not in (None, own):
             raise InputError(f"the format of a block in this document is {own}; leave out --format")
         Style.of(**options_in(options))
+        if options.width is not None:
+            checked_width(options.width)
         # The whole command may have been pasted.
         return options, " ".join(map(_quoted, rest[rest[:1] == ["derive"] :]))
 

@@ -144,8 +144,7 @@ def lines_of(latex: str, room: float) -> list[str]:
             ways.append((best[start][0] + _LINE_COST + pieces[start].cost + 3 * (slack / room) ** 2, start))
         cost, start = min(ways)
         line = pieces[start].lead + "".join(piece.latex for piece in pieces[start:end])
-        # Without the braces, `check` takes a comma at the end of a line for punctuation.
-        best.append((cost, [*best[start][1], re.sub(r"(?<!\\),$", ",{}", line.strip())]))
+        best.append((cost, [*best[start][1], line.strip()]))
     return best[-1][1]
 
 
