@@ -30,6 +30,10 @@ _MOST_NUMBERS = 2 * 10**7
 _FEWEST = 300
 
 
+class NoLaw(Unevaluable):
+    """The declarations leave open what to draw."""
+
+
 @dataclass
 class Simulation:
     model: Model
@@ -112,7 +116,7 @@ class _Run(World):
     def _draw(self, name: str) -> Any:
         model = self.model
         if (law := model.law_of(name)) is None:
-            raise Unevaluable(f"{name} has no {'declared law' if model.is_random(name) else 'value'}")
+            raise NoLaw(f"{name} has no {'declared law' if model.is_random(name) else 'value'}")
         joint = next((joint for joint in model.joints if Symbol(name) in joint.variables), None)
         has_parents = any(model.is_random(symbol.name) for symbol in law.parameters)
         self.names.append(name)

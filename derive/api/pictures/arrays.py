@@ -9,14 +9,13 @@ from typing import Any
 import numpy as np
 from sympy import Basic, Expr, Symbol
 
-from derive.api.optimising import _compiled
 from derive.api.pictures.scene import Scene, listed
 from derive.api.trying import benches, model_of
-from derive.codegen.calculus import by_name
+from derive.codegen.calculus import by_name, generate_calculation
 from derive.core.calculation import Calculation, Compiled, Definite
 from derive.core.errors import InputError
 from derive.core.logic import Compare, IsInteger
-from derive.core.space import Space
+from derive.core.space import Space, arrays_in
 from derive.core.tensors import Array, Structure, names_in, stem_of
 from derive.numeric.function_check import Bench
 from derive.numeric.quadrature import Unevaluable
@@ -35,7 +34,8 @@ def call(function: Compiled, arguments: Mapping[str, Any], **options: Any) -> An
 
 def compiled_formula(calculation: Calculation, formula: Basic) -> Compiled:
     own = {"": formula}
-    return _compiled(Calculation("equal", calculation.space, calculation.write, formula, (), own, own))
+    plain = Calculation("equal", calculation.space, calculation.write, formula, (), own, own)
+    return by_name(generate_calculation(plain, "value", ""))
 
 
 def answer_of(scene: Scene) -> Compiled:
@@ -67,7 +67,11 @@ def chosen(
     numbers = [name for name in open_names if name.is_Symbol]
     domain = [each for n in wanted for each in (IsInteger(n), Compare(1, "<=", n, "<=", _LONGEST_AXIS))]
     domain += [each for each in (*space.conditions, *calculation.requirements, *calculation.domain) if _is_plain(each)]
-    point = scene.choose([*numbers, *wanted], domain, {**{n: lengths.get(n, 2) for n in wanted}, **hints})
+    # A formula that speaks of p₃ needs three entries.
+    formulas = (calculation.formula, *calculation.variables, *space.definitions.values())
+    indices = (index for each in formulas for array in arrays_in(each) for index in array.indices)
+    least = max([2, *(int(index) + bool(space.from_zero) for index in indices if index.is_Integer)])
+    point = scene.choose([*numbers, *wanted], domain, {**{n: max(lengths.get(n, 2), least) for n in wanted}, **hints})
     values = {name.name: float(point[name]) for name in numbers} | {n.name: int(point[n]) for n in wanted}
     values |= {size.name: length for size, length in sizes.items()}
     model = model_of(solution.declared, solution.definitions.items())
@@ -89,7 +93,7 @@ def chosen(
                 if random := [scene.show(array.stem) for array in arrays if array not in given]:
                     scene.note(f"The entries of {listed(random)} are simulated.")
                 return bench, arguments
-    raise Unevaluable("no values were found at which the answer is finite")
+    raise Unevaluable("the function or the answer is not finite there")
 
 
 def _entries(bench: Bench, name: Expr, is_drawn: bool) -> Any:

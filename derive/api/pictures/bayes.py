@@ -10,7 +10,7 @@ from scipy.integrate import cumulative_trapezoid
 from sympy import Symbol
 
 from derive.api.pictures.data import observed
-from derive.api.pictures.framing import bulk, ceiling, grid
+from derive.api.pictures.framing import POINTS, bulk, ceiling, grid
 from derive.api.pictures.laws import on_array, shape_of
 from derive.api.pictures.likelihoods import DROP, Landscape
 from derive.api.pictures.sampled import Shape, histogram
@@ -42,7 +42,8 @@ class Posterior:
         # The mass may be piled against an end or a peak at any scale, so the first pass looks at them all.
         anchors = np.array([each for each in {*self.ends, land.inside[0]} if np.isfinite(each)])
         offsets = np.geomspace(1e-14, 1e8, land.count(180)) * max(1.0, np.abs(anchors).max())
-        self._tabulate(np.unique(anchors[:, None] + [*-offsets, 0, *offsets]))
+        near = grid(land.window(0, 1.5 * DROP), count=land.count(100))
+        self._tabulate(np.union1d(anchors[:, None] + [*-offsets, 0, *offsets], near))
         for _ in range(2):
             levels = np.linspace(0, 1, land.count(300))[1:-1]
             self._tabulate(np.unique([*self.x, *self.quantiles(levels), *grid(self.window, count=len(levels))]))
@@ -81,7 +82,9 @@ def panels(scene: Scene) -> list[Panel]:
             fitting = [*grid(likelihood.window(0, DROP * 0.6), count=50)]
         window = _widened(posterior, fitting)
     x = frame.places(window, [*own, posterior.land.inside[0]] if not prior.discrete else ())
-    x = x if prior.discrete else np.union1d(x, grid(own, count=100))
+    if not prior.discrete:
+        stride = POINTS // likelihood.count(POINTS)
+        x = np.union1d(x[::stride], grid(own, count=likelihood.count(100)))
     if scene.verb == "posterior":
         after = np.broadcast_to(scene.result(world.arguments | {unknown: x}), x.shape)
     else:

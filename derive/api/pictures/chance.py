@@ -16,7 +16,7 @@ from derive.core.joint import JointTable
 from derive.core.law import Law, Piece, Span
 from derive.core.logic import Compare, IsInteger, equation
 from derive.core.model import AVERAGES, Model, key_of, stem_of
-from derive.core.nodes import Expectation, Indicator, Variance
+from derive.core.nodes import Expectation, Indicator, Probability, Variance
 from derive.notation.printing import Latex
 from derive.notation.syntax import parse
 from derive.notation.working.declarations import declare, in_order
@@ -42,6 +42,8 @@ class Chance:
         self.model = Model()
         solved = (self._latex(equation(*pair)) for pair in solution.values.items())
         moments = self._declare([*solution.premises, *solved])
+        if self.model.events or any(node.has(Probability) for node in moments):
+            raise NoPicture("its events are not about variables with a law")
         pairs = [
             (each, each) if not isinstance(each, Compare) else each.operands for each in given if self._is_pin(each)
         ]

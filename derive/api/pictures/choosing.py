@@ -18,6 +18,7 @@ from derive.core.limits import OutOfTime, within
 from derive.core.picture import Panel, Picture
 from derive.core.solution import ESTIMATION
 from derive.numeric.quadrature import Unevaluable
+from derive.numeric.simulation import NoLaw
 
 _SECONDS = 60.0
 _PICTURED = (
@@ -35,7 +36,7 @@ def picture_of(derivation: Derivation, seed: int = 0, values: Mapping[str, Any] 
     try:
         with np.errstate(all="ignore"):
             panels = within(_SECONDS, lambda: _painter(derivation)(scene))
-    except NoPicture as reason:
+    except (NoPicture, NoLaw) as reason:
         raise CannotDerive(f"no picture: {reason}. {_PICTURED}") from None
     except Unevaluable as reason:
         raise CannotDerive(f"no picture at these values: {reason}") from None

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from sympy import Symbol
+from sympy import Symbol, sqrt
 
 from derive.api.pictures.framing import likely
 from derive.api.pictures.scene import Scene, listed, number
@@ -38,7 +39,9 @@ def observed(scene: Scene) -> SampleEvaluator:
     domain = [each for each in domain if not contains(each, Binder)]
 
     def compiled(arguments: dict[Symbol, Any]) -> Any:
-        return scene.result(Evaluator(point).arguments | arguments)
+        found = scene.result(Evaluator(point).arguments | arguments)
+        # A mode that needs a search is one number, where an estimator gives a dict.
+        return found if isinstance(found, dict) else defaultdict(lambda: found)
 
     if solution.data is not None:
         point = scene.choose(known, domain)
@@ -49,7 +52,15 @@ def observed(scene: Scene) -> SampleEvaluator:
     point = scene.choose(symbols, domain, sizes)
     if plausible := _likely(scene, point):
         point = scene.choose(symbols, domain, {s: point[s] for s in symbols} | plausible)
-    fixed = replace(solution, values={**solution.values, **point}, sample=replace(sample, size=substitute(size, point)))
+    # A score by σ² is written in σ, which must not be drawn afresh.
+    roots = {Symbol(name.name[:-2]): sqrt(point[name]) for name in unknowns if name.name.endswith("^2")}
+    definitions = {name: formula for name, formula in solution.definitions.items() if name not in point}
+    fixed = replace(
+        solution,
+        values={**solution.values, **point, **roots},
+        definitions=definitions,
+        sample=replace(sample, size=substitute(size, point)),
+    )
     world = next(simulated(fixed, scene.seed, compiled=compiled), None)
     if world is None:
         raise InputError("no sample that was simulated at these values has an answer; try others")

@@ -8,14 +8,14 @@ import numpy as np
 
 from derive.api.pictures import descents
 from derive.api.pictures.arrays import call
-from derive.api.pictures.framing import around_peak, grid, heights_on, padded
+from derive.api.pictures.framing import around_peak, grid, heights_on, padded, reach_of
 from derive.api.pictures.likelihoods import DROP
 from derive.api.pictures.scene import NoPicture, Scene, number
 from derive.api.pictures.surfaces import Graph, Vector
 from derive.core.picture import Arrows, Contours, Mark, Panel, Role, Series, Window
 from derive.numeric.quadrature import Unevaluable
 
-_REACH, _ARROWS = 3.0, 7
+_REACH, _ARROWS, _STEEPEST = 3.0, 7, 10
 _CONTRASTS: tuple[Role, ...] = ("answer", "third")
 
 
@@ -148,7 +148,16 @@ def _minimum(graph: Graph) -> list[Panel]:
 
 
 def _basin(graph: Graph, point: Vector, entry: int) -> Window:
-    """Minus a log-likelihood has a scale of its own, and any other function is shown for a few units each way."""
-    if graph.scene.verb == "minimize":
-        return _around(point[entry])
-    return around_peak(lambda at: -graph(graph.moved(point, [entry], at)), point[entry], -graph(point), 3 * DROP)
+    """Minus a log-likelihood has a scale of its own. Any other function is shown for a few units each way."""
+    least, centre = graph(point), point[entry]
+
+    def rise(at: float) -> float:
+        return graph(graph.moved(point, [entry], at)) - least
+
+    if graph.scene.verb != "minimize":
+        return around_peak(lambda at: -rise(at), centre, 0, 3 * DROP)
+    low, high = _around(centre)
+    # A wall on one side must not flatten the other.
+    cap = _STEEPEST * min((each for each in map(rise, (low, high)) if each > 0), default=np.inf)
+    left, right = (reach_of(lambda at: not rise(at) > cap, centre, side) for side in (-1, 1))
+    return max(low, centre - left), min(high, centre + right)

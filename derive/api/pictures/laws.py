@@ -81,8 +81,11 @@ def shape_of(scene: Scene, law: Law, evaluator: Evaluator, draws: Array | None =
     # The working's own letters would mean nothing here.
     origin = law.substituted({name: _rounded(evaluator.value(name)) for name in own}).origin
     label = family_call(law.random, origin).args[2] if origin else Applied(law.name, law.variable)
+    draws = draw_sample(law, evaluator, scene.generator, DRAWS) if draws is None else draws
+    if not law.discrete and len(np.unique(draws)) < 20:
+        raise Unevaluable("the law is too narrow for floating point")
     return Shape(
-        draw_sample(law, evaluator, scene.generator, DRAWS) if draws is None else draws,
+        draws,
         on_array(evaluator, law.density_at(law.variable), law.variable),
         scene.show(label),
         law.discrete,
@@ -134,8 +137,11 @@ def summarised(scene: Scene, evaluator: Evaluator, shape: Shape, name: str = "")
         return [histogram(scene, shape, name, marks)]
     inner = (node for node in subexpressions(statistic) if isinstance(node, AVERAGES))
     known = substitute(statistic, {node: Rational(float(evaluator.value(node))) for node in inner})
-    values = Shape.of(on_array(evaluator, evaluator.spelled_out(known), law.random)(shape.draws))
-    return [histogram(scene, shape, name), histogram(scene, values, scene.show(statistic), marks)]
+    values = on_array(evaluator, evaluator.spelled_out(known), law.random)(shape.draws)
+    if np.isnan(values).any():
+        scene.note(f"{scene.show(statistic)} has no real value at {np.isnan(values).mean():.1%} of the draws.")
+        return [histogram(scene, shape, name)]
+    return [histogram(scene, shape, name), histogram(scene, Shape.of(values), scene.show(statistic), marks)]
 
 
 def _statistic(scene: Scene, evaluator: Evaluator, shape: Shape) -> Array:

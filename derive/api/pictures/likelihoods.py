@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import product
 
 import numpy as np
@@ -42,8 +42,12 @@ class Landscape:
         assert solution.sample is not None
         self.unknowns, self.sample = solution.target.unknowns, solution.sample
         target = solution.target if self.with_priors else replace(solution.target, priors=())
-        self.height = _objective(replace(solution, target=target), solution.sample, self.world)
+        objective = _objective(replace(solution, target=target), solution.sample, self.world)
+        self._height = cache(lambda *point: objective(np.array(point)))
         self.column = self.world.data.get(self.sample.datum, np.array([self.world.point[self.sample.datum]]))
+
+    def height(self, point: Array) -> float:
+        return self._height(*point)
 
     @cached_property
     def peak(self) -> Array:
@@ -103,7 +107,7 @@ class Landscape:
 
     def count(self, most: int, dimensions: int = 1) -> int:
         """Of the points along an axis: fewer for a large sample."""
-        return int(np.clip((_BUDGET / len(self.column)) ** (1 / dimensions), 11, most))
+        return int(np.clip((_BUDGET / len(self.column)) ** (1 / dimensions), min(most, 45 // dimensions), most))
 
     def places(self, index: int, window: Window, count: int = POINTS, dimensions: int = 1) -> Array:
         x = np.union1d(grid(window, count=self.count(count, dimensions)), [self.inside[index]])

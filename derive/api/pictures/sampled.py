@@ -11,7 +11,7 @@ import numpy as np
 from derive.api.pictures.framing import bulk, ceiling, grid, padded
 from derive.api.pictures.scene import Scene, number
 from derive.core.picture import Axis, Histogram, Mark, Panel, Role, Rule, Series, Window
-from derive.numeric.quadrature import Array
+from derive.numeric.quadrature import Array, Unevaluable
 
 Curve = Callable[[Array], Array]
 _BINS = 60
@@ -39,6 +39,9 @@ class Shape:
     def of(cls, draws: Array) -> Shape:
         """From the draws alone."""
         values = np.unique(draws := np.round(draws, 12) if len(np.unique(draws)) < len(draws) / 20 else draws)
+        values = values[np.isfinite(values)]
+        if not values.size:
+            raise Unevaluable("the draws are not finite numbers")
         is_few = len(values) <= min(_MOST_STEMS, len(draws) / 20)
         is_whole = bool(np.all(values % 1 == 0)) and np.ptp(values) > 0
         is_counted = is_whole and (not is_few or np.ptp(values) < 2 * len(values))
