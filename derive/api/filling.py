@@ -28,6 +28,8 @@ SUFFIXES = (".tex", ".md", ".markdown", ".rmd", ".qmd")
 State = Literal["fresh", "new", "stale", "edited", "conflict"]
 # In ems: what LaTeX indents each list by.
 _LIST_INDENT = 2.5
+# Otherwise a long chain runs off the page, and a sentence with formulas into the margin.
+_LOOSELY = r"\begingroup\allowdisplaybreaks\emergencystretch=3em\relax"
 # What is said of a block that is left as it is, and of one that is written.
 _MESSAGES: dict[State, tuple[str, str]] = {
     "fresh": ("up to date", ""),
@@ -181,7 +183,8 @@ class _Filler:
         if quote := re.search("[“”„‘’]", text):
             raise InputError(f"write a straight quotation mark for {quote[0]}")
         try:
-            words = [protected(word) for word in shlex.split(text)]
+            # A pasted space may be a no-break one, which shlex takes for a letter.
+            words = [protected(word) for word in shlex.split(" ".join(text.split()))]
             options, rest = self.parser.parse_known_args(words, copy.copy(self.defaults))
         except (ValueError, argparse.ArgumentError) as error:
             raise InputError(str(error)[0].lower() + str(error)[1:]) from None
@@ -204,12 +207,15 @@ class _Filler:
         return path
 
     def _body(self, derivation: Derivation, directive: Directive, options: argparse.Namespace, asked: str) -> list[str]:
-        style, command = options_in(options), f"derive {asked}"
+        style = options_in(options)
+        shown = [f"--detail {options.detail}"] * (options.detail != "full") + [f"--hint {options.hint}"] * bool(
+            options.hint
+        )
+        command = " ".join(["derive", asked, *shown, *(f"--notation {_quoted(each)}" for each in options.notation)])
         width = max(NARROWEST, LINE - _LIST_INDENT * directive.depth) if options.width is None else options.width
         if self.template.is_tex:
-            echo = [rf"{{\raggedright\ttfamily {latex_words(command).replace('--', '-{}-')}\par}}"] * options.echo
-            # Otherwise a long chain is moved whole to the next page, or runs off it.
-            parts = [*echo, r"\begingroup\allowdisplaybreaks", derivation.latex(width=width, **style), r"\endgroup"]
+            echo = [rf"\par{{\raggedright\ttfamily {latex_words(command).replace('--', '-{}-')}\par}}"] * options.echo
+            parts = [*echo, _LOOSELY, derivation.latex(width=width, **style), r"\endgroup"]
         else:
             echo = [f"```sh\n{command}\n```\n"] * options.echo
             parts = ["", *echo, derivation.markdown(width=width, github=options.github, **style), ""]

@@ -22,6 +22,8 @@ from derive.render.page import Page, answers, family_call, formula_of, subject_o
 
 # In ems: what is kept free for the roughness of the measure, and the space between a formula and what goes with it.
 _SLACK, _GAP = 1.0, 2.5
+# In ems: how much wider a screen is than a page, and the least that is left there for reasons.
+_SCREEN, _REASON = 8, 10
 _NEXT_LINE = " \\\\\n &\\quad "
 _TABLE_ROWS = 30
 # The sizes for what cannot be broken, with how wide each is beside the usual one.
@@ -85,7 +87,8 @@ class _Setter(ABC):
     def aligned(self, rows: str) -> str: ...
 
     @abstractmethod
-    def aside(self, reason: Prose) -> str: ...
+    def aside(self, reason: Prose, taken: float) -> str:
+        """A row's reason, beside formulas that take so many ems."""
 
     def inline(self, latex: str) -> str:
         return f"${latex}$"
@@ -115,14 +118,14 @@ class _Setter(ABC):
     def _lines(self, latex: str, room: float) -> list[str]:
         return [self.fitted(line, room - bool(at)) for at, line in enumerate(lines_of(latex, room))]
 
-    def _stacked(self, latex: str, room: float) -> str:
-        first, *rest = self._lines(latex, room)
-        return rf"\begin{{aligned}}&{_NEXT_LINE.join([first, *rest])}\end{{aligned}}" if rest else first
+    def _flush_left(self, latex: str, room: float) -> str:
+        return "&" + _NEXT_LINE.join(self._lines(latex, room))
 
     def _formula(self, display: Display) -> str:
         formula = self.show(display.formula)
         if display.where is S.true:
-            return self._stacked(formula, self.line)
+            rows = self._flush_left(formula, self.line)
+            return rf"\begin{{aligned}}{rows}\end{{aligned}}" if _NEXT_LINE in rows else rows[1:]
         where = self.show(display.where)
         if width_of(formula) + width_of(where) + _GAP <= self.line:
             return rf"{formula}, \qquad {where}"
@@ -134,7 +137,7 @@ class _Setter(ABC):
         beside = room - width_of(subject) - 1.5
         is_cramped = any(width_of(line) > beside for _, formula, _ in rows for line in lines_of(formula, beside))
         stands_alone = bool(subject) and (width_of(subject) > room / 3 or is_cramped)
-        written = ["&" + _NEXT_LINE.join(self._lines(subject, room))] if stands_alone else []
+        written = [self._flush_left(subject, room)] if stands_alone else []
         for sign, formula, end in rows:
             lines = self._lines(formula, room - 1.5 if stands_alone else beside)
             written.append(f"{'' if written else subject} &{sign} {_NEXT_LINE.join(lines)}{end}")
@@ -142,11 +145,15 @@ class _Setter(ABC):
 
     def _chain(self, chain: Chain) -> str:
         show, rows = self.show, []
+        subject = "" if chain.subject is None else show(chain.subject)
+        taken = min(
+            self.line, width_of(subject) + 1.5 + max((width_of(show(row.expression)) for row in chain.rows), default=0)
+        )
         for index, row in enumerate(chain.rows):
             follows = show.mark("implies") + r"\;" if index else r"\phantom{\Rightarrow\;}"
             sign = follows if chain.subject is None else show.mark(row.sign)
-            rows.append((sign, show(row.expression), f" {self.aside(row.reason)}"))
-        return " \\\\\n".join(self._related("" if chain.subject is None else show(chain.subject), rows, self.line))
+            rows.append((sign, show(row.expression), f" {self.aside(row.reason, taken)}"))
+        return " \\\\\n".join(self._related(subject, rows, self.line))
 
     def _box(self, decimal: str | None) -> Iterator[str]:
         page = self.page
@@ -157,7 +164,11 @@ class _Setter(ABC):
         if is_one_line:
             final += unit
         else:
-            rows = " \\\\\n".join(row for answer in found for row in self._answer(answer, room))
+            lines = [row for answer in found for row in self._answer(answer, room)]
+            # Lines that each fit may not once their signs are set one above the other.
+            if found[1:] and _aligned_width(lines) > room:
+                lines = [self._flush_left(self.show(answer), room) for answer in found]
+            rows = " \\\\\n".join(lines)
             final = rf"\begin{{aligned}}{rows}{unit}\end{{aligned}}"
         where = r" \text{ and } ".join(map(self.show, page.conditions))
         is_beside = bool(where) and is_one_line and width_of(final) + width_of(where) + 2 * _GAP <= self.line
@@ -167,7 +178,7 @@ class _Setter(ABC):
 
     def _answer(self, answer: Basic, room: float) -> list[str]:
         if not isinstance(answer, Compare):
-            return ["&" + _NEXT_LINE.join(self._lines(self.show(answer), room))]
+            return [self._flush_left(self.show(answer), room)]
         subject, *sides = map(self.show, answer.operands)
         rows = [(self.show.mark(sign), side, "") for sign, side in zip(answer.operators, sides, strict=True)]
         if width_of(self.show(answer)) <= room:
@@ -190,12 +201,16 @@ class _Setter(ABC):
                 yield _array(heads, body[start : start + _TABLE_ROWS])
 
 
+def _aligned_width(rows: list[str]) -> float:
+    halves = (line.split("&", 1) for row in rows for line in row.split(" \\\\\n"))
+    return sum(max(map(width_of, column)) for column in zip(*halves, strict=True))
+
+
 def _array(heads: list[list[str]], rows: list[list[list[str]]]) -> str:
     """Each cell is a list of lines."""
     head, *body = (r" \\ ".join(map(" & ".join, zip_longest(*row, fillvalue=""))) for row in (heads, *rows))
-    # Without a strut, fractions touch those of the next row.
-    strut = r"\vphantom{\Big|}" * any(r"\frac" in row for row in body)
-    lines = " \\\\\n".join(strut + row for row in body)
+    # Without a strut, the first row touches the rule, and fractions touch those of the next row.
+    lines = " \\\\\n".join(row + r"\vphantom{\Big|}" * (at == 0 or r"\frac" in row) for at, row in enumerate(body))
     return f"\\begin{{array}}{{{'r' * len(heads)}}}\n{head} \\\\ \\hline\n{lines}\n\\end{{array}}"
 
 
@@ -214,7 +229,7 @@ class _InLatex(_Setter):
     def aligned(self, rows: str) -> str:
         return f"\\begin{{align*}}\n{rows}\n\\end{{align*}}"
 
-    def aside(self, reason: Prose) -> str:
+    def aside(self, reason: Prose, taken: float) -> str:
         """amsmath sets a tag flush right, and moves it down a line where there is no room."""
         sentence = self.sentence(reason)
         width = 0.48 * len(reason.template) + sum(width_of(self.show(formula)) for formula in reason.formulas)
@@ -241,11 +256,19 @@ class _InMarkdown(_Setter):
     def aligned(self, rows: str) -> str:
         return self.display(f"\\begin{{aligned}}\n{rows}\n\\end{{aligned}}")
 
-    def aside(self, reason: Prose) -> str:
-        """Markdown's `aligned` allows no tags."""
-        texts = [text and rf"\text{{{escaping.latex_words(text)}}}" for text in _texts(reason)]
+    def aside(self, reason: Prose, taken: float) -> str:
+        """Markdown's `aligned` allows no tags, so reasons are a column, in which a long one is wrapped."""
         formulas = [rf"{{\textstyle {self.show(formula)}}}" for formula in reason.formulas]
-        return "&& " + "".join(text + formula for text, formula in zip(texts, [*formulas, ""], strict=True))
+        parts = []
+        for text, formula in zip_longest(_texts(reason), formulas):
+            parts += [rf"\text{{{escaping.latex_words(word)}}}" for word in re.findall(r"\S+\s*|\s+", text)]
+            parts += [formula] * bool(formula)
+        lines, room = [""], max(_REASON, self.line + _SCREEN - taken)
+        for part in parts:
+            is_full = width_of(lines[-1] + part) > room and lines[-1].endswith(" }")
+            lines[-1:] = [lines[-1], part] if is_full else [lines[-1] + part]
+        column = r" \\ ".join(line.replace(r" }\text{", " ") for line in lines)
+        return rf"&& \!\!\!\begin{{array}}{{l}} {column} \end{{array}}" if lines[1:] else f"&& {column}"
 
 
 class _OnGitHub(_InMarkdown):
