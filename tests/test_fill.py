@@ -177,6 +177,14 @@ def test_data_are_read_only_inside_the_folder(write, tmp_path, data):
         derive.fill(path)
 
 
+def test_numbers_are_never_the_name_of_a_file(write, tmp_path, monkeypatch):
+    write("x,y\n4,5\n", "7")
+    (tmp_path / "hw").mkdir()
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(derive.InputError, match=":1: "):
+        derive.fill(write("% derive: mean X --data 7\n", "hw/hw.tex"))
+
+
 @pytest.mark.parametrize(
     ("text", "name"),
     [
@@ -203,6 +211,10 @@ def test_a_block_is_indented_beneath_a_directive_of_two_lines(write, text, name,
     assert filled.startswith(text + "\n")
     assert all(line.startswith(indent) or line == indent.rstrip() for line in filled.split("\n")[2:])
     assert states(path) == ["fresh"]
+
+
+def test_a_formula_that_a_macro_closes_is_no_obstacle(write):
+    assert states(write(f"\\begin{{equation}} x \\ee\n\n% {MEAN}\n")) == ["new"]
 
 
 def test_a_directive_with_no_question_sets_the_options_below_it(write):

@@ -184,7 +184,7 @@ class _Filler:
             raise InputError(f"write a straight quotation mark for {quote[0]}")
         try:
             # A pasted space may be a no-break one, which shlex takes for a letter.
-            words = [protected(word) for word in shlex.split(" ".join(text.split()))]
+            words = [protected(word) for word in shlex.split(re.sub(r"\s", " ", text))]
             options, rest = self.parser.parse_known_args(words, copy.copy(self.defaults))
         except (ValueError, argparse.ArgumentError) as error:
             raise InputError(str(error)[0].lower() + str(error)[1:]) from None
@@ -199,10 +199,10 @@ class _Filler:
         # The whole command may have been pasted.
         return options, " ".join(map(_quoted, rest[rest[:1] == ["derive"] :]))
 
-    def _confined(self, data: str) -> str | Path:
+    def _confined(self, data: str) -> list[str] | Path:
         """Numbers as they are, or a file that lies in the document's folder once every link is followed."""
         if not has_rows(data):
-            return data
+            return data.replace(",", " ").split()  # as text, a verb that wants a table takes them for a file's name
         path = self.folder / data.strip()
         if not Path(os.path.realpath(path)).is_relative_to(os.path.realpath(self.folder)):
             raise InputError(f"{data} is outside the document's folder, and a directive reads only inside it")

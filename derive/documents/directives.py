@@ -92,6 +92,9 @@ class Template:
                 closing, depth = "", 0  # a macro's definition may have opened one
             elif listed := _LISTS.fullmatch(text):
                 depth = max(0, depth + (1 if listed[1] == "begin" else -1))
+            elif token.lastgroup == "space":
+                # No formula holds an empty line, so one that a macro closed is over by then.
+                closing = "" if token[0].count("\n") > 1 else closing
             elif (name := text.replace("*", "")) == closing or not closing:
                 closing = _CLOSING.get(name, "")
             line += token[0].count("\n")
