@@ -181,8 +181,8 @@ def test_numbers_are_never_the_name_of_a_file(write, tmp_path, monkeypatch):
     write("x,y\n4,5\n", "7")
     (tmp_path / "hw").mkdir()
     monkeypatch.chdir(tmp_path)
-    with pytest.raises(derive.InputError, match=":1: "):
-        derive.fill(write("% derive: mean X --data 7\n", "hw/hw.tex"))
+    derive.fill(path := write("% derive: mean X --data 7\n", "hw/hw.tex"))
+    assert r"\boxed{\mathbb{E}[X] = 7}" in path.read_text()
 
 
 @pytest.mark.parametrize(
