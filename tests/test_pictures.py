@@ -84,6 +84,19 @@ def test_a_density_lies_over_its_draws(question, values, law):
     assert np.ptp(panel.x.window) < 15 * (law.ppf(0.75) - law.ppf(0.25))
 
 
+@pytest.mark.parametrize(
+    ("subject", "given", "law"),
+    [
+        ("X | Y = 1", ["(X, Y) ~ {(0, 0): 1/8, (0, 1): 3/8, (1, 0): 1/3, (1, 1): 1/6}"], stats.bernoulli(4 / 13)),
+        ("X | X + Y = 6", ["X ~ Poisson(2)", "Y ~ Poisson(3)", "X, Y independent"], stats.binom(6, 0.4)),
+        ("X", ["X | N ~ Binomial(N, 1/2)", "N ~ Binomial(8, 1/2)"], stats.binom(8, 0.25)),
+        ("Y", ["Y | L ~ f(y) = L e^{-L y}, y > 0", "L ~ Gamma(5, 2)"], stats.lomax(5, scale=2)),
+    ],
+)
+def test_draws_follow_their_parents_and_conditions(subject, given, law):
+    assert_drawn_from(picture_of(derive.mean(subject, given=given)).panels[0], law)
+
+
 def test_the_draws_of_a_derived_law_would_show_a_wrong_answer():
     right = derive.density("Y", given=["X ~ Exponential(1)", "Y = 2 X"])
     wrong = derive.density("Y", given=["X ~ Exponential(1)", "Y = 3 X"])
@@ -320,6 +333,7 @@ def test_no_normal_is_drawn_without_a_finite_variance():
         'prove "Var(2X) = 4 Var(X)" --given "X random"',
         'probability "D | T" --given "P(D) = 0.02" --given "P(T | D) = 0.95" --given "P(T | D^c) = 0.07"',
         'variance "X + Y" --given "X ~ Exp(1)" --given "Y ~ Exp(1)" --given "Cov(X, Y) = 1/2"',
+        'hessian "(w^T w)^2" --wrt w_j --given "w in R^d"',
         'jacobian "softmax(z)" --wrt z',
         'stabilize "log(1 + e^z)"',
     ],

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from derive.api.pictures.likelihoods import DROP
 from derive.api.pictures.scene import NoPicture, Scene, number
 from derive.api.pictures.surfaces import Graph, Vector
 from derive.core.picture import Arrows, Contours, Mark, Panel, Role, Series, Window
+from derive.core.tensors import stem_of
 from derive.numeric.quadrature import Unevaluable
 
 _REACH, _ARROWS, _STEEPEST = 3.0, 7, 10
@@ -30,56 +32,57 @@ def _around(centre: float) -> Window:
     return centre - reach, centre + reach
 
 
+def _derived(graph: Graph, point: Vector) -> Vector:
+    """The answer's entries there; nan wherever the function has no value."""
+    found = call(graph.answer, graph.at(point))
+    return graph.flat(found.values() if isinstance(found, dict) else [found]) + 0 * graph(point)
+
+
 def _derivative(graph: Graph) -> list[Panel]:
-    scene = graph.scene
-    if (
-        any(getattr(each, "indices", ()) for each in graph.calculation.variables)
-        and np.size(call(graph.answer, graph.arguments)) < graph.size
-    ):
-        raise NoPicture("it is a derivative by one entry of an array")
-    point = graph.flat(
-        graph.arguments[stem.name] ** (1 + each.is_Pow) for each, stem in zip(graph.variables, graph.stems, strict=True)
-    )
-
-    def derived(at: Vector) -> Vector:
-        found = call(graph.answer, graph.at(at))
-        return graph.flat(found.values() if isinstance(found, dict) else [found]) + 0 * graph(at)
-
-    subject, is_hessian = scene.show(scene.solution.subject), scene.verb == "hessian"
+    point = graph.flat(graph.arguments[str(stem_of(each))] ** (1 + each.is_Pow) for each in graph.variables)
+    if len(_derived(graph, point)) < graph.size ** (1 + (graph.scene.verb == "hessian")):
+        raise NoPicture("it is a derivative by one entry of an array; ask for that by the whole array")
     if graph.size == 1:
-        window, (slope,) = _around(point[0]), derived(point)
-        marks: list[Mark] = [Series("dots", point, [graph(point)], role="answer")]
-        if not is_hessian:
-            ends = point + np.ptp(window) * np.array([-0.2, 0.2])
-            marks.append(
-                Series(
-                    "curve", ends, graph(point) + slope * (ends - point), f"tangent, of slope {number(slope)}", "answer"
-                )
-            )
-        first = graph.curve(window, marks, [*point])
-        dot = Series("dots", point, [slope], role="answer")
-        return [first, graph.curve(window, [dot], [*point], lambda at: derived(at)[0], subject)]
+        return _beside_its_slope(graph, point)
     entries = graph.plane()
     box = [_around(point[entry]) for entry in entries]
-    marks = [Series.of("star", point[entries], "the point", "other")]
-    if is_hessian:
-        block = derived(point).reshape(graph.size, graph.size)[np.ix_(entries, entries)]
-        scene.note(f"At the point, the Hessian{' in these two' * (graph.size > 2)} is {number(block)}.")
-        curvatures, ways = np.linalg.eigh(block)
-        for curvature, way, role in zip(curvatures, ways.T, _CONTRASTS, strict=True):
-            ends = point[entries, None] + np.outer(way, [-1, 1]) * _REACH / 2
-            marks.append(Series.of("curve", ends, f"curvature {number(round(curvature, 10))}", role))
-    else:
-        x, y = (each.ravel() for each in np.meshgrid(*(np.linspace(*window, 2 * _ARROWS + 1)[1::2] for window in box)))
-        slopes = np.array([derived(graph.moved(point, entries, at))[entries] for at in zip(x, y, strict=True)])
-        lengths = np.hypot(*slopes.T)
-        # One steep corner must not shrink every other arrow to a dot.
-        slopes *= np.minimum(1, 2 * np.nanmedian(lengths) / lengths)[:, None] if np.nanmedian(lengths) > 0 else 1
-        marks.insert(0, Arrows(x, y, slopes[:, 0], slopes[:, 1], "the gradient, with the longest shortened"))
-        scene.note(
-            f"At the point, the gradient{' in these two' * (graph.size > 2)} is {number(derived(point)[entries])}."
-        )
-    return [graph.map(point, entries, box, marks)]
+    marks = _curvatures(graph, point, entries) if graph.scene.verb == "hessian" else _arrows(graph, point, entries, box)
+    return [graph.map(point, entries, box, [*marks, Series.of("star", point[entries], "the point", "other")])]
+
+
+def _beside_its_slope(graph: Graph, point: Vector) -> list[Panel]:
+    window, (slope,), height = _around(point[0]), _derived(graph, point), graph(point)
+    marks = [Series("dots", point, [height], role="answer")]
+    if graph.scene.verb != "hessian":
+        run = np.ptp(window) * np.array([-0.2, 0.2])
+        marks.append(Series("curve", point + run, height + slope * run, f"tangent, of slope {number(slope)}", "answer"))
+    dot, subject = Series("dots", point, [slope], role="answer"), graph.scene.show(graph.scene.solution.subject)
+    derived = graph.curve(window, [dot], [*point], lambda at: _derived(graph, at)[0], subject)
+    return [graph.curve(window, marks, [*point]), derived]
+
+
+def _curvatures(graph: Graph, point: Vector, entries: list[int]) -> list[Mark]:
+    """The Hessian's eigenvectors, through the point."""
+    block = _derived(graph, point).reshape(graph.size, graph.size)[np.ix_(entries, entries)]
+    graph.scene.note(f"At the point, the Hessian{' in these two' * (graph.size > 2)} is {number(block)}.")
+    curvatures, ways = np.linalg.eigh(block)
+    lines = (point[entries, None] + np.outer(way, [-1, 1]) * _REACH / 2 for way in ways.T)
+    return [
+        Series.of("curve", ends, f"curvature {number(round(curvature, 10))}", role)
+        for ends, curvature, role in zip(lines, curvatures, _CONTRASTS, strict=True)
+    ]
+
+
+def _arrows(graph: Graph, point: Vector, entries: list[int], box: list[Window]) -> list[Mark]:
+    x, y = (each.ravel() for each in np.meshgrid(*(np.linspace(*window, 2 * _ARROWS + 1)[1::2] for window in box)))
+    slopes = np.array([_derived(graph, graph.moved(point, entries, at))[entries] for at in zip(x, y, strict=True)])
+    own, lengths = number(_derived(graph, point)[entries]), np.nan_to_num(np.hypot(*slopes.T))
+    graph.scene.note(f"At the point, the gradient{' in these two' * (graph.size > 2)} is {own}.")
+    if not lengths.any():
+        return []
+    # One steep corner must not shrink every other arrow to a dot.
+    slopes *= np.minimum(1, 2 * np.median(lengths[lengths > 0]) / lengths)[:, None]
+    return [Arrows(x, y, slopes[:, 0], slopes[:, 1], "the gradient, with the longest shortened")]
 
 
 def _chords(graph: Graph) -> list[Panel]:
@@ -97,7 +100,7 @@ def _chords(graph: Graph) -> list[Panel]:
         side = "on" if abs(gap) <= 1e-9 * np.abs(heights).max() else "below" if gap > 0 else "above"
         chord = Series("path", [0, 1], heights, f"a chord {side} the graph", role)
         marks.append(replace(chord, x=[first[0], last[0]], y=heights if graph.size == 1 else [first[1], last[1]]))
-        along = graph.curve((-0.25, 1.25), [chord], [0, 1], lambda t, a=first, b=last: graph(a + t * (b - a)))  # type: ignore[misc]
+        along = graph.curve((-0.25, 1.25), [chord], [0, 1], partial(_between, graph, first, last))
         label = f"t, from {number(first)} to {number(last)}" if graph.size < 5 else "t, from one point to another"
         panels.append(replace(along, x=replace(along.x, label=label)))
     points = np.vstack([end for pair in ends for end in pair])
@@ -112,6 +115,10 @@ def _chords(graph: Graph) -> list[Panel]:
         graph.map(points[0], [0, 1], [(np.mean(each) - side, np.mean(each) + side) for each in box], marks),
         *panels,
     ]
+
+
+def _between(graph: Graph, first: Vector, last: Vector, share: Vector) -> float:
+    return graph(first + share * (last - first))
 
 
 def _any_chord(graph: Graph) -> tuple[Vector, Vector]:

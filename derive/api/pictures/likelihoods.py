@@ -24,7 +24,7 @@ from derive.numeric.samples import SampleEvaluator
 DROP = 8.0
 _FALLS = (0.25, 1, 2, 4, 6, 9, 14, 22, 35, 60)
 # In observations times evaluations.
-_BUDGET = 3 * 10**7
+_BUDGET = 10**7
 _SIDE, _WIDENINGS = 49, 8
 _MOST_SLICES = 6
 

@@ -156,6 +156,11 @@ class Graph:
     def map(self, centre: Vector, entries: list[int], box: Sequence[Window], marks: Sequence[Mark]) -> Panel:
         x, y = (grid(window, count=self._count(_SIDE, 2)) for window in box)
         heights = heights_on(lambda values: self(self.moved(centre, entries, values)), x, y)
+        if (is_inside := np.isfinite(heights)).any() and not is_inside.all():  # no room is spent outside the domain
+            box = [
+                padded([*x[is_inside.any(0)], centre[entries[0]]]),
+                padded([*y[is_inside.any(1)], centre[entries[1]]]),
+            ]
         across, up = (Axis(self.labels()[entry], window) for entry, window in zip(entries, box, strict=True))
         self.scene.note(f"The contours are of {self.name}.")
         is_square = 0.4 < np.ptp(box[0]) / np.ptp(box[1]) < 2.5
