@@ -18,7 +18,7 @@ from derive.api.rows import has_rows
 from derive.api.styling import add_style, options_in
 from derive.core.errors import CannotDerive, InputError
 from derive.core.limits import DOCUMENT_BYTES
-from derive.core.style import LINE, NARROWEST, Style
+from derive.core.style import LINE, NARROWEST, Style, checked_width
 from derive.documents.directives import Directive, Template
 from derive.documents.files import decode, read_bytes
 from derive.documents.writing import encoding_of, write_atomically
@@ -184,7 +184,7 @@ class _Filler:
             raise InputError(f"write a straight quotation mark for {quote[0]}")
         try:
             # A pasted space may be a no-break one, which shlex takes for a letter.
-            words = [protected(word) for word in shlex.split(" ".join(text.split()))]
+            words = [protected(word) for word in shlex.split(re.sub(r"\s", " ", text))]
             options, rest = self.parser.parse_known_args(words, copy.copy(self.defaults))
         except (ValueError, argparse.ArgumentError) as error:
             raise InputError(str(error)[0].lower() + str(error)[1:]) from None
@@ -194,13 +194,15 @@ class _Filler:
         if options.format not in (None, own):
             raise InputError(f"the format of a block in this document is {own}; leave out --format")
         Style.of(**options_in(options))
+        if options.width is not None:
+            checked_width(options.width)
         # The whole command may have been pasted.
         return options, " ".join(map(_quoted, rest[rest[:1] == ["derive"] :]))
 
-    def _confined(self, data: str) -> str | Path:
+    def _confined(self, data: str) -> list[str] | Path:
         """Numbers as they are, or a file that lies in the document's folder once every link is followed."""
         if not has_rows(data):
-            return data
+            return data.replace(",", " ").split()  # as text, a verb that wants a table takes them for a file's name
         path = self.folder / data.strip()
         if not Path(os.path.realpath(path)).is_relative_to(os.path.realpath(self.folder)):
             raise InputError(f"{data} is outside the document's folder, and a directive reads only inside it")
