@@ -90,7 +90,7 @@ def test_a_density_lies_over_its_draws(question, values, law):
         ("X | Y = 1", ["(X, Y) ~ {(0, 0): 1/8, (0, 1): 3/8, (1, 0): 1/3, (1, 1): 1/6}"], stats.bernoulli(4 / 13)),
         ("X | X + Y = 6", ["X ~ Poisson(2)", "Y ~ Poisson(3)", "X, Y independent"], stats.binom(6, 0.4)),
         ("X", ["X | N ~ Binomial(N, 1/2)", "N ~ Binomial(8, 1/2)"], stats.binom(8, 0.25)),
-        ("Y", ["Y | L ~ f(y) = L e^{-L y}, y > 0", "L ~ Gamma(5, 2)"], stats.lomax(5, scale=2)),
+        ("Y", ["Y | L ~ f(y) = e^{L - y}, y > L", "L ~ Exponential(1)"], stats.gamma(2)),
     ],
 )
 def test_draws_follow_their_parents_and_conditions(subject, given, law):

@@ -57,8 +57,11 @@ class Chance:
         ]
         self._stand_in(moments)
         self.names = self._labels()
-        loose = {value: variable for variable, value in pairs if value.is_Symbol and value not in self._parameters([])}
-        loose = {value: variable for value, variable in loose.items() if value not in self.names}
+        # In X = x or X + Y = n, the value is best taken from the draws of the left side.
+        equations = [each.operands for each in given if isinstance(each, Compare) and each.operators == ("=",)]
+        taken = {*self._parameters([]), *self.names}
+        loose = {value: left for left, value in (*pairs, *equations) if value.is_Symbol and value not in taken}
+        loose = {value: left for value, left in loose.items() if value == left or not self.is_random(value)}
         self.point = self._choose(self._parameters(read) - {*loose, *free})
         self.simulation = Simulation(self.model, self._values(), scene.generator)
         if loose:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -115,7 +116,11 @@ class Scene:
         """What `numpy()` gives there."""
         generated = self.derivation._generated
         point = {**point, **{Symbol(s.name[:-2]): value**0.5 for s, value in point.items() if s.name.endswith("^2")}}
-        return generated.function(**{identifier(s): point[s] for s in generated.parameters if s in point})
+        arguments = {identifier(symbol): point[symbol] for symbol in generated.parameters if symbol in point}
+        for name, parameter in signature(generated.function).parameters.items():
+            if name not in arguments and parameter.default is parameter.empty:
+                raise NoPicture(f"its answer needs a value for {name}, which varies")
+        return generated.function(**arguments)
 
     def valued(self, subject: Basic, value: Any) -> str:
         return f"{self.show(subject)} = {number(value)}"
