@@ -6,21 +6,34 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+import numpy as np
+
 Window = tuple[float, float]
+Kind = Literal["curve", "area", "stems", "bars", "dots", "cloud", "bubbles", "path", "star"]
 # Each role has one colour and one kind of line in every picture.
 Role = Literal["main", "other", "third", "answer", "draws"]
+# For laws that are drawn together.
+ROLES: tuple[Role, ...] = ("main", "other", "third")
 
 
 @dataclass(frozen=True)
 class Series:
     """Values of y against x. `sizes` are the bubbles' shares of the whole."""
 
-    kind: Literal["curve", "steps", "area", "stems", "bars", "dots", "cloud", "bubbles", "path", "star"]
+    kind: Kind
     x: Any
     y: Any
     label: str = ""
     role: Role = "main"
     sizes: Any = None
+    # Words to write beside each point.
+    texts: Sequence[str] = ()
+
+    @classmethod
+    def of(cls, kind: Kind, points: Any, label: str = "", role: Role = "main") -> Series:
+        """From one point, or from a row of x and a row of y."""
+        x, y = np.reshape(points, (2, -1))
+        return cls(kind, x, y, label, role)
 
 
 @dataclass(frozen=True)
@@ -91,6 +104,8 @@ class Panel:
 @dataclass(frozen=True)
 class Picture:
     title: str
+    # Empty if it is too long for a heading.
+    answer: str
     panels: Sequence[Panel]
     # Sentences under the picture: the values that were chosen, and what was simulated or left out.
     notes: Sequence[str] = ()

@@ -29,7 +29,7 @@ class Sheet:
 
 
 def read_sheet(path: Path, wanted: Sequence[str]) -> Sheet:
-    """The header is the row that has most of the `wanted` names; or else the widest row of words."""
+    """The header is the first row that has one of the `wanted` names; or else the widest row of words."""
     keys = set(map(folded, wanted))
 
     def fit(cells: Sequence[Any]) -> tuple[int, bool, int]:
@@ -65,9 +65,9 @@ def read_sheet(path: Path, wanted: Sequence[str]) -> Sheet:
     return Sheet(table.names, table.rows, table.columns, table.has_decimal_commas, f"{path}: ")
 
 
-def _ranked(matches: int, is_worded: bool, width: int) -> tuple[int, bool, bool, int]:
+def _ranked(matches: int, is_worded: bool, width: int) -> tuple[bool, bool, bool, int]:
     """A title is one cell of words, and so is a whole line under the wrong separator."""
-    return matches, is_worded and width > 1, is_worded, width
+    return matches > 0, is_worded and width > 1, is_worded, width
 
 
 def _corner(cells: Sequence[Any]) -> tuple[str, ...]:
@@ -82,7 +82,7 @@ def _unfolded(names: tuple[str, ...], heads: Sequence[Any], lines: list[Line], s
     if wide := next((number for number, cells in lines if width_of(cells) > len(heads) + 1), None):
         raise InputError(f"row {wide} has more cells than the header; is a comma both separator and decimal mark?")
     flat = [cell for _, cells in lines for cell in [*cells[1:], *[None] * len(heads)][: len(heads)]]
-    counts = numbers_in(flat, lambda at: f"row {lines[at // len(heads)][0]}")
+    counts = numbers_in(flat, lambda at: f"row {lines[at // len(heads)][0]}", doubts_points=True)
     grid = [counts[at : at + len(heads)] for at in range(0, len(counts), len(heads))]
     if _is_total(heads[-1]):
         _require_totals(grid, [f"row {number}" for number, _ in lines])
@@ -97,6 +97,8 @@ def _unfolded(names: tuple[str, ...], heads: Sequence[Any], lines: list[Line], s
     ]
     if not cells:
         raise InputError("there are no data")
+    if any(map(looks_like_a_number, heads)):
+        numbers_in(heads, lambda at: f"column {at + 2} of the header")
     rows, *columns = zip(*cells, strict=True)
     return Sheet([*names, COUNT_NAMES[0]], rows, columns, source=source)
 

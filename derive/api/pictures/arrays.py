@@ -9,19 +9,21 @@ from typing import Any
 import numpy as np
 from sympy import Basic, Expr, Symbol
 
-from derive.api.optimising import _compiled
-from derive.api.pictures.scene import Scene
+from derive.api.pictures.scene import Scene, listed
 from derive.api.trying import benches, model_of
-from derive.codegen.calculus import by_name
-from derive.core.calculation import Calculation, Compiled
+from derive.codegen.calculus import by_name, generate_calculation
+from derive.core.calculation import Calculation, Compiled, Definite
 from derive.core.errors import InputError
 from derive.core.logic import Compare, IsInteger
-from derive.core.tensors import Array, stem_of
+from derive.core.space import Space, arrays_in
+from derive.core.tensors import Array, Structure, names_in, stem_of
 from derive.numeric.function_check import Bench
 from derive.numeric.quadrature import Unevaluable
+from derive.numeric.tensors import lift
 
 Arguments = dict[str, Any]
 _LONGEST_AXIS = 400
+_WORST_CONDITION = 4
 
 
 def call(function: Compiled, arguments: Mapping[str, Any], **options: Any) -> Any:
@@ -32,7 +34,8 @@ def call(function: Compiled, arguments: Mapping[str, Any], **options: Any) -> An
 
 def compiled_formula(calculation: Calculation, formula: Basic) -> Compiled:
     own = {"": formula}
-    return _compiled(Calculation("equal", calculation.space, calculation.write, formula, (), own, own))
+    plain = Calculation("equal", calculation.space, calculation.write, formula, (), own, own)
+    return by_name(generate_calculation(plain, "value", ""))
 
 
 def answer_of(scene: Scene) -> Compiled:
@@ -64,34 +67,68 @@ def chosen(
     numbers = [name for name in open_names if name.is_Symbol]
     domain = [each for n in wanted for each in (IsInteger(n), Compare(1, "<=", n, "<=", _LONGEST_AXIS))]
     domain += [each for each in (*space.conditions, *calculation.requirements, *calculation.domain) if _is_plain(each)]
-    point = scene.choose([*numbers, *wanted], domain, {**{n: lengths.get(n, 2) for n in wanted}, **hints})
+    # A formula that speaks of p₃ needs three entries.
+    formulas = (calculation.formula, *calculation.variables, *space.definitions.values())
+    indices = (index for each in formulas for array in arrays_in(each) for index in array.indices)
+    least = max([2, *(int(index) + bool(space.from_zero) for index in indices if index.is_Integer)])
+    point = scene.choose([*numbers, *wanted], domain, {**{n: max(lengths.get(n, 2), least) for n in wanted}, **hints})
     values = {name.name: float(point[name]) for name in numbers} | {n.name: int(point[n]) for n in wanted}
     values |= {size.name: length for size, length in sizes.items()}
     model = model_of(solution.declared, solution.definitions.items())
     # In every third world the entries are all positive, which makes a lopsided picture, so those come last.
     worlds = list(benches(model, calculation, scene.seed))
-    for bench in sorted(worlds, key=lambda each: each.evaluator.world.number % 3 == 0):
+    for turn, bench in enumerate(2 * sorted(worlds, key=lambda each: each.evaluator.world.number % 3 == 0)):
         bench.evaluator.world.values |= values
         with suppress(Unevaluable):
             given = wished | {
                 a: hint(bench.pieces(a)[1]) for a, hint in hints.items() if a in arrays and a not in wished
             }
-            drawn = {name: bench.array(name) for name in names if name not in {*known, *given}}
+            drawn = {name: _entries(bench, name, name in arrays) for name in names if name not in {*known, *given}}
             arguments = values | {str(stem_of(name)): value for name, value in (drawn | known | given).items()}
-            if is_usable(arguments):
+            if calculation.kind in ("minimum", "descent"):
+                arguments |= _with_trend(space, arguments, [array for array in arrays if array in drawn])
+            is_fair = all(map(_is_well_conditioned, (drawn[each] for each in arrays if each in drawn)))
+            if (is_fair or turn >= len(worlds)) and is_usable(arguments):
                 scene.state({array.stem: arguments[array.stem.name] for array in arrays})
                 if random := [scene.show(array.stem) for array in arrays if array not in given]:
-                    scene.note(f"The entries of {' and '.join(random)} are simulated.")
+                    scene.note(f"The entries of {listed(random)} are simulated.")
                 return bench, arguments
-    raise Unevaluable("no values were found at which the answer is finite")
+    raise Unevaluable("the function or the answer is not finite there")
+
+
+def _entries(bench: Bench, name: Expr, is_drawn: bool) -> Any:
+    """What is drawn has one decimal, so that the figure can state it, unless that would spoil a trait or a range."""
+    space, stem = bench.calculation.space, stem_of(name)
+    if str(space.stacks.get(stem)) in bench.evaluator.model.shapes and name not in space.values:
+        value = lift(bench.evaluator.value(space.stacks[stem])).reshape(bench.pieces(name)[1])
+    else:
+        value = bench.array(name)
+    return np.round(value, 1) if is_drawn and _is_free(space, stem) else value
+
+
+def _with_trend(space: Space, arguments: Arguments, drawn: list[Expr]) -> Arguments:
+    """Simulated responses y follow the inputs x, or there would be nothing to fit."""
+    inputs = next((arguments[name] for name in "xX" if name in arguments), np.zeros(()))
+    is_free = any(each.stem.name == "y" for each in drawn) and _is_free(space, Symbol("y"))
+    if not is_free or Symbol("y") in space.traits or np.shape(inputs)[:1] != np.shape(arguments["y"]):
+        return {}
+    rows = np.reshape(inputs, (len(inputs), -1))
+    return {"y": arguments["y"] + rows @ np.resize((2.0, -1.0), rows.shape[1])}
+
+
+def _is_free(space: Space, stem: Symbol) -> bool:
+    is_ranged = any(stem in names_in(each) for each in space.conditions)
+    return not is_ranged and space.traits.get(stem) not in ("pmf", "unit", "orthogonal")
+
+
+def _is_well_conditioned(value: Any) -> bool:
+    """A matrix that is nearly singular flattens every picture to a line."""
+    return bool(np.ndim(value) != 2 or np.linalg.cond(value) < _WORST_CONDITION)
 
 
 def _is_plain(condition: Basic) -> bool:
-    return (
-        isinstance(condition, Compare)
-        and all(not node.args or node.is_Add or node.is_Mul or node.is_Pow for node in condition.operands)
-        and not condition.has(Array)
-    )
+    """Whether it is about numbers alone."""
+    return not condition.has(Array, Structure, Definite)
 
 
 def _sizes(scene: Scene, arrays: Mapping[Expr, Any]) -> dict[Symbol, int]:

@@ -11,7 +11,7 @@ from sympy import Basic, Symbol
 from derive.api.pictures.chance import Chance
 from derive.api.pictures.framing import bulk, contours, grid, padded
 from derive.api.pictures.sampled import Shape
-from derive.api.pictures.scene import Scene
+from derive.api.pictures.scene import Scene, number
 from derive.core.joint import JointDensity, JointGaussian, JointTable
 from derive.core.logic import Compare, all_of
 from derive.core.nodes import Indicator
@@ -20,7 +20,7 @@ from derive.numeric import tensors
 from derive.numeric.quadrature import Array
 
 SCATTERED = 2000
-_MOST_BUBBLES = 600
+_MOST_BUBBLES, _MOST_WRITTEN = 600, 20
 _SIDE = 201
 
 
@@ -30,17 +30,11 @@ def names_among(chance: Chance, values: Array) -> dict[float, str]:
     return {place: names[place] for place in present} if names.keys() >= set(present) else {}
 
 
-def note_result(scene: Scene, chance: Chance) -> None:
-    solution = scene.solution
-    if solution.truth is None and not solution.result.is_Integer:
-        scene.note(f"{scene.valued(solution.subject, scene.result(chance.arguments))} {solution.unit}".strip() + ".")
-
-
 def cloud(x: Array, y: Array, label: str = "", role: Role = "draws") -> Series:
     """Draws that coincide would hide each other, so each distinct pair gets a bubble."""
     cells, counts = np.unique(np.round([x, y], 10), axis=1, return_counts=True)
     if cells.shape[1] <= min(_MOST_BUBBLES, len(x) / 3):
-        return Series("bubbles", *cells, label or f"shares of {len(x):,} draws", role, counts / len(x))
+        return Series("bubbles", cells[0], cells[1], label or f"shares of {len(x):,} draws", role, counts / len(x))
     shown = min(len(x), SCATTERED)
     return Series("cloud", x[:shown], y[:shown], label or f"{shown:,} draws", role)
 
@@ -48,7 +42,7 @@ def cloud(x: Array, y: Array, label: str = "", role: Role = "draws") -> Series:
 def axis_for(label: str, values: Array, names: dict[float, str] | None = None) -> Axis:
     shape = Shape.of(values)
     window = (values.min(), values.max()) if len(values) < SCATTERED / 4 else shape.window()
-    room = 0.05 + 0.4 / len(np.unique(values))
+    room = 0.07 + 0.5 / len(np.unique(values))
     return Axis(label, padded(window, room), is_whole=bool(np.all(values % 1 == 0)), names=names or {})
 
 
@@ -57,7 +51,7 @@ def ellipses(mean: Array, covariance: Array, label: str, role: Role = "main") ->
     spreads, directions = np.linalg.eigh(covariance)
     angle = np.append(np.linspace(0, 2 * np.pi, 121), np.nan)
     ring = directions * np.sqrt(spreads.clip(0)) @ np.array([np.cos(angle), np.sin(angle)])
-    return [Series("curve", *(mean[:, None] + np.hstack([ring, 2 * ring, 3 * ring])), label, role)]
+    return [Series.of("curve", (mean[:, None] + np.hstack([ring, 2 * ring, 3 * ring])), label, role)]
 
 
 def enclosing(heights: Array, shares: Sequence[float]) -> Array:
@@ -81,7 +75,8 @@ def scattered(scene: Scene, first: Basic, second: Basic, given: Sequence[Basic])
         cells = {cell: float(value_of(mass)) for cell, mass in joint.marginal([first, second]).items()}
         x, y = np.array([[float(value_of(value)) for value in cell] for cell in cells]).T
         masses = np.array(list(cells.values()))
-        marks: list[Mark] = [Series("bubbles", x, y, "each area is a probability", "main", masses)]
+        texts = list(map(number, masses)) * (len(masses) <= _MOST_WRITTEN)
+        marks: list[Mark] = [Series("bubbles", x, y, "each area is a probability", "main", masses, texts)]
     else:
         x, y = chance.draws(first, second)
         masses, marks = np.ones(len(x)), [cloud(x, y)]
@@ -91,9 +86,7 @@ def scattered(scene: Scene, first: Basic, second: Basic, given: Sequence[Basic])
             np.vectorize(lambda entry: float(value_of(entry)))(np.array(part))
             for part in (joint.mean, joint.covariance)
         )
-        marks += ellipses(
-            mean.ravel()[order], covariance[np.ix_(order, order)], "contours at 1, 2 and 3 standard deviations"
-        )
+        marks += ellipses(mean.ravel()[order], covariance[np.ix_(order, order)], "1, 2 and 3 deviations")
     if isinstance(joint, JointDensity):
         marks += _density_contours(chance, joint, [first, second], x, y)
     panel = _panel(scene, chance, [first, second], x, y, marks)
@@ -101,14 +94,15 @@ def scattered(scene: Scene, first: Basic, second: Basic, given: Sequence[Basic])
         marks += _trend(panel, x, y, masses, isinstance(joint, JointTable))
     if given:
         scene.note(f"The draws are given {' and '.join(map(scene.show, given))}.")
-    note_result(scene, chance)
+    if scene.solution.truth is None:
+        scene.note_value(scene.result(chance.arguments))
     return [panel]
 
 
 def _trend(panel: Panel, x: Array, y: Array, masses: Array, is_exact: bool) -> list[Mark]:
     """The line through the means whose slope is Cov(X, Y)/Var(X)."""
     centre, spread = np.average([x, y], axis=1, weights=masses), np.cov(x, y, aweights=masses, ddof=0)
-    marks: list[Mark] = [Series("star", *centre[:, None], "the means" if is_exact else "their means", "answer")]
+    marks: list[Mark] = [Series.of("star", centre, "the means" if is_exact else "their means", "answer")]
     if spread[0, 0] > 0:
         ends = np.array(panel.x.window)
         marks.append(
@@ -137,7 +131,7 @@ def _density_contours(chance: Chance, joint: JointDensity, variables: list[Basic
     heights = np.where(inside > 0, heights, np.nan)
     at_draws = heights[np.searchsorted(up, y).clip(0, _SIDE - 1), np.searchsorted(across, x).clip(0, _SIDE - 1)]
     levels = enclosing(at_draws, (0.9, 0.7, 0.5, 0.3, 0.1))
-    marks: list[Mark] = [*contours(across, up, heights, [float(f"{level:.2g}") for level in levels])]
+    marks: list[Mark] = [*contours(across, up, heights, levels)]
     if marks:
         chance.scene.note("The contours are of the joint density.")
     return marks
