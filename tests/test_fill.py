@@ -225,6 +225,15 @@ def test_a_directive_with_no_question_sets_the_options_below_it(write):
     assert r"\boxed{E[X] = p}" in third and "align" not in third
 
 
+@pytest.mark.parametrize(("comment", "name"), [("% {}", "a.tex"), ("<!-- {} -->", "a.md")])
+def test_each_block_is_checked_by_itself(write, comment, name):
+    questions = ['mean "Normal(0, sigma^2)"', 'grad "log(1 + e^z)"', 'grad "w^T w" --wrt w', 'grad "w^3" --wrt w']
+    lines = ["given: w = 2", *(f"derive: {question} --no-verify" for question in questions)]
+    derive.fill(path := write("".join(comment.format(line) + "\n" for line in lines) + "$$w^2 = 4$$\n", name))
+    report = derive.check(path)
+    assert report.ok and report.rows[-1].verdict == "holds", report
+
+
 def test_an_echoed_question_stays_text(write):
     derive.fill(path := write(r'% derive: mean "\operatorname{Poisson}(λ_1^2)" --echo'))
     assert r'"\textbackslash{}operatorname\{Poisson\}($\lambda$\_1\textasciicircum{}2)"' in path.read_text("utf-8")

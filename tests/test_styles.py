@@ -72,7 +72,7 @@ def test_the_notation_in_a_terminal():
     assert "Σ x⁽ⁱ⁾" in (text := derive.mle("Poisson(a)").text(notation=COURSE)) and "ln L(a)" in text
 
 
-@pytest.mark.parametrize("options", [{"detail": "brief"}, {"width": 26}, {"github": True}])
+@pytest.mark.parametrize("options", [{"detail": "brief"}, {"width": 20}, {"github": True}])
 @pytest.mark.parametrize("question", ["variance 'BetaBinomial(n, a, b)'", "grad 'hinge + L2'", "mle 'Uniform(0, b)'"])
 def test_markdown_reads_back_in_each_style(question, options):
     report = derive.check(ask(question).markdown(**options))

@@ -203,7 +203,9 @@ def _clauses(row: list[Token], depth: int) -> tuple[list[_Clause], int]:
             inside += text.startswith(r"\begin{") - text.startswith(r"\end{")
             depth = max(0, depth + bracket_change(text))
     for clause in clauses:
-        while clause.tokens and clause.tokens[-1].text in (" ", ",", ";"):
+        # Inside a bracket that the next row goes on with, a comma parts two arguments.
+        idle = (" ",) if depth and clause is clauses[-1] else (" ", ",", ";")
+        while clause.tokens and clause.tokens[-1].text in idle:
             clause.tokens.pop()
     kept = [clause for clause in clauses if clause.follows or clause.words or joined(clause.tokens).strip(".")]
     return kept, depth
