@@ -59,9 +59,9 @@ class Chance:
         self.names = self._labels()
         # In X = x or X + Y = n, the value is best taken from the draws of the left side.
         equations = [each.operands for each in given if isinstance(each, Compare) and each.operators == ("=",)]
+        equations = [(left, value) for left, value in equations if value.is_Symbol and not self.is_random(value)]
         taken = {*self._parameters([]), *self.names}
         loose = {value: left for left, value in (*pairs, *equations) if value.is_Symbol and value not in taken}
-        loose = {value: left for value, left in loose.items() if value == left or not self.is_random(value)}
         self.point = self._choose(self._parameters(read) - {*loose, *free})
         self.simulation = Simulation(self.model, self._values(), scene.generator)
         if loose:
