@@ -6,7 +6,6 @@ import re
 import shutil
 import subprocess
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
 import pytest
@@ -56,8 +55,7 @@ def assert_verifies(derivation):
 
 
 def assert_reads_back(derivation):
-    with mock.patch("derive.checker.document.ROW_SECONDS", PATIENCE):
-        report = derive.check(derivation.latex())
+    report = derive.check(derivation.latex())
     assert report.ok, report
 
 

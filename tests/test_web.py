@@ -56,7 +56,7 @@ def test_a_form_is_read_from_its_verb():
     assert list(forms()) == ["check", *map(command_name, VERBS)]
     moment = forms()["moment"]
     kinds = {field["name"]: field["kind"] for field in moment["fields"]}
-    assert kinds == {"subject": "text", "order": "text", "central": "flag", "given": "lines"}
+    assert kinds == {"subject": "text", "order": "text", "central": "flag", "given": "lines", "data": "lines"}
     assert {"subject": "Normal(mu, sigma^2)", "order": "4", "central": True} in moment["examples"].values()
 
 

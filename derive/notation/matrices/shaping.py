@@ -47,13 +47,13 @@ class Shaper(Namer):
     def typed(self, node: Basic) -> Expr:
         if node.is_Symbol:
             return self.symbol(node)
-        if node in (S.Infinity, S.NegativeInfinity):
-            raise self.error("a formula cannot hold an infinity")
         if node.is_Atom:
             return node
         outside, self.place = self.place, self.places.get(node, self.place)
         method: Callable[[Any], Expr] = getattr(self, f"_{type(node).__name__}", self._function)
         value = method(node)
+        if value.is_Mul and any(factor.is_infinite for factor in value.args):
+            raise self.error("a factor cannot be infinite")
         if value in (S.NaN, S.ComplexInfinity) or (value.is_number and value.is_extended_real is False):
             raise self.error("this has no real value")
         self.place = outside
