@@ -16,5 +16,6 @@ settings.load_profile("seeded")
 def patience(monkeypatch):
     from support import PATIENCE
 
-    for module in ("document", "judge"):
-        monkeypatch.setattr(f"derive.checker.{module}.ROW_SECONDS", PATIENCE)
+    monkeypatch.setattr("derive.checker.document.ROW_SECONDS", PATIENCE)
+    # The search for a slip uses up all the time that it is given.
+    monkeypatch.setattr("derive.checker.judge.ROW_SECONDS", 8)
