@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import argparse
+import atexit
+import gc
 import io
 import os
 import sys
@@ -15,6 +17,7 @@ from derive.cli.common import BAD_INPUT, INTERRUPTED, SUCCESS, UNFINISHED, add_c
 from derive.core.errors import CannotDerive, InputError
 from derive.web.command import add_serve
 
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 _CLOSING = """  derive check hw.tex
   derive fill hw.tex
   derive serve
@@ -38,7 +41,17 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _tune_process() -> None:
+    """Most of a command is imports, whose objects live to the end. Looking among them for garbage finds none."""
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
+    # NumPy and SciPy would each start a pool of threads that spin, for matrices too small to share out.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
 def main(argv: Sequence[str] | None = None) -> int:
+    if argv is None:  # otherwise the process is the caller's
+        _tune_process()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
