@@ -10,8 +10,10 @@ from typing import Any
 
 from sympy import Add, Basic, Expr, S, Symbol, lambdify
 
+from derive.codegen.pointwise import in_blocks
 from derive.codegen.program import INDENT, Program
 from derive.codegen.python import VALUE, Python, identifier
+from derive.codegen.quick import quick
 from derive.codegen.rescue import Rescue, rescue
 from derive.codegen.stable import call, stable
 from derive.core.data import for_every_row, is_datum
@@ -54,7 +56,8 @@ def generate(solution: Solution, name: str) -> Generated:
     formulas = _lines(solution, VALUE, set(parameters), program)
     needed |= {symbol for line in formulas if isinstance(line, Rescue) for symbol in line.free_symbols} - {VALUE}
     printer = Python([solution.argument] if solution.argument else [])
-    opening = [f"{identifier(s)} = {printer(call('np.asarray', s))}" for s in parameters if not is_datum(s)]
+    # `[()]` makes one number a scalar, whose arithmetic is ten times as fast as an array's.
+    opening = ["{0} = np.asarray({0}, dtype=float)[()]".format(identifier(s)) for s in parameters if not is_datum(s)]
     lines = [(VALUE, program.hoist(line) if program else line) for line in formulas]
     # lambdify lays out the rest; its hook for common subexpressions takes our assignments.
     laid_out = lambdify(
@@ -67,7 +70,10 @@ def generate(solution: Solution, name: str) -> Generated:
         docstring_limit=0,
     )
     head = "".join(f"{INDENT}{line}\n" for line in (*opening, *(program.lines if program else ())))
-    return assembled(solution, name, parameters, needed, head + inspect.getsource(laid_out).partition("\n")[2])
+    generated = assembled(solution, name, parameters, needed, head + inspect.getsource(laid_out).partition("\n")[2])
+    if program is None and solution.argument in parameters:
+        return replace(generated, function=in_blocks(generated.function, identifier(solution.argument)))
+    return generated
 
 
 def generate_record(solution: Solution, name: str, results: dict[str, Expr]) -> Generated:
@@ -126,7 +132,7 @@ def _lines(solution: Solution, value: Symbol, parameters: set[Symbol], program: 
     facts = Facts().assume(*solution.domain)
     assumed = program.facts if program else Facts().assume(*solution.assumptions)
     spelled = program.spelled if program else lambda formula: formula
-    lines = [stable(spelled(solution.computable), assumed)]
+    lines = [quick(stable(spelled(solution.computable), assumed), [solution.argument] if solution.argument else [])]
     if (rescued := rescue(solution, value, assumed)) is not None:
         lines.append(rescued)
     x, statistic = solution.argument, solution.target.statistic

@@ -10,6 +10,7 @@ from itertools import combinations_with_replacement, count
 from sympy import Basic, Expr, Symbol, cse, exp, log
 
 from derive.codegen.python import Python, identifier
+from derive.codegen.quick import quick
 from derive.codegen.stable import call, stable
 from derive.core.algebra import differentiate
 from derive.core.data import DataProduct, DataSum, Root, Sample, Statistic, is_datum, statistics_in
@@ -17,7 +18,7 @@ from derive.core.exact import map_args, release, substitute
 from derive.core.facts import Facts
 from derive.core.law import Span
 from derive.core.logic import Compare, IsInteger
-from derive.core.nodes import Absolute, Applied, Binder, Integral, Sum, contains, subexpressions
+from derive.core.nodes import Absolute, Binder, Integral, Sum, contains, subexpressions
 from derive.core.solution import Search, Solution
 from derive.rules.data_sums import resummed
 from derive.topics.estimation.likelihood import logarithm_of
@@ -188,7 +189,7 @@ class Program:
             return []
         data = [datum for datum in self.sample.columns if is_datum(datum)]
         shared, terms = cse(
-            [_quicker(total.body) for total in sums], (Symbol(f"#part_{k}") for k in count(1)), order="none"
+            [quick(total.body, data) for total in sums], (Symbol(f"#part_{k}") for k in count(1)), order="none"
         )
         steps = [f"{identifier(name)} = {self.printer(part)}" for name, part in shared]
         arguments = ", ".join(["terms_", f"[{', '.join(map(identifier, data))}]", *map(identifier, unknowns)])
@@ -199,15 +200,6 @@ class Program:
 
 
 _KINDS = {"DataSum": "sum", "LogRatios": "sum", "Smallest": "min", "Largest": "max", "Median": "median"}
-
-
-def _quicker(term: Expr) -> Expr:
-    """logaddexp is not vectorised, and takes five times as long as its parts."""
-    term = map_args(term, _quicker)
-    if not (isinstance(term, Applied) and term.args[0].name == "np.logaddexp"):
-        return term
-    a, b = term.args[1:]
-    return call("np.maximum", a, b) + call("np.log1p", call("np.exp", -call("np.abs", a - b)))
 
 
 def _used_by(search: Search) -> set[Symbol]:

@@ -8,6 +8,7 @@ from functools import reduce
 
 from sympy import Basic, Expr, S, Symbol
 
+from derive.codegen.quick import quick
 from derive.codegen.rescue import Rescue
 from derive.codegen.stable import Scaled
 from derive.core.data import Statistic, column_of, is_by_row, is_datum
@@ -182,10 +183,12 @@ class Python:
             return f"samples.log_ratios({self(body)}, {self(node.args[2])})"
         whole, by_blocks = _STATISTICS[kind]
         if body.is_Symbol:
-            return f"np.{whole}({self(body)})"
+            return f"{self(body)}.{whole}()"
         symbols = sorted(body.free_symbols, key=str)
-        data = ", ".join(identifier(symbol) for symbol in symbols if is_datum(symbol))
-        term = self(body)
+        columns = list(filter(is_datum, symbols))
+        data, term = ", ".join(map(identifier, columns)), self(quick(body, columns))
+        if kind == "DataSum" and len(columns) == 1 and "special." in term:
+            by_blocks = "tallied"
         if self.snaps and kind == "DataSum" and body.is_Pow and body.exp == 2 and body.base.is_Add:
             by_blocks, term = "squares", f"({', '.join(map(self, sorted(body.base.args, key=is_by_row)))})"
         parameters = "".join(f", {identifier(symbol)}" for symbol in symbols if not is_datum(symbol))
@@ -201,8 +204,7 @@ class Python:
             name = str(call.args[0].name)
             if name == "runtime.log_total":
                 return name + "(" + self(call.args[1]).replace("(", ", ", 1)
-            suffix = ", dtype=float" * (name == "np.asarray")
-            return f"{name}({', '.join(map(self, call.args[1:]))}{suffix})"
+            return f"{name}({', '.join(map(self, call.args[1:]))})"
         if isinstance(call, Cases):
             *branches, (last, final) = call.branches
             branches, default = (branches, self(last)) if final is S.true else (call.branches, "np.nan")

@@ -3,24 +3,24 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
 from typing import Any
 
 import numpy as np
 from scipy import special
 
+from derive.codegen.pointwise import BLOCK, by_table
 from derive.core.errors import InputError
 from derive.numeric.quadrature import Array
 
 Term = Callable[..., Any]
-_BLOCK = 2**14
 # A residual this small beside the terms that it is the difference of is only their rounding.
 _ROUNDING = 8 * np.finfo(float).eps
 
 
 def columns(*data: Any, size: int | None = None) -> list[Array]:
-    arrays = [np.atleast_1d(np.asarray(column, dtype=float)) for column in data]
+    arrays = [np.array(column, dtype=float, copy=None, ndmin=1) for column in data]
     if any(array.ndim != 1 or len(array) != (size or len(arrays[0])) for array in arrays):
         raise InputError(f"the data must be one-dimensional, of {size or 'equal'} {'values' if size else 'lengths'}")
     if not len(arrays[0]):
@@ -28,30 +28,45 @@ def columns(*data: Any, size: int | None = None) -> list[Array]:
     return arrays
 
 
-def _blocks(data: Sequence[Array], parameters: Sequence[Any]) -> Iterator[list[Array]]:
+def _blocks(data: Sequence[Array], parameters: Sequence[Any]) -> Iterable[Sequence[Array]]:
     """The observations run along a first axis, so that they broadcast against arrays of parameters."""
+    if len(data[0]) <= BLOCK and all(isinstance(parameter, float) for parameter in parameters):
+        return [data]
     shape = np.broadcast_shapes(*map(np.shape, parameters))
-    step = max(1, _BLOCK // max(1, math.prod(shape)))
-    for start in range(0, len(data[0]), step):
-        yield [column[start : start + step].reshape(-1, *[1] * len(shape)) for column in data]
+    step = max(1, BLOCK // max(1, math.prod(shape)))
+    starts = range(0, len(data[0]), step)
+    return ([column[start : start + step].reshape(-1, *[1] * len(shape)) for column in data] for start in starts)
+
+
+def _joined(join: np.ufunc, parts: Sequence[Any]) -> Any:
+    return join.reduce(parts) if len(parts) > 1 else parts[0]
+
+
+def _reduced(join: np.ufunc, term: Term, data: Sequence[Array], parameters: Sequence[Any]) -> Any:
+    return _joined(join, [join.reduce(term(*block)) for block in _blocks(data, parameters)])
 
 
 def totals(terms: Term, data: Sequence[Array], *parameters: Any) -> list[Any]:
     """The sum over the sample of each of terms(*observation). `parameters` are what the terms broadcast against."""
     parts = [[np.add.reduce(term) for term in terms(*block)] for block in _blocks(data, parameters)]
-    return [np.sum(column, axis=0) for column in zip(*parts, strict=True)]
+    return [_joined(np.add, column) for column in zip(*parts, strict=True)]
 
 
 def total(term: Term, data: Sequence[Array], *parameters: Any) -> Any:
-    return totals(lambda *block: [term(*block)], data, *parameters)[0]
+    return _reduced(np.add, term, data, parameters)
+
+
+def tallied(term: Term, data: Sequence[Array], *parameters: Any) -> Any:
+    """`total`, for a costly term of one column that may hold counts."""
+    return total(lambda block: by_table(term, block), data, *parameters)
 
 
 def smallest(term: Term, data: Sequence[Array], *parameters: Any) -> Any:
-    return np.min([np.min(term(*block), axis=0) for block in _blocks(data, parameters)], axis=0)
+    return _reduced(np.minimum, term, data, parameters)
 
 
 def largest(term: Term, data: Sequence[Array], *parameters: Any) -> Any:
-    return np.max([np.max(term(*block), axis=0) for block in _blocks(data, parameters)], axis=0)
+    return _reduced(np.maximum, term, data, parameters)
 
 
 def squares(terms: Term, data: Sequence[Array], *parameters: Any) -> Any:
@@ -59,7 +74,7 @@ def squares(terms: Term, data: Sequence[Array], *parameters: Any) -> Any:
 
     residuals = (reduce(np.add, terms(*block)) for block in _blocks(data, parameters))
     found = np.sum([np.einsum("i,i", residual, residual) for residual in residuals])
-    size = max(np.max(np.abs(term)) for term in terms(*next(_blocks(data, parameters))))
+    size = max(np.max(np.abs(term)) for term in terms(*next(iter(_blocks(data, parameters)))))
     return np.where(found <= len(data[0]) * (_ROUNDING * size) ** 2, 0.0, found)[()]
 
 
