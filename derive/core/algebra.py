@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from sympy import Add, Expr, Mul, S, Symbol, exp, log
+from sympy import Add, Expr, Mul, S, Symbol, cacheit, exp, log
 
+from derive.core import make
 from derive.core.data import DataSum
 from derive.core.errors import CannotDerive
 from derive.core.limits import MOMENT_ORDER
@@ -53,7 +54,7 @@ def polynomial(expression: Expr, variable: Symbol) -> Polynomial | None:
         return _collected([term for part in known for term in part.items()])
     product = known[0]
     for part in known[1:]:
-        product = _collected([(i + j, a * b) for i, a in product.items() for j, b in part.items()])
+        product = _collected([(i + j, make.product(a, b)) for i, a in product.items() for j, b in part.items()])
     return product
 
 
@@ -91,12 +92,13 @@ def multiplied_out(expression: Expr, variable: Symbol | None = None, powers: boo
         return [expression]
     terms = parts[0]
     for part in parts[1:]:
-        terms = [a * b for a in terms for b in part]
+        terms = [make.product(a, b) for a in terms for b in part]
         if len(terms) > 8:
             terms = list(Add.make_args(Add(*terms)))
     return terms
 
 
+@cacheit  # type: ignore[untyped-decorator]
 def expand(expression: Expr, powers: bool = True) -> Expr:
     terms = multiplied_out(expression, powers=powers)
     return terms[0] if len(terms) == 1 else Add(*terms)
@@ -122,7 +124,7 @@ def differentiate(expression: Expr, variable: Symbol) -> Expr:
         return Add(*(differentiate(arg, variable) for arg in args))
     moving = [i for i, arg in enumerate(args) if depends(arg, variable)]
     if expression.is_Mul:
-        return Add(*(Mul(*args[:i], differentiate(args[i], variable), *args[i + 1 :]) for i in moving))
+        return Add(*(make.product(*args[:i], differentiate(args[i], variable), *args[i + 1 :]) for i in moving))
     if expression.is_Pow:
         base, exponent = args
         by_base = exponent * base ** (exponent - 1) * differentiate(base, variable) if 0 in moving else S.Zero

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping
 from fractions import Fraction
+from operator import is_
 from typing import Any
 
 from sympy import (
@@ -24,15 +25,18 @@ from sympy import (
     gamma,
     log,
     polygamma,
+    sympify,
     zeta,
 )
 
+from derive.core import make
 from derive.core.errors import CannotDerive
 from derive.core.forms import Enclosed, Labelled, Negated, Pinned, Raised
 from derive.core.limits import EXACT_DIGITS
 from derive.core.nodes import Binder, Decimal, Factors, Node, Quotient, Terms, subexpressions
 
 _FACTORIAL_LIKE = (gamma, factorial, beta, binomial, polygamma, zeta)
+_CONSTRUCTORS = {Pow: make.power, exp: make.exponential, log: make.logarithm}
 _WRITTEN_DIGITS = 40
 _LARGEST_ARGUMENT = 35
 _LARGEST_COMPUTED = 2000
@@ -72,6 +76,8 @@ def is_gigantic(function: Any, args: tuple[Expr, ...]) -> bool:
 
 def build(function: Any, *args: Expr) -> Expr:
     """function(*args), evaluated unless its value is gigantic."""
+    if function is Mul:
+        return make.product(*map(sympify, args))
     if is_gigantic(function, args):
         return Unexpanded(function(*args, evaluate=False))
     if function is beta and all(arg.is_Integer and arg > 0 for arg in args):
@@ -80,7 +86,7 @@ def build(function: Any, *args: Expr) -> Expr:
         return beta(*args, evaluate=False)  # SymPy would write B(a, a + 1) with a Catalan number
     if function is Pow and digits_of_power(*args) > EXACT_DIGITS:
         raise CannotDerive(f"this needs an exact number of more than {EXACT_DIGITS:,} digits")
-    return function(*args)
+    return _CONSTRUCTORS.get(function, function)(*map(sympify, args))
 
 
 def worked_out(expression: Expr) -> Expr:
@@ -96,12 +102,10 @@ def worked_out(expression: Expr) -> Expr:
 
 def map_args(expression: Basic, transform: Callable[[Any], Any]) -> Any:
     """The expression with each argument transformed; the same object if none changes."""
-    if not expression.args or isinstance(expression, Unexpanded):
+    if not (old := expression.args) or isinstance(expression, Unexpanded):
         return expression
-    args = [transform(arg) for arg in expression.args]
-    if all(new is old for new, old in zip(args, expression.args, strict=True)):
-        return expression
-    return build(expression.func, *args)
+    new = [transform(arg) for arg in old]
+    return expression if all(map(is_, new, old)) else build(expression.func, *new)
 
 
 def substitute(expression: Basic, values: Mapping[Any, Any]) -> Any:
@@ -127,8 +131,10 @@ def show_substituted(expression: Basic, values: Mapping[Any, Any]) -> Any:
 
 def release(expression: Basic) -> Any:
     """The ordinary SymPy form of something that was arranged for display."""
+    if expression.is_Atom:
+        return expression
     if isinstance(expression, Factors):
-        return Mul(*map(release, expression.args))
+        return make.product(*map(release, expression.args))
     if isinstance(expression, Terms):
         return Add(*map(release, expression.args))
     if isinstance(expression, Quotient):

@@ -244,7 +244,12 @@ def divisors(expression: Basic) -> list[Expr]:
 
 
 def contains(expression: Basic, *kinds: type) -> bool:
-    return isinstance(expression, kinds) or any(contains(arg, *kinds) for arg in expression.args)
+    stack = [expression]
+    for node in stack:
+        if isinstance(node, kinds):
+            return True
+        stack += node.args
+    return False
 
 
 def depends(expression: Basic, variable: Symbol) -> bool:

@@ -6,9 +6,10 @@ from functools import cache
 from math import gcd, lcm
 from typing import Any
 
-from sympy import QQ, Add, Expr, Mul, Rational, S
+from sympy import QQ, Add, Expr, Mul, Rational, S, cacheit
 from sympy.polys.rings import PolyRing
 
+from derive.core import make
 from derive.core.algebra import base_and_exponent, expand
 
 # b^(c·e) is a power of the generator (b, e).
@@ -27,6 +28,7 @@ def _ring(size: int) -> PolyRing:
     return PolyRing([f"g{index}" for index in range(size)], QQ)
 
 
+@cacheit  # type: ignore[untyped-decorator]
 def factored(expression: Expr) -> Expr:
     """One fraction of irreducible factors, or the expression itself where that would be too costly."""
     roots: dict[Generator, int] = {}
@@ -48,14 +50,14 @@ def factored(expression: Expr) -> Expr:
         exponents[factor] = exponents.get(factor, 0) - count
     generators = [(base, term / root) for (base, term), root in roots.items()]
     factors = [_expression(factor, generators) ** count for factor, count in exponents.items() if count]
-    return scaled(QQ.to_sympy(coefficient), Mul(*factors))
+    return scaled(QQ.to_sympy(coefficient), make.product(*factors))
 
 
 def scaled(number: Expr, product: Expr) -> Expr:
     """number · product, without multiplying out a bracket."""
     if product.is_Add and number not in (S.One, S.NegativeOne, S.Zero):
         return Mul(number, product, evaluate=False)
-    return number * product
+    return make.product(number, product)
 
 
 def _powers(leaf: Expr) -> list[tuple[Generator, Expr]]:
@@ -163,9 +165,13 @@ def _is_plainly_irreducible(curve: Any) -> bool:
 def _expression(curve: Any, generators: list[Generator]) -> Expr:
     return Add(
         *(
-            Mul(
+            make.product(
                 Rational(value.numerator, value.denominator),
-                *(base ** (term * count) for (base, term), count in zip(generators, monomial, strict=True) if count),
+                *(
+                    make.power(base, term * count)
+                    for (base, term), count in zip(generators, monomial, strict=True)
+                    if count
+                ),
             )
             for monomial, value in curve.items()
         )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -51,6 +52,7 @@ _BARS = ("|", r"\|")
 _LINE_COST, _BRACKET_COST = 10, 8
 
 
+@lru_cache(maxsize=256)  # a row is measured for its chain, for its subject and for its breaks
 def width_of(latex: str) -> float:
     return _run(iter(_TOKEN.findall(latex)), False)
 
@@ -71,7 +73,8 @@ def _run(tokens: Iterator[str], is_script: bool) -> float:
             width, script = width + max(0.0, size - script), size
             continue
         script = 1.45 if token in (r"\sum", r"\prod") else 0.0
-        width += _token(token, tokens, is_script)
+        known = _plain_width(token, is_script)
+        width += _compound_width(token, tokens, is_script) if known is None else known
     return width
 
 
@@ -92,16 +95,22 @@ def _columns(tokens: Iterator[str]) -> float:
     return sum(1 + max(_run(iter(cell), False) for cell in column) for column in zip_longest(*rows, fillvalue=()))
 
 
-def _token(token: str, tokens: Iterator[str], is_script: bool) -> float:
+def _compound_width(token: str, tokens: Iterator[str], is_script: bool) -> float:
     if token == "{":
         return _run(tokens, is_script)
     if token.startswith(r"\begin"):
         return _columns(tokens) + (0.7 if "cases" in token else 1.0)
-    if token in (r"\frac", r"\binom"):
-        return max(_group(tokens, is_script), _group(tokens, is_script)) + (0.3 if token == r"\frac" else 1.5)
     if token == r"\text":
         next(tokens)
         return 0.46 * sum(1 for _ in iter(tokens.__next__, "}"))
+    return max(_group(tokens, is_script), _group(tokens, is_script)) + (0.3 if token == r"\frac" else 1.5)
+
+
+@lru_cache(maxsize=1024)
+def _plain_width(token: str, is_script: bool) -> float | None:
+    """None for a token that takes arguments."""
+    if token in ("{", r"\frac", r"\binom", r"\text") or token.startswith(r"\begin"):
+        return None
     if token in _SPACED:
         return 0.8 if is_script else _SPACED[token]
     if token.startswith((r"\left", r"\right", r"\Big", r"\big")):

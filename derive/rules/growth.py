@@ -33,6 +33,7 @@ from sympy import (
     tanh,
 )
 
+from derive.core import make
 from derive.core.algebra import differentiate, expand, linear, multiplied_out
 from derive.core.exact import map_args, substitute
 from derive.core.facts import NEGATIVE, PLUS, ZERO, Facts
@@ -72,7 +73,7 @@ class Growth:
 
     def times(self, other: Growth) -> Growth:
         return Growth(
-            self.coefficient * other.coefficient,
+            make.product(self.coefficient, other.coefficient),
             self.power + other.power,
             self.log_power + other.log_power,
             _summed(self.rates + other.rates) if self.rates and other.rates else self.rates + other.rates,
@@ -82,7 +83,7 @@ class Growth:
     def raised(self, exponent: Expr) -> Growth:
         rates = tuple(replace(rate, coefficient=rate.coefficient * exponent) for rate in self.rates)
         return Growth(
-            self.coefficient if self.coefficient is S.One else self.coefficient**exponent,
+            self.coefficient if self.coefficient is S.One else make.power(self.coefficient, exponent),
             self.power * exponent,
             self.log_power * exponent,
             rates,
@@ -233,7 +234,7 @@ class Approach:
                 inner = self.growth(rest.args[0])
                 if inner.rates or inner.log_power != 0:
                     raise Stuck
-                value += weight * log(inner.coefficient)
+                value += weight * make.logarithm(inner.coefficient)
             else:
                 value += self.limit(term)
         return self._vanishing(total) if value == 0 else Growth(value, exact=False)
@@ -262,7 +263,7 @@ class Approach:
             if not self.facts.negative(base):
                 raise Stuck
             return Growth(BOUNDED).times(self._of_exp(exponent * log(-base)))
-        return self._of_exp(exponent * log(base))
+        return self._of_exp(exponent * make.logarithm(base))
 
     def _of_exp(self, exponent: Expr) -> Growth:
         total = Growth(S.One)
@@ -270,7 +271,7 @@ class Approach:
             part = self.growth(term)
             trend = self.trend(part)
             if trend <= 0:
-                factor = Growth(S.One if trend else exp(part.coefficient), exact=part.exact and not trend)
+                factor = Growth(S.One if trend else make.exponential(part.coefficient), exact=part.exact and not trend)
             elif part.scale != Growth(S.One, log_power=S.One).scale:
                 factor = Growth(S.One, rates=(part,))
             elif isinstance(rest := term.as_independent(self.x)[1], log):
@@ -292,7 +293,7 @@ class Approach:
             return (
                 replace(self.growth(argument - 1), exact=False) if argument.is_Add else self._vanishing(log(argument))
             )
-        return Growth(log(inner.coefficient), exact=False)
+        return Growth(make.logarithm(inner.coefficient), exact=False)
 
     def _of_function(self, call: Expr) -> Growth:
         if isinstance(call, factorial):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from sympy import Add, Expr, Mul, Pow, S, Symbol, log
 
+from derive.core import make
 from derive.core.algebra import base_and_exponent, expand
 from derive.core.exact import build, map_args
 from derive.core.facts import PLUS, Facts
@@ -26,9 +27,9 @@ def expanded_log(argument: Expr, facts: Facts, keep_squares: bool = False) -> Ex
     if base is S.Exp1:
         return power
     if base is argument:
-        return log(argument)
+        return make.logarithm(argument)
     if keep_squares and abs(power) is S.Half and base.is_Pow and base.exp == 2:
-        return power * log(base)
+        return power * make.logarithm(base)
     if power.is_Integer and not facts.nonnegative(base) and power % 2 == 0:
         base = absolute(base, facts)
     return power * expanded_log(base, facts, keep_squares)
@@ -61,7 +62,7 @@ def combine_logs(coefficients: dict[Expr, Expr], facts: Facts) -> list[Expr]:
         if below and _reads_as_negative(coefficient, facts):
             coefficient, above, below = -coefficient, below, above
         number, rest = Mul(*(part for part in above if part.is_Number)), Mul(*(p for p in above if not p.is_Number))
-        terms.append(_times(coefficient, log(scaled(number, rest) / Mul(*below)), facts))
+        terms.append(_times(coefficient, make.logarithm(scaled(number, rest) / Mul(*below)), facts))
     return terms
 
 
@@ -85,7 +86,7 @@ def _reads_as_negative(coefficient: Expr, facts: Facts) -> bool:
 def _times(coefficient: Expr, factor: Expr, facts: Facts) -> Expr:
     """−(1 − p) log q, and not (p − 1) log q."""
     is_flipped = coefficient.is_Add and factor != 1 and _reads_as_negative(coefficient, facts)
-    return Mul(-1, -coefficient, factor) if is_flipped else coefficient * factor
+    return Mul(-1, -coefficient, factor) if is_flipped else make.product(coefficient, factor)
 
 
 def logs_as_powers(exponent: Expr, variable: Symbol | None = None) -> tuple[Expr, Expr]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from sympy import Add, Basic, Expr, Mul, Pow, S, ceiling, exp, factorint, floor
 
+from derive.core import make
 from derive.core.algebra import base_and_exponent, expand
 from derive.core.exact import build, map_args
 from derive.core.facts import NEGATIVE, PLUS, Facts
@@ -85,9 +86,11 @@ def positive_factors(product: Expr, facts: Facts) -> list[Expr]:
 
 
 def product_of(table: PowerTable) -> Expr:
-    return Mul(
-        *(exp(power) if base is S.Exp1 else build(Pow, base, power) for base, power in table.items() if power != 0)
-    )
+    return make.product(*(_raised(base, power) for base, power in table.items() if power != 0))
+
+
+def _raised(base: Expr, power: Expr) -> Expr:
+    return make.exponential(S(power)) if base is S.Exp1 else build(Pow, base, power)
 
 
 def root_of(base: Expr, exponent: Expr, facts: Facts) -> Expr:
@@ -162,8 +165,8 @@ def grouped(product: Expr) -> Expr:
         return product
     for power, bases in groups.items():
         inverted = all(base.is_Pow and base.exp == -1 for base in bases) and len(bases) == 1
-        others.append(Pow(1 / bases[0], -power) if inverted else Pow(Mul(*bases), power))
-    return Mul(*others)
+        others.append(Pow(1 / bases[0], -power) if inverted else make.power(make.product(*bases), power))
+    return make.product(*others)
 
 
 def oriented(product: Expr, facts: Facts) -> Expr:
@@ -191,4 +194,4 @@ def oriented(product: Expr, facts: Facts) -> Expr:
     if coefficient < 0 and undecided:
         base, power = base_and_exponent(factors[undecided[0]])
         coefficient, factors[undecided[0]] = -coefficient, (-base) ** power
-    return scaled(coefficient, Mul(*factors))
+    return scaled(coefficient, make.product(*factors))

@@ -7,6 +7,7 @@ from itertools import pairwise
 
 from sympy import Add, Expr, Mul, S, Symbol, cosh, exp, floor, log, sinh, tanh
 
+from derive.core import make
 from derive.core.algebra import collect, linear, multiplied_out, separate
 from derive.core.exact import substitute
 from derive.core.facts import Facts
@@ -55,13 +56,13 @@ def take_out_constants(node: Binder, context: Context) -> Rewrite | None:
     if S.Exp1 in inside:
         steady, inside[S.Exp1] = _collected_exponent(inside[S.Exp1], node, context.facts)
         outside[S.Exp1] = outside.get(S.Exp1, S.Zero) + steady
-    constant *= product_of(outside)
+    constant = make.product(constant, product_of(outside))
     body = product_of(inside)
     if body == node.body:
         return None
     merges = len(Mul.make_args(body)) < len(Mul.make_args(moving))
     reasons = ["take out constants"] * (constant != 1) + ["merge powers"] * (merges or constant == 1)
-    return rewrite(constant * node.over(body), ", ".join(reasons))
+    return rewrite(make.product(constant, node.over(body)), ", ".join(reasons))
 
 
 def _collected_exponent(exponent: Expr, node: Binder, facts: Facts) -> tuple[Expr, Expr]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from sympy import Add, Expr, Mul, S, Symbol, exp, log
 
+from derive.core import make
 from derive.core.algebra import base_and_exponent, differentiate, expand, is_natural, linear, polynomial, separate
 from derive.core.exact import map_args, substitute
 from derive.core.facts import NEGATIVE, PLUS, Facts
@@ -95,7 +96,7 @@ def _tidied(expression: Expr, u: Symbol, facts: Facts) -> Expr:
         curved = [term for term in Add.make_args(exponent) if depends(term, u) and not linear(term, u)]
         exponent = merged(expand(exponent, powers=len(curved) > 1), facts)
         exponent, powers = logs_as_powers(exponent, u)
-        return exp(exponent) * powers
+        return make.product(make.exponential(exponent), powers)
     node = map_args(expression, lambda arg: _tidied(arg, u, facts))
     if not node.is_Add:
         return resolved(node, facts) if isinstance(node, Absolute) else node

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from sympy import Add, Expr, Function, Mul, Pow, S, ceiling, exp, floor, log, polygamma
 
+from derive.core import make
 from derive.core.algebra import base_and_exponent, expand
-from derive.core.exact import map_args, release, worked_out
+from derive.core.exact import build, map_args, release, worked_out
 from derive.core.facts import Facts
 from derive.core.nodes import Binder, Expectation, Factors, Phi, Quotient, Terms, contains, subexpressions
 from derive.core.rational import factored, scaled
@@ -87,9 +88,9 @@ def _with_neat_insides(expression: Expr, facts: Facts) -> Expr:
         return opened if has_fraction else shorter(node, grouped(merged(opened, facts)))
     if isinstance(node, exp):
         exponent, powers = logs_as_powers(node.args[0])
-        return exp(neat(exponent, facts)) * powers
+        return make.product(make.exponential(neat(exponent, facts)), powers)
     if isinstance(node, log | Phi):
-        return node.func(neat(node.args[0], facts))
+        return build(node.func, neat(node.args[0], facts))
     if isinstance(node, floor | ceiling):
         return node.func(shorter(node.args[0], expand_logs(node.args[0], facts)))
     return merged(node, facts) if node is not expression else node
@@ -109,7 +110,9 @@ def _terms_by_transcendentals(expression: Expr) -> list[tuple[Expr, Expr]]:
         return [(S.One, expression)]
     pairs = [(S.One, S.One)]
     for factor in factors:
-        pairs = [(a * c, b * d) for a, b in pairs for c, d in _terms_by_transcendentals(factor)]
+        pairs = [
+            (make.product(a, c), make.product(b, d)) for a, b in pairs for c, d in _terms_by_transcendentals(factor)
+        ]
     return pairs
 
 
