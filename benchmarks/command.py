@@ -1,47 +1,46 @@
-"""Time whole commands, verification included, beside `import sympy`. Needs Linux for the memory figure."""
+"""Every verb as a whole command, verification included, beside `import sympy`."""
 
-import compileall
-import json
-import resource
 import statistics
-import subprocess
-import sys
-import time
-from pathlib import Path
 
-import derive
+from questions import CHAINS, GROUPS
+from timing import python
 
-CASES = Path(__file__).parents[1] / "tests" / "cases"
+from derive.cli.common import SUCCESS, UNFINISHED
 
-
-def seconds(*arguments):
-    start = time.perf_counter()
-    subprocess.run([sys.executable, *arguments], check=True, capture_output=True)
-    return time.perf_counter() - start
+ROUNDS = 3
 
 
-def command_line(case):
-    words = [case["ask"].replace("_", "-"), *case["args"]]
-    for name, setting in case["options"].items():
-        for value in setting if isinstance(setting, list) else [setting]:
-            words += [f"--{name}"] if value is True else [f"--{name}", str(value)]
-    return words
+def against_import(words):
+    """The ratios of the best processor times and of the best elapsed times, and the command's own best run."""
+    laps = [
+        (python("-m", "derive", *words, codes=(SUCCESS, UNFINISHED)), python("-c", "import sympy"))
+        for _ in range(ROUNDS)
+    ]
+    ours, theirs = zip(*laps, strict=True)
+    elapsed = min(run.elapsed for run in ours) / min(run.elapsed for run in theirs)
+    return min(ours).seconds / min(theirs).seconds, elapsed, min(ours), min(theirs)
+
+
+def check(given, *sides):
+    return ["check", " = ".join(sides), *(word for line in given for word in ("--given", line))]
 
 
 def main():
-    compileall.compile_dir(Path(derive.__file__).parent, quiet=1)
-    lines = [
-        line for name in ("distributions", "summaries") for line in (CASES / f"{name}.jsonl").read_text().splitlines()
-    ]
-    times = [seconds("-m", "derive", *command_line(json.loads(line))) for line in lines]
-    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
-    sympy, help_ = (
-        statistics.median(seconds(*words) for _ in range(9))
-        for words in (["-c", "import sympy"], ["-m", "derive", "--help"])
-    )
-    median = statistics.median(times)
-    print(f"{len(times)} commands: median {median:.2f} s, slowest {max(times):.2f} s, peak memory {peak:.0f} MB")
-    print(f"import sympy: {sympy:.2f} s; median command {median / sympy:.1f}x that, --help {help_ / sympy:.2f}x")
+    groups = {title: [question.words() for question in questions] for title, questions in GROUPS.items()}
+    groups |= {"Checking a chain": [check(*chain) for chain in CHAINS[::3]], "--help": [["--help"]]}
+    imports = []
+    for title, commands in groups.items():
+        ratios, elapsed, runs, peers = zip(*map(against_import, commands), strict=True)
+        imports += [run.seconds for run in peers]
+        slowest = commands[ratios.index(max(ratios))][0]
+        print(
+            f"{title}: median {statistics.median(run.seconds for run in runs):.2f} s, "
+            f"{statistics.median(ratios):.2f}x the import, slowest {max(ratios):.2f}x ({slowest}); "
+            f"elapsed {statistics.median(elapsed):.2f}x, slowest {max(elapsed):.2f}x; "
+            f"{max(run.megabytes for run in runs):.0f} MB",
+            flush=True,
+        )
+    print(f"import sympy: median {statistics.median(imports):.2f} s")
 
 
 if __name__ == "__main__":

@@ -1,163 +1,190 @@
-"""Time the questions of tests/cases/distributions.jsonl beside SymPy, and Maxima if it is on PATH. Needs fork.
+"""Means, variances, entropies, MGFs and KL divergences beside SymPy and Maxima.
 
 derive is timed from the question's text to the finished LaTeX of all its steps. The peers get the integrand
-ready-made, with assumptions declared, and give the answer alone. Every cache is cleared before each question.
+ready-made, with assumptions declared, and give the answer alone. They try it as written and multiplied out, and the
+quicker right answer counts.
 """
 
-import gc
-import json
 import math
 import multiprocessing
+import re
 import shutil
+import signal
 import statistics
 import subprocess
-import time
-from pathlib import Path
+from functools import partial
 
+import mpmath
 import sympy
-from sympy.core.cache import clear_cache
+from laws import LAWS, POINT
+from questions import Question
+from timing import cold, empty_caches, spread
 
 import derive
 
-CASES = Path(__file__).parents[1] / "tests" / "cases" / "distributions.jsonl"
 PATIENCE_SECONDS = 5
-MAXIMA_REPEATS = 10
+MAXIMA_SECONDS = 0.2
+MAXIMA_QUESTIONS = 4
+VALUES = {name: sympy.Rational(value) for name, value in POINT.items()}
 
 
-def by_derive(case):
-    start = time.perf_counter()
-    derivation = getattr(derive, case["ask"])(*case["args"], **case["options"])
-    derivation.latex()
-    return time.perf_counter() - start, derivation.result
+def verbs_of(law):
+    return ["mean", "variance", *["entropy"] * law.has_entropy, *["mgf"] * law.has_mgf, *["kl"] * bool(law.other)]
 
 
-def symbols_of(case):
-    """Integers where the point has them, and positive except for the MGF's t."""
-    kinds = {name: {"integer": True} if isinstance(value, int) else {} for name, value in case["at"].items()}
-    known = {name: sympy.Symbol(name, positive=True, **kind) for name, kind in kinds.items()}
-    discrete = case["peer"]["discrete"]
-    domain = (
-        {"integer": True, "nonnegative": True}
-        if discrete
-        else {"positive": True}
-        if case["peer"]["lo"] == "0"
-        else {"real": True}
-    )
-    return known | {"x": sympy.Symbol("x", **domain)}
-
-
-def totals_of(case):
+def totals_of(verb, law, form=lambda body: body):
     """The integrands whose totals give the answer (two for a variance), and the range."""
-    names = symbols_of(case)
-    local = {name + "_" * (name in ("lambda", "beta", "gamma")): symbol for name, symbol in names.items()}
+    names = {name: sympy.Symbol(name, positive=True, integer=v.is_Integer or None) for name, v in VALUES.items()}
+    sign = "nonnegative" if law.is_discrete else "real" if law.low == "-oo" else "positive"
+    x = names["x"] = sympy.Symbol("x", integer=law.is_discrete or None, **{sign: True})
+    read = partial(sympy.parse_expr, local_dict=names)
 
-    def read(key):
-        return sympy.parse_expr(case["peer"][key], local)
+    def logarithm(density):
+        return sympy.expand_log(sympy.log(read(density)), force=True)
 
-    density, x = read("density"), names["x"]
     statistics_ = {
         "mean": lambda: [x],
         "variance": lambda: [x**2, x],
         "mgf": lambda: [sympy.exp(names["t"] * x)],
-        "entropy": lambda: [-sympy.expand_log(sympy.log(density), force=True)],
-        "kl": lambda: [sympy.expand_log(sympy.log(density) - sympy.log(read("other")), force=True)],
-    }[case["ask"]]()
-    return [statistic * density for statistic in statistics_], (x, read("lo"), read("hi"))
+        "entropy": lambda: [-logarithm(law.density)],
+        "kl": lambda: [logarithm(law.density) - logarithm(law.other[1])],
+    }[verb]()
+    return [form(statistic * read(law.density)) for statistic in statistics_], (x, read(law.low), read(law.high))
 
 
-def by_sympy(case):
-    bodies, limits = totals_of(case)
-    total = sympy.summation if case["peer"]["discrete"] else sympy.integrate
-    clear_cache()
-    start = time.perf_counter()
+def combined(total, bodies, limits):
     first, *mean = (total(body, limits) for body in bodies)
-    answer = first - mean[0] ** 2 if mean else first
-    return time.perf_counter() - start, answer
+    return first - mean[0] ** 2 if mean else first
 
 
-def is_right(answer, case):
-    at = {symbol: sympy.nsimplify(case["at"][symbol.name]) for symbol in answer.free_symbols}
-    value = answer.subs(at)
-    return not value.has(sympy.Integral, sympy.Sum) and abs(complex(value.evalf()) - case["value"]) < 1e-6
+def at_point(formula):
+    return formula.subs({symbol: VALUES[symbol.name] for symbol in formula.free_symbols if symbol.name in VALUES})
 
 
-def in_fork(solver, case):
-    """Seconds to a right closed form, or None. A fork can be stopped, and warms nothing for the next case."""
+def reference(verb, law):
+    """By mpmath, which judges all three."""
 
-    def job():
-        try:
-            solver(WARM_UP)
-            clear_cache()
-            seconds, answer = solver(case)
-            sender.send(seconds if is_right(answer, case) else None)
-        except Exception:
-            sender.send(None)
+    def total(body, limits):
+        term = sympy.lambdify(limits[0], at_point(body), "mpmath")
+        low, high = (float(at_point(end)) for end in limits[1:])
+        if law.is_discrete:
+            return mpmath.fsum(term(mpmath.mpf(k)) for k in range(int(low), int(min(high, 200)) + 1))
+        return mpmath.quad(term, [low, 0, high] if low < 0 else [low, high])
 
+    return float(combined(total, *totals_of(verb, law)))
+
+
+def is_right(answer, wanted):
+    value = at_point(answer)
+    return not value.has(sympy.Integral, sympy.Sum) and abs(complex(value.evalf()) - wanted) < 1e-6
+
+
+def by_derive(verb, law, wanted):
+    letters = {symbol.name for symbol in sympy.parse_expr(law.density).free_symbols} - {"x"}
+    given = ["0 < q < 1" if name == "q" else f"{name} > 0" for name in sorted(letters)] if "(x)" in law.text else []
+    question = Question(verb, law.text, *law.other[:1] if verb == "kl" else (), given=given)
+    try:
+        answer = question.ask().result
+    except derive.CannotDerive:
+        return None
+    return cold(lambda: lambda: question.ask().latex()) if is_right(answer, wanted) else None
+
+
+def by_sympy(verb, law, wanted, form):
+    def prepare():
+        return partial(combined, sympy.summation if law.is_discrete else sympy.integrate, *totals_of(verb, law, form))
+
+    signal.setitimer(signal.ITIMER_PROF, PATIENCE_SECONDS)  # ends the fork
+    try:
+        is_solved = is_right(prepare()(), wanted)
+    except Exception:
+        return None
+    signal.setitimer(signal.ITIMER_PROF, 0)
+    return cold(prepare) if is_solved else None
+
+
+def in_fork(solver, *arguments):
+    """A fork can be stopped, and warms nothing for the next question."""
     receiver, sender = multiprocessing.Pipe(duplex=False)
-    child = multiprocessing.get_context("fork").Process(target=job)
+    child = multiprocessing.get_context("fork").Process(target=lambda: sender.send(solver(*arguments)))
     child.start()
-    seconds = receiver.recv() if receiver.poll(PATIENCE_SECONDS) else None
-    child.kill()
     child.join()
-    return seconds
+    return receiver.recv() if receiver.poll() else None
 
 
-def by_maxima(case):
+def by_maxima(verb, law, wanted, form):
     def write(expression):
-        renamed = expression.subs({s: sympy.Symbol(f"{s.name}_") for s in expression.free_symbols})
-        spelled = str(renamed).replace("**", "^").replace("Abs", "abs").replace("pi", "%pi")
+        spelled = str(expression).replace("**", "^").replace("Abs", "abs").replace("pi", "%pi")
         return spelled.replace("-oo", "minf").replace("oo", "inf")
 
-    bodies, limits = totals_of(case)
-    at = {f"{name}_": sympy.nsimplify(value) for name, value in case["at"].items()}
+    bodies, limits = totals_of(verb, law, form)
     # Maxima stops to ask about signs, so it is told everything that holds at the point.
-    known = [
-        f"{name} > {math.ceil(value) - 1}" if value > 1 else f"{name} > 0, {name} < 1" for name, value in at.items()
-    ]
-    known += [f"{a} < {b}" for a in at for b in at if at[a] < at[b]]
-    whole = "".join(
-        f"declare({name}, {'integer' if value.is_Integer else 'noninteger'})$ " for name, value in at.items()
-    )
-    operation = "simplify_sum(sum({}))" if case["peer"]["discrete"] else "integrate({})"
+    known = [f"{name} > {math.ceil(v) - 1}" if v > 1 else f"{name} > 0, {name} < 1" for name, v in VALUES.items()]
+    known += [f"{a} < {b}" for a in VALUES for b in VALUES if VALUES[a] < VALUES[b]]
+    kinds = ", ".join(f"{name}, {'integer' if v.is_Integer else 'noninteger'}" for name, v in VALUES.items())
+    operation = "simplify_sum(sum({}))" if law.is_discrete else "integrate({})"
     first, *mean = (operation.format(", ".join(map(write, (body, *limits)))) for body in bodies)
     question = f"{first} - ({mean[0]})^2" if mean else first
-    point = ", ".join(f"{name} = {value}" for name, value in at.items())
+    used = {symbol.name for part in (*bodies, *limits) for symbol in part.free_symbols}
+    # Facts about other letters would only slow its database.
+    known = [fact for fact in known if set(filter(str.isalpha, fact)) <= used]
+    point = ", ".join(f"{name} = {value}" for name, value in VALUES.items())
+    # Its clock ticks every 10 ms, so it repeats the question.
     script = (
-        f"display2d: false$ load(simplify_sum)$ {whole}assume({', '.join(known)})$ answer: {question}$ "
-        f"start: elapsed_real_time()$ thru {MAXIMA_REPEATS} do {question}$ "
-        f'print("RESULT", (elapsed_real_time() - start)/{MAXIMA_REPEATS}, float(subst([{point}], answer)))$'
+        f"display2d: false$ {'load(simplify_sum)$' * law.is_discrete} declare({kinds})$ assume({', '.join(known)})$ "
+        f"answer: {question}$ laps: 0$ start: elapsed_run_time()$ "
+        f"while elapsed_run_time() - start < {MAXIMA_SECONDS} do ({question}, laps: laps + 1)$ "
+        f'print("RESULT", (elapsed_run_time() - start)/laps, float(subst([{point}], answer)))$'
     )
     try:
-        command = ["maxima", "--very-quiet", "--batch-string", script]
-        output = subprocess.run(command, input="", capture_output=True, text=True, timeout=PATIENCE_SECONDS).stdout
-        seconds, value = map(float, output.rpartition("\nRESULT")[2].split()[:2])
-    except (subprocess.TimeoutExpired, ValueError):
+        seconds, value = map(float, maxima(script).split()[:2])
+    except ValueError:
         return None
-    return max(seconds, 1e-3) if abs(value - case["value"]) < 1e-6 else None
+    return seconds if abs(value - wanted) < 1e-6 else None
 
 
-WARM_UP = {
-    "ask": "variance",
-    "args": ["f(x) = theta^4 x^3 exp(-theta x)/6, x > 0"],
-    "options": {"given": "theta > 0"},
-    "at": {"theta": 1.5},
-    "peer": {"density": "theta**4*x**3*exp(-theta*x)/6", "lo": "0", "hi": "oo", "discrete": False},
-}
+def maxima(script, facts=()):
+    """What follows RESULT. If it stops to ask for a sign, it starts again knowing the sign at the point."""
+    told = "".join(f"assume({fact})$ " for fact in facts)
+    command = ["timeout", str(2 * PATIENCE_SECONDS), "maxima", "--very-quiet", "--batch-string", told + script]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as child:
+        line = next((line for line in child.stdout if line.startswith(("RESULT", "Is "))), "")
+        child.terminate()
+    if (asked := re.match(r"Is (.+?) (positive|zero)", line)) and len(facts) < MAXIMA_QUESTIONS:
+        value = at_point(sympy.parse_expr(asked[1].replace("^", "**").replace("%", "")))
+        if value.is_number:
+            return maxima(script, (*facts, f"{asked[1]} {'>' if value > 0 else '<'} 0"))
+    return line.removeprefix("RESULT")
+
+
+def race(verb, law, peers):
+    wanted = reference(verb, law)
+    multiplied_out = sympy.expand_mul
+    differs = totals_of(verb, law, multiplied_out) != totals_of(verb, law)
+    forms = [lambda body: body, *[multiplied_out] * differs]
+    times = {"derive": in_fork(by_derive, verb, law, wanted)}
+    for name, peer in peers.items():
+        times[name] = min(filter(None, (peer(verb, law, wanted, form) for form in forms)), default=None)
+    shown = (f"{name} {f'{1000 * time:.1f}' if time else '-':>7}" for name, time in times.items())
+    print(f"{verb:9}{law.text:37}", *shown, sep="  ", flush=True)
+    return times
 
 
 def main():
-    cases = [json.loads(line) for line in CASES.read_text().splitlines()]
-    by_derive(WARM_UP), by_sympy(WARM_UP)
-    gc.freeze()  # or each fork would spend its time copying the pages that the collector touches
-    peers = {"SymPy": lambda case: in_fork(by_sympy, case)} | ({"Maxima": by_maxima} if shutil.which("maxima") else {})
-    rows = [{"derive": in_fork(by_derive, case)} | {name: peer(case) for name, peer in peers.items()} for case in cases]
+    # The imports and tables that each side loads on first use.
+    z = sympy.Symbol("z", positive=True)
+    sympy.integrate(z * sympy.log(z) * sympy.exp(-(z**2)), (z, 0, sympy.oo))
+    derive.variance("ChiSquared(7)").latex()
+    empty_caches()
+    peers = {"SymPy": partial(in_fork, by_sympy)} | ({"Maxima": by_maxima} if shutil.which("maxima") else {})
+    rows = [race(verb, law, peers) for law in LAWS for verb in verbs_of(law)]
     ours = [row["derive"] for row in rows if row["derive"]]
-    median, slowest = statistics.median(ours) * 1000, max(ours) * 1000
-    print(f"derive: {len(ours)} of {len(cases)} solved, median {median:.0f} ms, slowest {slowest:.0f} ms")
+    print(f"derive: {len(ours)} of {len(rows)} right closed forms, {spread(ours)}")
     for name in peers:
         both = [row for row in rows if row[name] and row["derive"]]
         theirs, mine = (statistics.geometric_mean(row[key] for row in both) * 1000 for key in (name, "derive"))
-        print(f"{name}: {len(both)} solved; on those, {theirs:.1f} ms against {mine:.1f} ms, or {theirs / mine:.2f}x")
+        solved = sum(bool(row[name]) for row in rows)
+        print(f"{name}: {solved}; on the {len(both)} shared, {theirs:.1f} ms to {mine:.1f} ms, or {theirs / mine:.2f}x")
 
 
 if __name__ == "__main__":

@@ -1,14 +1,8 @@
-"""Time estimation: the derivations, and each compiled estimator on a million points beside SciPy's `fit`."""
-
-import json
-import statistics
-import time
-import tracemalloc
-from pathlib import Path
+"""Each compiled estimator on a million points beside SciPy's `fit`, and what a large offset does to it."""
 
 import numpy as np
 from scipy import stats
-from sympy.core.cache import clear_cache
+from timing import peak_bytes, race
 
 import derive
 
@@ -35,35 +29,10 @@ FITS = [
 ]
 
 
-def seconds(call, repeats=1):
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - start)
-    return min(times)
-
-
-def derivations():
-    paths = [Path(__file__).parents[1] / "tests" / "cases" / f"{name}.jsonl" for name in ("estimates", "bayes")]
-    cases = [json.loads(line) for path in paths for line in path.read_text(encoding="utf-8").splitlines()]
-    derive.posterior("q", given=["X ~ Geometric(q)", "q ~ Beta(3, 4)"]).latex()  # imports
-
-    def timed(case):
-        clear_cache()
-        return seconds(lambda: getattr(derive, case["ask"])(*case["args"], **case["options"]).latex())
-
-    times = [1000 * timed(case) for case in cases]
-    print(f"{len(times)} derivations with LaTeX: median {statistics.median(times):.0f} ms, slowest {max(times):.0f} ms")
-
-
 def fit(model, family, truth, fixed, is_special):
     x, ours = family.rvs(*truth, size=SIZE, random_state=0), derive.mle(model).numpy()
-    mine, theirs = seconds(lambda: ours(x), 5), seconds(lambda: family.fit(x, **fixed), 5 if is_special else 1)
-    tracemalloc.start()
-    ours(x)
-    copies = tracemalloc.get_traced_memory()[1] / x.nbytes
-    tracemalloc.stop()
+    copies = peak_bytes(lambda: ours(x)) / x.nbytes
+    mine, theirs = race(lambda: ours(x), lambda: family.fit(x, **fixed), rounds=3 if is_special else 1)
     method = "special" if is_special else "generic"
     print(f"{model:26} {method} {1000 * mine:7.1f} ms {theirs / mine:6.1f}x {copies:4.1f} copies of the data")
 
@@ -82,7 +51,6 @@ def offsets():
 
 
 if __name__ == "__main__":
-    derivations()
     for row in FITS:
         fit(*row)
     offsets()

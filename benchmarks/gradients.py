@@ -1,13 +1,12 @@
-"""Time compiled gradients beside `jax.jit(jax.grad(f))` on the CPU, in float64. Needs the `benchmark` extra."""
+"""Compiled gradients beside `jax.jit(jax.grad(f))` on the CPU, in float64. In elapsed time, since both use threads."""
 
 import time
-import timeit
-import tracemalloc
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from sympy.core.cache import clear_cache
+from timing import peak_bytes, race
 
 import derive
 
@@ -55,12 +54,9 @@ def compare(question, loss):
         on_device = list(map(jnp.asarray, values))
         np.testing.assert_allclose(ours(*values), theirs(*on_device), rtol=1e-8, atol=1e-10)
         calls = (lambda: ours(*values), lambda: theirs(*on_device).block_until_ready())  # noqa: B023
-        mine, peers = (min(timeit.repeat(call, number=2000 if size[0] < 1000 else 3, repeat=7)) for call in calls)
+        mine, peers = race(*calls, number=500 if size[0] < 1000 else 1, rounds=20, clock=time.perf_counter)
         ratios.append(peers / mine)
-    tracemalloc.start()
-    ours(*values)
-    share = tracemalloc.get_traced_memory()[1] / values[1].nbytes
-    tracemalloc.stop()
+    share = peak_bytes(lambda: ours(*values)) / values[1].nbytes
     print(f"{question:46}", *(f"{ratio:5.1f}x" for ratio in ratios), f"{share:6.0%}")
 
 

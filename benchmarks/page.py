@@ -1,19 +1,17 @@
-"""Time the page in Chromium, from an edit to the painted answer. Needs `chromium` on the PATH."""
+"""The page in Chromium, in elapsed time from an edit to the painted answer."""
 
-import json
 import re
 import shutil
-import statistics
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 from playwright.sync_api import sync_playwright
+from questions import CHAINS, GROUPS, Question, section
+from timing import spread
 
 from derive.web.forms import forms
 
-TESTS = Path(__file__).parents[1] / "tests"
 # The other fields are filled first. The clock runs from the edit of the first field to the frame after the answer.
 EDIT = """async ([name, text]) => {
   const result = document.getElementById("result"), field = document.getElementById(`field-${name}`);
@@ -27,22 +25,10 @@ EDIT = """async ([name, text]) => {
 }"""
 
 
-def cases(name):
-    for line in (TESTS / "cases" / f"{name}.jsonl").read_text(encoding="utf-8").splitlines():
-        case = json.loads(line)
-        verb = case["ask"].replace("_", "-")
-        names = (field["name"] for field in forms()[verb]["fields"])
-        yield verb, dict(zip(names, case["args"], strict=False)) | case["options"]
-
-
-def homework():
-    macros = (TESTS / "homework" / "macros.tex").read_text(encoding="utf-8")
-    for path in sorted((TESTS / "homework").iterdir()):
-        if path.name != "macros.tex":
-            yield "check", {"source": path.read_text(encoding="utf-8").replace(r"\input{macros}", macros)}
-
-
-def milliseconds(page, verb, fields):
+def seconds(page, question):
+    verb = question.command
+    names = (field["name"] for field in forms()[verb]["fields"])
+    fields = dict(zip(names, question.subjects, strict=False)) | question.options
     page.select_option("#verb", verb)
     first, *others = forms()[verb]["fields"]
     page.fill(f"#field-{first['name']}", "")
@@ -55,16 +41,15 @@ def milliseconds(page, verb, fields):
     page.wait_for_selector("[aria-busy=false]")
     taken = page.evaluate(EDIT, [first["name"], fields[first["name"]]])
     assert not isinstance(taken, str), (fields, taken)
-    return taken
+    return taken / 1000
 
 
 def main():
-    groups = {
-        "Summaries of one law": [*cases("distributions"), *cases("summaries")],
-        "Estimates and posteriors": [*cases("estimates"), *cases("bayes")],
-        "Gradients": list(cases("gradients")),
-        "Checking a chain": list(cases("chains")),
-        "Checking a whole homework": list(homework()),
+    if not shutil.which("chromium"):
+        sys.exit("chromium is not on the PATH")
+    groups = GROUPS | {
+        "Checking a chain": [Question("check", section(*chain)) for chain in CHAINS],
+        "Checking all the chains": [Question("check", "".join(section(*chain) for chain in CHAINS))],
     }
     start = time.perf_counter()
     command = [sys.executable, "-m", "derive", "serve", "--port", "0"]
@@ -76,12 +61,8 @@ def main():
                 page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
                 page.goto(address)
                 for title, questions in groups.items():
-                    times = sorted(milliseconds(page, *question) for question in questions)
-                    quick = sum(each < 200 for each in times)
-                    print(
-                        f"{title}: median {statistics.median(times):.0f} ms, slowest {times[-1]:.0f} ms, "
-                        f"{quick} of {len(times)} under 200 ms"
-                    )
+                    times = [seconds(page, question) for question in questions]
+                    print(f"{title}: {spread(times)}, {sum(each < 0.2 for each in times)} of {len(times)} under 200 ms")
         finally:
             server.terminate()
 

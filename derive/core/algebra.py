@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from sympy import Add, Expr, Mul, S, Symbol, cacheit, exp, log
+from sympy import Add, Expr, Function, Mul, S, Symbol, cacheit, exp, log
 
 from derive.core import make
 from derive.core.data import DataSum
@@ -135,10 +135,10 @@ def differentiate(expression: Expr, variable: Symbol) -> Expr:
         return S.Zero
     if isinstance(expression, Absolute):
         return expression / args[0] * differentiate(args[0], variable)
-    if isinstance(expression, Phi) or (not isinstance(expression, Node) and "fdiff" in _own_methods(expression)):
+    if isinstance(expression, Phi) or (not isinstance(expression, Node) and _has_own_derivative(type(expression))):
         return Add(*(expression.fdiff(i + 1) * differentiate(args[i], variable) for i in moving))
     raise CannotDerive(f"no rule handles {type(expression).__name__} here")
 
 
-def _own_methods(function: Expr) -> set[str]:
-    return {name for kind in type(function).__mro__ if kind.__name__ != "Function" for name in vars(kind)}
+def _has_own_derivative(function: type) -> bool:
+    return any("fdiff" in vars(kind) for kind in function.__mro__ if kind is not Function)

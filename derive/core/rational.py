@@ -158,8 +158,9 @@ def _irreducible(curve: Any, roots: tuple[int, ...] = ()) -> tuple[Any, list[tup
 
 
 def _is_plainly_irreducible(curve: Any) -> bool:
-    """With no common monomial, a polynomial cannot factor if some variable occurs just once, to the first power."""
-    return any(sum(column) == 1 for column in zip(*curve.keys(), strict=True))
+    """With no common monomial, a·x + b cannot factor if a or b is one term, since a factor would divide both."""
+    columns = zip(*curve.keys(), strict=True)
+    return any(max(column) == 1 and sum(column) in (1, len(column) - 1) for column in columns)
 
 
 def _expression(curve: Any, generators: list[Generator]) -> Expr:

@@ -1,16 +1,12 @@
-"""Time questions about several variables, and a 100 × 100 table that is typed or read from a file."""
+"""Questions about a 100 × 100 joint table that is typed or read from a file."""
 
-import json
 import random
 import resource
-import statistics
 import tempfile
-import time
 from pathlib import Path
 
-from sympy.core.cache import clear_cache
-
-import derive
+from questions import Question
+from timing import cold
 
 SIDE = 100
 QUESTIONS = [
@@ -24,20 +20,8 @@ QUESTIONS = [
 ]
 
 
-def seconds(verb, *subjects, **options):
-    clear_cache()
-    start = time.perf_counter()
-    getattr(derive, verb)(*subjects, **options).latex()
-    return time.perf_counter() - start
-
-
-def questions():
-    paths = [Path(__file__).parents[1] / "tests" / "cases" / f"{name}.jsonl" for name in ("variables", "vectors")]
-    cases = [json.loads(line) for path in paths for line in path.read_text(encoding="utf-8").splitlines()]
-    # These pay for the imports.
-    seconds("prove", "Var(3 Z) = 9 Var(Z)"), seconds("mean", "Dirichlet(1, 7)")
-    times = [1000 * seconds(c["ask"], *c["args"], **c["options"]) for c in cases if c["value"] != "refused"]
-    print(f"{len(times)} derivations with LaTeX: median {statistics.median(times):.0f} ms, slowest {max(times):.0f} ms")
+def seconds(*question, **options):
+    return cold(lambda: lambda: Question(*question, **options).ask().latex(), rounds=2)
 
 
 def large_tables(folder):
@@ -54,6 +38,5 @@ def large_tables(folder):
 
 
 if __name__ == "__main__":
-    questions()
     with tempfile.TemporaryDirectory() as name:
         large_tables(Path(name))

@@ -1,10 +1,12 @@
-"""Time each family's compiled density beside scipy.stats, at 10 points and at a million."""
+"""Each family's compiled density and log-likelihood beside scipy.stats, at 10 points and at a million."""
 
 import statistics
-import timeit
+import time
+from functools import partial
 
 import numpy as np
 from scipy import stats
+from timing import race
 
 import derive
 
@@ -39,25 +41,34 @@ FAMILIES = {
 SIZES = (10, 10**6)
 
 
-def speed_up(question, parameters, peer, size):
-    ours, theirs = derive.density(question).numpy(), getattr(peer, "pmf", None) or peer.pdf
-    x = peer.rvs(size, random_state=0).astype(float)
-    np.testing.assert_allclose(ours(x, **parameters), theirs(x), rtol=1e-9)
-    number = 200 if size < 1000 else 1
-    mine, peers = (
-        min(timeit.repeat(call, number=number, repeat=3)) for call in (lambda: ours(x, **parameters), lambda: theirs(x))
-    )
-    return peers / mine
+def speed_ups(question, parameters, peer):
+    """For the density and then the log-density, at each size. derive gives the latter summed, as a log-likelihood."""
+    kind = "pmf" if hasattr(peer, "pmf") else "pdf"
+    logarithm = getattr(peer, f"log{kind}")
+    pairs = [(derive.density, getattr(peer, kind)), (derive.likelihood, lambda x: logarithm(x).sum())]
+    for verb, theirs in pairs:
+        ours = partial(verb(question).numpy(), **parameters)
+        for size in SIZES:
+            x = peer.rvs(size, random_state=0).astype(float)
+            start = time.process_time()
+            wanted = theirs(x)
+            is_slow = time.process_time() - start > 1
+            np.testing.assert_allclose(ours(x), wanted, rtol=1e-9)
+            options = {"number": 50, "rounds": 20} if size < 1000 else {"rounds": 1 if is_slow else 5}
+            mine, peers = race(partial(ours, x), partial(theirs, x), **options)
+            yield peers / mine
 
 
 def main():
-    ratios = {question: [speed_up(question, *family, size) for size in SIZES] for question, family in FAMILIES.items()}
-    for question, row in ratios.items():
-        print(f"{question:26}", *(f"{ratio:6.1f}x" for ratio in row))
-    for size, column in zip(SIZES, zip(*ratios.values(), strict=True), strict=True):
-        met = sum(ratio >= 2 for ratio in column)
+    titles = [f"{name}, {size:,} points" for name in ("density", "log-density") for size in SIZES]
+    ratios = {}
+    for question, family in FAMILIES.items():
+        ratios[question] = list(speed_ups(question, *family))
+        print(f"{question:26}", *(f"{ratio:6.1f}x" for ratio in ratios[question]), flush=True)
+    for title, column in zip(titles, zip(*ratios.values(), strict=True), strict=True):
+        met, (least, name) = sum(ratio >= 2 for ratio in column), min(zip(column, ratios, strict=True))
         typical = statistics.geometric_mean(column)
-        print(f"{size:,} points: geometric mean {typical:.1f}x, least {min(column):.1f}x, {met} at 2x or more")
+        print(f"{title}: geometric mean {typical:.1f}x, least {least:.2f}x for {name}, {met} at 2x or more")
 
 
 if __name__ == "__main__":
