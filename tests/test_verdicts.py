@@ -15,6 +15,7 @@ ROWS = [
     ("f", r"\frac{d}{dx} \log(1+x^2) = \frac{1}{1+x^2}", []),
     ("h", r"\int x e^x dx = x e^x - e^x + C", []),
     ("f", r"\int x e^x dx = x e^x + e^x + C", []),
+    ("h", r"\int x e^{-a x^2} dx = -\frac{1}{2a} e^{-a x^2}", []),
     ("h", r"\int \frac{dx}{1+x^2} = \arctan x + C", []),
     ("h", r"\lim_{n\to\infty} (1+x/n)^n = e^x", []),
     ("f", r"\lim_{x\to 0} \frac{\sin 2x}{x} = 1", []),

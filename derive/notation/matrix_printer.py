@@ -156,8 +156,8 @@ class MatrixPrinter(Printer):
         sign = self.limits(self.mark("product"), f"{self(node.variable)}={self(node.low)}", self(node.high))
         return f"{sign} {self.factor(node.body)}"
 
-    def _IntegralOver(self, node: Binder) -> str:
-        return f"{self.mark('integral')} {self.factor(node.body)}{self.mark('thin')}d{self(node.variable)}"
+    def _IntegralOver(self, node: Expr) -> str:
+        return f"{self.mark('integral')} {self.factor(node.args[0])}{self.mark('thin')}d{self(node.args[1])}"
 
     _Antiderivative = _IntegralOver
 
