@@ -1,7 +1,10 @@
 """Finding the working in a file, however it was written and saved, and marking many files."""
 
+import contextlib
 import io
 import json
+import random
+import re
 import shutil
 from pathlib import Path
 
@@ -9,6 +12,7 @@ import pytest
 from support import verdicts
 
 import derive
+from derive.api.checking import check_text
 from derive.cli import main
 
 HOMEWORK = Path(__file__).parent / "homework"
@@ -137,3 +141,54 @@ def test_text_from_a_document_stays_text(capsys):
     shown = capsys.readouterr().out
     assert "unchecked" in shown
     assert "<b>" not in shown and "\x1b" not in shown
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("a = 2", "a = 3"),
+        ("b = 5", "b = 6"),
+        ("x^2 + 2x + 1", "x^2 + 1"),
+        ("\\section{Two}", "\n\n\\section{Two}"),
+        ("\\section{Two}", ""),
+        ("\\subsection{Inner}", "\\section{Inner}"),
+    ],
+)
+def test_an_edit_checked_from_memory_gets_the_marks_of_a_fresh_check(old, new):
+    text = "\n".join(
+        [
+            "% given: a = 2",
+            r"\section{One} \[ (x + 1)^2 = x^2 + 2x + 1 \]",
+            r"\section{Two}",
+            "% given: b = 5",
+            r"\subsection{Inner} \[ 2 a + b = 9 \]",
+            r"\section{Three} \[ 3 a + 1 = 7 \]",
+        ]
+    )
+    memory = {}
+    check_text(text, None, memory=memory)
+    assert len(memory) == 3
+    assert check_text(text.replace(old, new), None, memory=memory) == check_text(text.replace(old, new), None)
+
+
+def test_tex_quotes_hide_no_mathematics():
+    assert (
+        verdicts("A ``quoted'' word, \\[ 1 + 1 = 3 \\] and ``another'', but not ``a $1 = 2$ b`` or `a $1 = 3$ b`.")
+        == "f"
+    )
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_damaged_document_gets_a_report_or_an_input_error(seed):
+    generator = random.Random(seed)
+    texts = [path.read_text(encoding="utf-8") for path in sorted((Path(__file__).parent / "homework").iterdir())]
+    pieces = [re.findall(r"\\[A-Za-z]+|.", text, re.DOTALL) for text in texts]
+    for _ in range(15):
+        start = generator.randrange(len(whole := generator.choice(pieces)))
+        tokens = whole[start : start + 120]
+        for _ in range(4):
+            tokens[generator.randrange(len(tokens))] = generator.choice(
+                ["", generator.choice(generator.choice(pieces))]
+            )
+        with contextlib.suppress(derive.InputError):
+            assert "internal error" not in str(check_text("".join(tokens), None))

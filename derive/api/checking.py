@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from derive.api.asking import declarations_in
-from derive.checker.document import check_passages
+from derive.checker.document import Memory, check_passages
 from derive.checker.report import Row
 from derive.core.errors import InputError
 from derive.documents.files import SUFFIXES, read_text
@@ -63,8 +63,10 @@ def check(source: Any, given: Any, root: str | PathLike[str] | None) -> Report:
     )
 
 
-def check_text(text: str, given: Any, path: Path | None = None, root: Path | None = None) -> Report:
+def check_text(
+    text: str, given: Any, path: Path | None = None, root: Path | None = None, memory: Memory | None = None
+) -> Report:
     """With no path and no root, no file is read, whatever the text says."""
     document = read_document(text, path, root)
-    marking = check_passages(document.passages, declarations_in(given))
+    marking = check_passages(document.passages, declarations_in(given), memory)
     return Report(str(path or ""), tuple(marking.rows), marking.answer_is_right, included=document.included)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import groupby
 from typing import TypeVar
@@ -14,6 +14,7 @@ from derive.checker.findings import Finding
 from derive.checker.knowledge import Knowledge
 from derive.checker.report import Row
 from derive.checker.roles import judge_link
+from derive.checker.sections import Section, sections_of
 from derive.checker.sides import UNREADABLE, as_typed, reason_for
 from derive.checker.stating import declare_given, declares, not_understood, state
 from derive.core.errors import InputError, Place
@@ -25,6 +26,7 @@ from derive.notation.working.laws import UnknownLaw
 T = TypeVar("T")
 # How many passages on the statement that solves an equation may be.
 _LOOKAHEAD = 3
+_TOO_SLOW = "it could not be worked out"
 
 
 @dataclass
@@ -34,14 +36,29 @@ class Marking:
     answer_is_right: bool | None = None
 
 
-def check_passages(passages: Sequence[Passage], given: Sequence[str]) -> Marking:
+# By section: its rows, with lines counted from its first, and its last derivation.
+Memory = dict[str, tuple[list[Row], Chain | None]]
+
+
+def check_passages(passages: Sequence[Passage], given: Sequence[str], memory: Memory | None = None) -> Marking:
+    """`memory` holds the sections of the document as it was last checked, and is brought up to date."""
     knowledge = Knowledge()
     for text in in_order(given, knowledge.model):
         try:
             _give(text, knowledge)
         except UNREADABLE as error:
             raise error if isinstance(error, InputError) else InputError(reason_for(error), Place.whole(text)) from None
-    return _Walk(knowledge).run(passages)
+    walk = _Walk(knowledge)
+    if memory is None:
+        walk.run(passages, 0, len(passages))
+        return walk.finish()
+    keys = set()
+    for section in sections_of(passages, _LOOKAHEAD):
+        keys.add(key := section.key and repr((given, section.key)))
+        walk.recall(passages, section, key, memory)
+    for key in memory.keys() - keys:
+        del memory[key]
+    return walk.finish()
 
 
 def _give(text: str, knowledge: Knowledge) -> None:
@@ -58,7 +75,7 @@ def _guarded(job: Callable[[], T]) -> T | Finding:
     try:
         return within(ROW_SECONDS, job)
     except OutOfTime:
-        return Finding("unchecked", f"it could not be worked out within {ROW_SECONDS:g} s")
+        return Finding("unchecked", f"{_TOO_SLOW} within {ROW_SECONDS:g} s")
     except RecursionError:
         return Finding("unchecked", "it is nested too deeply, or its definitions go round in a circle")
     except UNREADABLE as error:
@@ -76,8 +93,23 @@ class _Walk:
         # What was known before the filled block that is being read.
         self.around: Knowledge | None = None
 
-    def run(self, passages: Sequence[Passage]) -> Marking:
-        for _, run in groupby(enumerate(passages), key=lambda pair: isinstance(pair[1], Given) or -pair[0] - 1):
+    def recall(self, passages: Sequence[Passage], section: Section, key: str, memory: Memory) -> None:
+        rows, before = self.marking.rows, self.last_derivation
+        if key in memory:
+            self.run(passages, section.start, section.start + 1)
+            rows += [replace(row, line=row.line + section.first_line) for row in memory[key][0]]
+            self.last_derivation = memory[key][1] or before
+            return
+        count = len(rows)
+        self.run(passages, section.start, section.stop)
+        if key and not any(row.message.startswith(_TOO_SLOW) for row in rows[count:]):
+            own = [replace(row, line=row.line - section.first_line) for row in rows[count:]]
+            memory[key] = own, None if self.last_derivation is before else self.last_derivation
+
+    def run(self, passages: Sequence[Passage], start: int, stop: int) -> None:
+        for _, run in groupby(
+            enumerate(passages[start:stop], start), key=lambda pair: isinstance(pair[1], Given) or -pair[0] - 1
+        ):
             (index, passage), *others = run
             if isinstance(passage, Given):
                 self._declare([passage, *(each for _, each in others if isinstance(each, Given))])
@@ -90,6 +122,8 @@ class _Walk:
             else:
                 later = (each for each in passages[index + 1 : index + 1 + _LOOKAHEAD] if isinstance(each, Statement))
                 self._statement(passage, next((each for each in later if not declares(each)), None))
+
+    def finish(self) -> Marking:
         if self.last_derivation is not None:
             answer = _guarded(partial(results.answer_is_right, self.last_derivation))
             # With no wrong row, a mismatch is more likely ours: the first side may not be what the last one answers.

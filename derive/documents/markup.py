@@ -49,9 +49,14 @@ def from_markdown(source: str) -> str:
         )
 
     source = FENCED.sub(unfenced, source)
+    # TeX's ``quotes'' open no code span.
     source = re.sub(r"<!--\s*((?:given\s*:|derive-(?:begin|end)\b).*?)-->", r"% \1", source, flags=re.IGNORECASE)
     source = re.sub(r"\$`(.+?)`\$", r"$\1$", source)
-    source = re.sub(r"<!--(?s:.*?)(?:-->|\Z)|`[^`\n]+`|~~[^~\s][^~\n]*~~", _blank, source)
+    source = re.sub(
+        r"<!--(?s:.*?)(?:-->|\Z)|(?<!`)(`+)(?:(?!'')[^`\n])+\1(?!`)|(?<!`)`[^`\n]+`(?!`)|~~[^~\s][^~\n]*~~",
+        _blank,
+        source,
+    )
     source = re.sub(r"^>+ ", "", source, flags=re.MULTILINE).replace(r"\_", "_")
     return re.sub(r"^(#{1,6}) +(.*)", r"\\heading{\1}{\2}", source, flags=re.MULTILINE)
 

@@ -14,6 +14,8 @@ _MARKS = {"star": "*", "prime": "′", "plus": "⁺", "minus": "⁻"}
 
 class AsRead(Text):
     def symbol(self, name: str) -> str:
+        if name.endswith("′"):
+            return self.symbol(name[:-1]) + "′"
         stem, *parts = name.lstrip("#").split("_")
         marks = [part for part in parts if part in _MARKS]
         indices = [part for part in parts if part.isdigit()]

@@ -219,7 +219,7 @@ class Evaluator:
         return self.product([self._value(factor) for factor in product.args])
 
     def product(self, factors: list[Number]) -> Number:
-        return reduce(mul, factors) if all(factors) else self.mp.zero
+        return reduce(mul, factors or [self.mp.one]) if all(factors) else self.mp.zero
 
     _Factors = _Mul
 

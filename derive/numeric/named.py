@@ -113,6 +113,7 @@ class NamedEvaluator(Evaluator):
     def size(self, value: Value) -> Number:
         return self.mp.mpf(tensors.size(value))
 
+    @np.errstate(invalid="ignore")
     def distance(self, first: Value, second: Value) -> Number:
         if not isinstance(first, np.ndarray) and not isinstance(second, np.ndarray):
             return abs(first - second)

@@ -12,6 +12,7 @@ from typing import Any, cast
 from derive.api.checking import Report, check_text
 from derive.api.derivation import Derivation
 from derive.api.verbs import check
+from derive.checker.document import Memory
 from derive.core.errors import CannotDerive, InputError, Place
 from derive.core.style import Options
 from derive.render.html import element, formula, wrappable
@@ -22,6 +23,8 @@ from derive.web.forms import call_for, forms
 Reply = dict[str, str | bool]
 
 _CONTEXT = 60
+# So that an edit to one section of a homework leaves the others as they were marked.
+_SECTIONS: Memory = {}
 _COMMAND_ADVICE = "pasted text has no folder; give a root folder"
 _PAGE_ADVICE = "the page reads no files; open that one together with this, or paste it here"
 
@@ -61,7 +64,7 @@ def _worked(question: str) -> Derivation | Report:
     if verb is not check:
         derivation: Derivation = verb(**arguments)
         return derivation
-    report = check_text(arguments["source"], arguments.get("given"))
+    report = check_text(arguments["source"], arguments.get("given"), memory=_SECTIONS)
     rows = (replace(row, message=row.message.replace(_COMMAND_ADVICE, _PAGE_ADVICE)) for row in report.rows)
     return replace(report, rows=tuple(rows))
 

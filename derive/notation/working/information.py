@@ -46,6 +46,8 @@ def _at_common_point(reader: WorkingReader, nodes: Nodes) -> tuple[list[Expr], l
     if len(curves) < len(nodes):
         return None
     points = next((densities.points_of(curve) for curve in curves if isinstance(curve, Basic)), [Symbol("x")])
+    if not points:
+        return None
     return [curve if isinstance(curve, Basic) else curve(points[0]) for curve in curves], points
 
 
