@@ -29,12 +29,13 @@ def define_by_conditional_moments(model: Model) -> None:
     for variable, ((given, moments), *others) in ((name, own.items()) for name, own in stated.items()):
         if others or model.law_of(variable.name) or model.definition_of(variable) or model.independences:
             continue
-        raw = Symbol(f"{variable}_tilde")
+        raw = Symbol(f"{variable}_noise")
         noise = Terms(raw, Negated(Expectation(raw, given)))
         if Variance in moments:
             noise = Factors(noise, Raised(Quotient(moments[Variance][1], Variance(raw, given)), S.Half))
         centre = moments[Expectation][1] if Expectation in moments else Expectation(raw, given)
         model.definitions[variable.name] = Definition((), Terms(centre, noise))
         model.randoms = model.randoms - {variable.name} | {raw.name}
+        model.declared.add(raw.name)
         for subject, _ in moments.values():
             del model.constraints[subject]

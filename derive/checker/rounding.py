@@ -18,6 +18,8 @@ def as_rounded(side: Expr) -> Expr:
     """After ≈, a whole number has been rounded too."""
     if isinstance(side, Negated):
         return Negated(as_rounded(side.args[0]))
+    if _is_scaled(side):
+        return side.func(as_rounded(side.args[0]), side.args[1])
     return Decimal.of(str(side)) if side.is_Integer else side
 
 
@@ -37,13 +39,12 @@ def _is_lone(side: Basic) -> bool:
     """A number, perhaps negative, per cent, or times a power of ten."""
     if isinstance(side, Negated) or (isinstance(side, Quotient) and side.args[1] == 100):
         return _is_lone(side.args[0])
-    is_scaled = (
-        isinstance(side, Factors)
-        and len(side.args) == 2
-        and isinstance(side.args[1], Raised)
-        and side.args[1].args[0] == 10
-    )
-    return isinstance(side.args[0] if is_scaled else side, Decimal)
+    return isinstance(side.args[0] if _is_scaled(side) else side, Decimal)
+
+
+def _is_scaled(side: Basic) -> bool:
+    is_pair = isinstance(side, Factors) and len(side.args) == 2
+    return is_pair and isinstance(side.args[1], Raised) and side.args[1].args[0] == 10
 
 
 def _digits(decimal: Decimal) -> int:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from derive.documents.passages import Position
 
 # Tokens of our own start with a character that `scan` never passes on.
-GIVEN, PROBLEM, HEADING, PARAGRAPH = "\0given ", "\0problem ", "\0heading ", "\0paragraph"
+GIVEN, PROBLEM, PARAGRAPH = "\0given ", "\0problem ", "\0paragraph"
 BLOCK = "\0block "
 
 _UNTYPESET = "verbatim|Verbatim|lstlisting|minted|comment|tikzpicture"

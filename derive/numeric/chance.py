@@ -10,7 +10,7 @@ from sympy import Basic, Expr, S, Symbol
 from sympy.core.symbol import Str
 
 from derive.core import forms, nodes
-from derive.core.exact import substitute
+from derive.core.exact import exact_decimals, substitute
 from derive.core.forms import Density, Distributed, Listed, Pinned
 from derive.core.joint import JointDensity
 from derive.core.law import Law
@@ -28,6 +28,7 @@ from derive.numeric.named import Value
 from derive.numeric.one_law import under_one_law
 from derive.numeric.outcomes import Outcomes
 from derive.numeric.quadrature import Unevaluable
+from derive.numeric.ratios import density_of_ratio
 from derive.numeric.tensors import lift
 
 _KINKED = (Indicator, nodes.Absolute, nodes.Extremum, nodes.Cases, forms.Optimum)
@@ -159,6 +160,8 @@ class ChanceEvaluator(CalculusEvaluator):
         (variable, point), name = density.pins[0].args, key_of(density.pins[0].args[0])
         law = model.measures.get(density.measure) or (model.law_of(name) if density.measure == "p" else None)
         if density is node and not density.given and name in model.definitions and self._is_continuous(variable):
+            if (ratio := density_of_ratio(exact_decimals(model.definitions[name].body), point, model)) is not None:
+                return ratio
             slot = Symbol(f"#{name}")
             return forms.At(forms.Derivative(Probability(Compare(variable, "<=", slot)), slot, 1), slot, point)
         if law is None or cells.large_table_of(model, name) or (density is not node and not law.discrete):

@@ -20,7 +20,7 @@ from derive.core.nodes import Applied, DerivativeAt, Factors, Quotient, Terms
 from derive.core.solution import Chain, Row, Solution
 from derive.numeric.arrays import log_size
 from derive.numeric.quadrature import Array, Unevaluable
-from derive.numeric.result_check import ResultCheck, drawn_values
+from derive.numeric.result_check import ResultCheck, drawn_values, rounding_in
 from derive.numeric.samples import Compiled, SampleEvaluator, in_case, on_data, simulated
 from derive.numeric.step_check import POINTS, RowCheck, check_row
 
@@ -189,7 +189,11 @@ def _by_definition(solution: Solution, sample: Sample, world: SampleEvaluator, c
         estimate, error = map(float, world.estimate(entry))
         if not error <= 1e-4 * max(abs(estimate), 1e-3):
             raise Unevaluable("the numeric error is too large")
-        ok = bool(np.isclose(claimed, estimate, _AGREEMENT, 10 * error + 1e-12 * (abs(estimate) < 1e-13)))
+        ok = bool(
+            np.isclose(
+                claimed, estimate, _AGREEMENT + rounding_in(solution), 10 * error + 1e-12 * (abs(estimate) < 1e-13)
+            )
+        )
         method = "quadrature" if solution.target.priors else "definition"
         checks.append(ResultCheck(method, ok, drawn_values(solution, world.point), float(claimed), estimate, error))
     return min(checks, key=lambda check: check.ok)
@@ -229,7 +233,9 @@ def _by_optimiser(solution: Solution, sample: Sample, world: SampleEvaluator, co
     best = max(rivals, key=objective)
     if not np.isfinite(objective(best)) and np.isfinite(height):
         raise Unevaluable("the optimiser found no possible point")
-    ok = bool(np.isfinite(height)) and height >= objective(best) - _SHORTFALL * (abs(height) + size)
+    ok = bool(np.isfinite(height)) and height >= objective(best) - _SHORTFALL * (
+        abs(height) + size
+    ) - size * rounding_in(solution)
     worst = 0 if ok else int(np.argmax(np.abs(claimed - best)))
     is_own = (
         solution.data is not None

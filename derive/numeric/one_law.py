@@ -2,37 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
-from sympy import Basic, Expr, Symbol, exp, log
+from sympy import Basic, Expr, Symbol
 
 from derive.core import forms
-from derive.core.exact import substitute
 from derive.core.law import Law
-from derive.core.model import INDICES, MOMENTS, Model, key_of
-from derive.core.nodes import Absolute, Decimal, Expectation, Probability, Sum, Variance, divisors, subexpressions
-from derive.distributions.catalogue import law_of_family
+from derive.core.model import MOMENTS, Model, key_of
+from derive.core.nodes import (
+    Decimal,
+    Expectation,
+    Probability,
+    Variance,
+    subexpressions,
+)
 from derive.numeric.arrays import NoArrayForm
 from derive.numeric.cells import large_table_of
-from derive.numeric.dependence import are_independent
 from derive.numeric.evaluator import Evaluator, Number
+from derive.numeric.statistics import in_one_statistic, law_of_sum, of_extreme
 
 if TYPE_CHECKING:
     from derive.numeric.chance import ChanceEvaluator
-
-_TOTAL = Symbol("#total")
-# The law of the sum of n draws. The engine derives these from the densities, and never looks here.
-_SUMS: dict[str, Callable[..., tuple[str, tuple[Expr, ...]]]] = {
-    "Normal": lambda n, mean, variance: ("Normal", (n * mean, n * variance)),
-    "Exponential": lambda n, rate: ("Gamma", (n, rate)),
-    "Gamma": lambda n, shape, rate: ("Gamma", (n * shape, rate)),
-    "Poisson": lambda n, rate: ("Poisson", (n * rate,)),
-    "Bernoulli": lambda n, chance: ("Binomial", (n, chance)),
-    "Binomial": lambda n, trials, chance: ("Binomial", (n * trials, chance)),
-}
 
 
 def under_one_law(evaluator: ChanceEvaluator, node: Expr) -> Number | None:
@@ -41,7 +33,13 @@ def under_one_law(evaluator: ChanceEvaluator, node: Expr) -> Number | None:
         return None
     try:
         plain = evaluator.plain(node)
-        plain, law = _in_its_total(plain, evaluator.model) or (plain, _sole_law(plain, evaluator.model))
+        reduced = in_one_statistic(plain, evaluator.model)
+        if reduced and not all(map(_is_scalar_form, list(subexpressions(reduced.mean))[1:])):
+            reduced = None
+        if reduced and reduced.way is not None:
+            formula = None if evaluator.trace.axes else of_extreme(reduced)
+            return None if formula is None else evaluator._value(formula)
+        plain, law = (reduced.mean, law_of_sum(reduced)) if reduced else (plain, _sole_law(plain, evaluator.model))
         if law is None:
             return None
         law = replace(law, pieces=tuple(replace(piece, density=evaluator.plain(piece.density)) for piece in law.pieces))
@@ -68,35 +66,6 @@ def _sole_law(mean: Basic, model: Model) -> Law | None:
     ):
         return None
     return replace(law, random=Symbol(min(names)), name=Symbol("#density"))
-
-
-def _in_its_total(mean: Basic, model: Model) -> tuple[Basic, Law] | None:
-    """A mean that holds an iid sample only through its sum, and for which a joint grid would be too coarse."""
-    sums = {
-        node
-        for node in subexpressions(mean)
-        if isinstance(node, Sum) and node.body == forms.Element(*node.body.args[:1], node.variable)
-    }
-    keys = {(key_of(total.body), total.high - total.low + 1) for total in sums}
-    if len(keys) != 1:
-        return None
-    ((key, count),) = keys
-    law, inner = model.laws.get(key), substitute(mean, dict.fromkeys(sums, _TOTAL))
-    origin = law and law.origin
-    names = {key_of(node) for node in subexpressions(inner)} | {
-        symbol.name for symbol in (law.parameters if law else ())
-    }
-    is_iid = are_independent(model, key.replace("*", "1"), key.replace("*", "2")) and not (
-        law and law.parameters & set(INDICES)
-    )
-    is_rough = (
-        isinstance(inner, Probability) or inner.has(exp, log, Absolute) or any(d.has(_TOTAL) for d in divisors(inner))
-    )
-    is_alone = not any(map(model.is_random, names)) and all(map(_is_scalar_form, list(subexpressions(inner))[1:]))
-    if not (origin and origin.name in _SUMS and is_iid and is_rough and is_alone):
-        return None
-    name, arguments = _SUMS[origin.name](count, *origin.sampler_arguments)
-    return inner, replace(law_of_family(name, arguments), random=_TOTAL, name=Symbol("#density"))
 
 
 def _is_scalar_form(node: Basic) -> bool:

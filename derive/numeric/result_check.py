@@ -54,6 +54,13 @@ def drawn_values(solution: Solution, point: Point) -> Point:
     return {symbol: value for symbol, value in point.items() if symbol not in hidden}
 
 
+def rounding_in(solution: Solution) -> float:
+    """The relative error that a density has in floating point, which grows with its parameters."""
+    formulas = [*solution.values.values(), *(piece.density for law in solution.laws for piece in law.pieces)]
+    numbers = (abs(number.p) // number.q for formula in formulas for number in formula.atoms(Rational))
+    return min(1e-13 * min(max(numbers, default=0), 10**18), 1e-2)
+
+
 def check_result(solution: Solution, compiled: Compiled, seed: int) -> tuple[list[ResultCheck], str]:
     """The checks made, and why sampling was not among them if it was not."""
     checks: list[ResultCheck] = []
@@ -100,7 +107,7 @@ def _definition(target: Target, law: Law) -> Expr:
 class _Judge:
     def __init__(self, solution: Solution, compiled: Compiled, evaluator: Evaluator) -> None:
         self.target, self.law, self.evaluator, self.compiled = solution.target, solution.laws[0], evaluator, compiled
-        self.point = evaluator.arguments
+        self.point, self.rounding = evaluator.arguments, rounding_in(solution)
         self.is_numeric = contains(solution.result, Binder)
         self.claimed = float(compiled(self.point))
         self.shown = drawn_values(solution, evaluator.point)
@@ -108,7 +115,7 @@ class _Judge:
     def _agreement(self, claimed: float, estimate: float, error: float, quantity: str = "") -> ResultCheck:
         if math.isfinite(estimate) and error > _WIDEST_ERROR * max(abs(estimate), 1e-2):
             raise Unevaluable("the numeric error is too large")
-        ok = bool(np.isclose(claimed, estimate, _AGREEMENT, 10 * error + 1e-300, equal_nan=True))
+        ok = bool(np.isclose(claimed, estimate, _AGREEMENT + self.rounding, 10 * error + 1e-300, equal_nan=True))
         return ResultCheck("definition", ok, self.shown, claimed, estimate, error, quantity)
 
     def _estimate(self, expression: Expr) -> tuple[float, float]:
