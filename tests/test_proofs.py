@@ -1,5 +1,7 @@
 """Claims that are proved, refuted or left open."""
 
+import contextlib
+
 import pytest
 from support import assert_verifies
 
@@ -37,6 +39,8 @@ REGRESSION = ["X in R^{n x d}", "w in R^d", "y in R^n"]
         (r"\binom{n}{k} = \binom{n}{k+1}", [], False),
         (r"\log x <= x - 1", [], True),
         (r"e^x >= 2 + x", [], False),
+        ("E[|X|] >= |E[X]|", [], True),
+        ("E[min(X, 1)] <= min(E[X], 1)", [], True),
         ("Cov(X, Y)^2 <= Var(X) Var(Y)", [], True),
         (r"H(X) <= \log K", ["X in {1, ..., K}"], True),
         ("I(X; Z) <= I(X; Y)", [r"X \perp Z | Y"], True),
@@ -72,6 +76,21 @@ def test_proofs(claim, given, truth):
     assert derivation.result is truth
     assert truth or "counterexample" in str(derivation)
     assert_verifies(derivation)
+
+
+@pytest.mark.parametrize(
+    "claim",
+    [
+        "E[|X|] <= |E[X]|",
+        r"E[\sqrt{X^2}] <= \sqrt{E[X]^2}",
+        r"E[X^3 + \log(e^X)] >= E[X]^3 + \log(e^{E[X]})",
+        "E[1/X] >= 1/E[X]",
+        r"\sqrt{x^2} <= x",
+    ],
+)
+def test_a_kink_or_a_pole_proves_nothing(claim):
+    with contextlib.suppress(derive.CannotDerive):
+        assert derive.prove(claim).result is False
 
 
 @pytest.mark.parametrize(

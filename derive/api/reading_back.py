@@ -81,7 +81,7 @@ class Reading:
             trial, (left, right) = self._trial(case, before, after)
             trial.rounded = rounding.slack(left, right, (), ()) if row.sign == "approx" else {}
             outcome = trial.run(left, "=" if row.sign == "approx" else row.sign, right)
-        except (ValueError, CannotDerive):
+        except (ValueError, CannotDerive, RecursionError):
             return RowCheck(row, "unchecked")
         if outcome.witnesses and not any("roughly" in doubt for doubt in outcome.doubts):
             witness = outcome.witnesses[0]
@@ -91,6 +91,8 @@ class Reading:
     def truth(self, claim: Compare, truth: bool) -> Iterator[ResultCheck]:
         with suppress(ValueError, CannotDerive):
             trial, (left, right) = self._trial(S.true, *claim.operands)
+            if not truth:  # the counterexample may lie among the negative numbers
+                trial.model.reals |= {symbol.name for symbol in claim.free_symbols}
             outcome = trial.run(left, claim.operators[0], right)
             # A false inequality may well hold at each point that was tried.
             if outcome.status == "differs" or (outcome.status == "holds" and (truth or claim.operators == ("=",))):

@@ -211,7 +211,10 @@ def _redefinition(chain: Chain, finding: Finding, left: Expr, right: Expr, is_im
         return finding
     if may_be_quoted and is_fixed and not is_open:
         return Finding("unchecked", "it is not the density of the law stated earlier; it may be that of another")
+    # f(x | M) is another function than f(x).
+    earlier = chain.model.definition_of(name) if isinstance(name, Applied) else None
+    is_another = earlier is not None and len(earlier.parameters) != len(name.args) - 1
     adopted = heads.adopt(chain, left, right)
-    if is_imposed or finding.strangers or is_open or not is_stated or not right.free_symbols:
+    if is_another or is_imposed or finding.strangers or is_open or not is_stated or not right.free_symbols:
         return adopted
     return Finding("unchecked", "it differs from the earlier definition, and is taken as a new one")

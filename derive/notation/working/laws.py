@@ -136,7 +136,7 @@ def _simplex_law(family: VectorFamily, nodes: Sequence[Syntax], keys: Sequence[s
     """None unless its vector is a name or is written out."""
     if len(nodes) != len(family.parameters) or any(leaf.kind == "DOTS" for node in nodes for leaf in node.walk()):
         return None
-    *counts, weights = (_with_variables(WorkingReader(model).expression(node), model) for node in nodes)
+    *counts, weights = (_with_variables(WorkingReader(model).expression(node), model, keys) for node in nodes)
     if weights.is_Symbol and (family is not CATEGORICAL or model.shapes.get(weights.name)):
         model.shapes.setdefault(weights.name, (_length_of(weights, keys, model),))
         model.traits[weights.name] = "pmf" if family.discrete else "positive"
@@ -189,7 +189,7 @@ def law_in(node: Syntax, after: Sequence[Syntax], model: Model, keys: Sequence[s
         for s in value.free_symbols
         if s.name.endswith("_0") or (split(s.name)[1] and not model.is_random(s.name))
     }
-    arguments = tuple(_with_variables(value, model) for value in written)
+    arguments = tuple(_with_variables(value, model, keys) for value in written)
     plain = [release(value) for value in arguments]
     conditions = list(family.constraints(*plain))
     for parameter, value in zip(family.parameters, plain, strict=True):
@@ -205,8 +205,10 @@ def law_in(node: Syntax, after: Sequence[Syntax], model: Model, keys: Sequence[s
     return law_of_family(family.name, arguments)
 
 
-def _with_variables(value: Expr, model: Model) -> Expr:
-    """In X | Y ~ N(0, 1/y), y is the value of Y."""
+def _with_variables(value: Expr, model: Model, keys: Sequence[str]) -> Expr:
+    """In X | Y ~ N(0, 1/y), y is the value of Y. But m in M ~ N(m, 1) is a parameter."""
+    named = ((symbol, model.variable(symbol.name)) for symbol in value.free_symbols)
+    model.parameters |= {symbol.name for symbol, variable in named if variable in keys and variable != symbol.name}
     lower = (symbol for symbol in value.free_symbols if model.is_random(model.variable(symbol.name)))
     return substitute(value, {symbol: Symbol(model.variable(symbol.name)) for symbol in lower})
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from contextlib import suppress
 
-from sympy import Expr, S, log
+from sympy import Expr, S
 
-from derive.core.algebra import differentiate, linear
+from derive.core.algebra import differentiate
 from derive.core.errors import CannotDerive
 from derive.core.exact import show_substituted, substitute
 from derive.core.facts import Facts, Undecided
@@ -14,23 +14,19 @@ from derive.core.forms import Covariance
 from derive.core.logic import Compare, all_of, equation
 from derive.core.model import AVERAGES
 from derive.core.nodes import (
-    Absolute,
     Binder,
-    Cases,
     DerivativeAt,
     Expectation,
-    Extremum,
     Factors,
     Quotient,
     Terms,
     Variance,
-    divisors,
 )
 from derive.core.solution import Prose, Row
 from derive.rules.equations import neat, zeros
 from derive.rules.rule import Stuck
 from derive.topics.several.averages import work_out
-from derive.topics.several.proofs import gap_between
+from derive.topics.several.proofs import gap_between, smooth_range
 from derive.topics.several.setting import Setting
 from derive.topics.several.terms import averages_in
 
@@ -47,18 +43,16 @@ def by_lowest_point(setting: Setting, claim: Compare) -> bool:
     if sides is None or claim.has(*AVERAGES, Binder) or len(claim.free_symbols) != 1:
         return False
     (x,), gap = claim.free_symbols, sides[0] - sides[1]
-    domain = [Compare(node.args[0], ">", 0) for node in sorted(claim.atoms(log), key=str) if node.has(x)]
-    facts = work.facts.assume(*domain)
-    if not all(linear(each.args[0], x) for each in domain) or not all(map(facts.positive, divisors(gap))):
+    if (domain := smooth_range(gap, x, work.facts)) is None:
         return False
+    facts = work.facts.assume(*domain)
     with suppress(CannotDerive, Stuck, Undecided):
         slope = neat(differentiate(gap, x), facts)
         bend = neat(differentiate(slope, x), facts)
         points = [
             at for at in zeros(slope, x, facts) if all(Facts().holds(substitute(f, {x: at})) for f in facts.statements)
         ]
-        is_smooth = not gap.has(Absolute, Extremum, Cases)
-        if is_smooth and facts.nonnegative(bend) and points and facts.nonnegative(substitute(gap, {x: points[0]})):
+        if facts.nonnegative(bend) and points and facts.nonnegative(substitute(gap, {x: points[0]})):
             shown, case = Terms(sides[0], -Factors(sides[1])), all_of(domain)
             work.say("The difference of the two sides is convex" + " where it is defined" * bool(domain) + ":")
             work.write(DerivativeAt(shown, x, x, 1), [Row(slope, Prose("differentiate"))], case)

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from sympy import Expr, Mul, S, Symbol, binomial, factorial, log
+from sympy import Basic, Expr, Mul, S, Symbol, binomial, exp, factorial, log
 
-from derive.core.algebra import differentiate, expand
-from derive.core.errors import CannotDerive
+from derive.core.algebra import differentiate, expand, linear
 from derive.core.exact import release, substitute
+from derive.core.facts import Facts
 from derive.core.forms import Covariance
 from derive.core.logic import MIRRORED, Compare, all_of, equation
 from derive.core.nodes import (
+    Absolute,
     Binder,
     DerivativeAt,
     Expectation,
     Factors,
+    Maximum,
+    Minimum,
     Probability,
     Quotient,
     Terms,
@@ -33,6 +36,8 @@ from derive.topics.several.events import Space, is_named
 from derive.topics.several.setting import Setting
 from derive.topics.several.terms import added, averages_in, held, parts_of, together
 from derive.topics.totals import evaluate
+
+_SHAPES = {">=": "convex", "<=": "concave"}
 
 
 def in_means(_setting: Setting, node: Expr) -> algebra.Move | None:
@@ -206,6 +211,49 @@ def meet(setting: Setting, sides: list[Expr], values: list[Expr], sign: str) -> 
     return True
 
 
+def smooth_range(curve: Expr, x: Symbol, facts: Facts) -> list[Basic] | None:
+    """What makes the interval on which it is defined. None unless it is smooth all along that interval."""
+    moving = [node for node in subexpressions(curve) if node.has(x)]
+    if not all(
+        node.is_Symbol or node.is_Add or node.is_Mul or node.is_Pow or isinstance(node, exp | log) for node in moving
+    ):
+        return None
+    roots = [node.base for node in moving if node.is_Pow and not node.exp.is_Integer]
+    insides = [
+        each for each in (*roots, *(n.args[0] for n in moving if isinstance(n, log))) if not facts.positive(each)
+    ]
+    if not all(each.has(x) and linear(each, x) for each in insides):
+        return None
+    needs: list[Basic] = [Compare(each, ">", 0) for each in dict.fromkeys(insides)]
+    facts = facts.assume(*needs)
+    return (
+        needs if all(facts.positive(each) or facts.negative(each) for each in divisors(curve) if each.has(x)) else None
+    )
+
+
+def _shown_by_bend(setting: Setting, curve: Expr, x: Symbol, order: str, facts: Facts, ranges: list[Basic]) -> bool:
+    if (needs := smooth_range(curve, x, facts)) is None:
+        return False
+    facts = facts.assume(*needs)
+    bend = neat(differentiate(differentiate(curve, x), x), facts)
+    if not facts.nonnegative(bend if order == ">=" else -bend):
+        return False
+    setting.work.say(f"The function {{}} is {_SHAPES[order]}{' where it is defined' * bool(needs)}:", curve)
+    rows = [Row(bend, Prose("differentiate twice")), Row(S.Zero, Prose("throughout the range"), sign=order)]
+    setting.work.write(DerivativeAt(curve, x, x, 2), rows, all_of([*ranges, *needs]))
+    return True
+
+
+def _shown_by_corners(setting: Setting, curve: Expr, x: Symbol, order: str) -> bool:
+    lines = (curve.args[0], -curve.args[0]) if isinstance(curve, Absolute) else curve.args
+    kinds = (Absolute, Maximum) if order == ">=" else (Minimum,)
+    if not isinstance(curve, kinds) or not all(linear(line, x) for line in lines if line.has(x)):
+        return False
+    words = f"The function {{}} is {_SHAPES[order]}, being the {'greatest' if order == '>=' else 'least'} of the lines "
+    setting.work.blocks.append(Prose(words, curve) + Prose.listing(list(lines)) + ".")
+    return True
+
+
 def by_jensen(setting: Setting, left: Expr, sign: str, right: Expr) -> bool:
     """E[g(X)] against g(E[X]), with the convexity of g shown."""
     if sign not in ("<=", ">="):
@@ -221,22 +269,9 @@ def by_jensen(setting: Setting, left: Expr, sign: str, right: Expr) -> bool:
             continue
         ranges = [*supports(setting, {variable}), *setting.bounds]
         facts = setting.work.facts.assume(*(substitute(each, {variable: x}) for each in ranges))
-        needs_positive = curve.has(log) or any(
-            n.is_Pow and not n.exp.is_Integer and n.base == x for n in subexpressions(curve)
-        )
-        facts = facts.assume(Compare(x, ">", 0)) if needs_positive else facts
-        try:
-            bend = neat(differentiate(differentiate(curve, x), x), facts)
-        except CannotDerive:
-            continue
-        is_whole = all(facts.positive(each) or facts.negative(each) for each in divisors(curve) if each.has(x))
-        if not is_whole or not facts.nonnegative(bend if order == ">=" else -bend):
-            continue
-        shape = "convex" if order == ">=" else "concave"
-        setting.work.say(f"The function {{}} is {shape}{' where it is defined' * needs_positive}:", curve)
-        rows = [Row(bend, Prose("differentiate twice")), Row(S.Zero, Prose("throughout the range"), sign=order)]
         own = [substitute(each, {variable: x}) for each in ranges if variable in each.free_symbols]
-        setting.work.write(DerivativeAt(curve, x, x, 2), rows, all_of(own))
+        if not (_shown_by_bend(setting, curve, x, order, facts, own) or _shown_by_corners(setting, curve, x, order)):
+            continue
         setting.work.say("So:")
         setting.work.write(outside, [Row(inside, Prose("Jensen's inequality"), sign=order)])
         return True

@@ -69,9 +69,9 @@ def _network(setting: Setting, variables: list[Symbol], generator: random.Random
             return [Rational(each) for each in masses.values()]
 
 
-def _table(setting: Setting, variables: list[Symbol], generator: random.Random) -> JointTable:
+def _table(setting: Setting, variables: list[Symbol], generator: random.Random, low: Expr = S.One) -> JointTable:
     """Independent, and alike, if anything is declared independent outright."""
-    values = [(S.Zero, S.One) if is_named(setting, v) else (S.One, generator.choice((S(2), S(3)))) for v in variables]
+    values = [(S.Zero, S.One) if is_named(setting, v) else (low, generator.choice((S(2), S(3)))) for v in variables]
     if setting.independences and all(given for _, given in setting.independences):
         masses = _network(setting, variables, generator)
     elif setting.independences:
@@ -137,7 +137,7 @@ def refute(setting: Setting, claim: Compare, values: list[Expr]) -> bool:
         point = {symbol: generator.choice(_NUMBERS[: 2 + attempt]) for symbol in parameters}
         if not all(Facts().holds(substitute(fact, point)) for fact in facts.statements):
             continue
-        table = _table(setting, variables, generator)
+        table = _table(setting, variables, generator, S.One if attempt < _TRIES // 3 else S(-5))
         numbers = [_under(table, substitute(value, point), {}) for value in values]
         taken = Prose(", with ") + Prose.listing([equation(*pair) for pair in point.items()]) if point else Prose("")
         opening = Prose("Here is a counterexample") + taken + "."

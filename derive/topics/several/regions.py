@@ -154,6 +154,12 @@ def inner_rows(work: Work, integral: Binder, case: Basic) -> list[Row]:
     facts = work.facts.assume(case)
     trial = replace(work, blocks=[], conditions=[], tails={}, facts=facts, argument=None)
     value = evaluate(trial, integral, lambda _: [Row(integral, Prose(""))])
+    # Two rates that happen to be equal need a formula of their own, which declaring them so gives.
+    ties = [own for _, own in value.branches if isinstance(own, Compare)] if isinstance(value, Cases) else []
+    ties = [own for own in ties if own.operators == ("=",) and not own.free_symbols & case.free_symbols]
+    if len(ties) == 1 and len(value.branches) == 2:
+        work.need(negate(ties[0]))
+        return inner_rows(work, integral, case)
     chains = [block for block in trial.blocks if isinstance(block, Chain)]
     if trial.conditions or len(chains) > 1 or contains(value, Cases, Binder) or value.is_infinite or value is S.NaN:
         raise CannotDerive(f"the integral {text(integral)} has no single closed form")
