@@ -7,7 +7,6 @@ quicker right answer counts.
 
 import math
 import multiprocessing
-import re
 import shutil
 import signal
 import statistics
@@ -24,7 +23,11 @@ import derive
 
 PATIENCE_SECONDS = 5
 MAXIMA_SECONDS = 0.2
-MAXIMA_QUESTIONS = 4
+# Where Maxima would still stop to ask for a sign, it gets the sign at the point. Any other question gets a no.
+MAXIMA_ANSWERS = (
+    ':lisp (defun retrieve (question flag) (if (search "zero" (format nil "~a" (last question)))'
+    " ($sign ($float ($substitute $point (third question)))) '$no))"
+)
 VALUES = {name: sympy.Rational(value) for name, value in POINT.items()}
 
 
@@ -131,30 +134,19 @@ def by_maxima(verb, law, wanted, form):
     point = ", ".join(f"{name} = {value}" for name, value in VALUES.items())
     # Its clock ticks every 10 ms, so it repeats the question.
     script = (
-        f"display2d: false$ {'load(simplify_sum)$' * law.is_discrete} declare({kinds})$ assume({', '.join(known)})$ "
+        f"display2d: false$ point: [{point}]$ {'load(simplify_sum)$' * law.is_discrete} "
+        f"declare({kinds})$ assume({', '.join(known)})$ "
         f"answer: {question}$ laps: 0$ start: elapsed_run_time()$ "
         f"while elapsed_run_time() - start < {MAXIMA_SECONDS} do ({question}, laps: laps + 1)$ "
-        f'print("RESULT", (elapsed_run_time() - start)/laps, float(subst([{point}], answer)))$'
+        f'print("RESULT", (elapsed_run_time() - start)/laps, float(subst(point, answer)))$'
     )
+    command = ["maxima", "--very-quiet", "--batch-string", f"{MAXIMA_ANSWERS}\n{script}"]
     try:
-        seconds, value = map(float, maxima(script).split()[:2])
-    except ValueError:
+        run = subprocess.run(command, input="", capture_output=True, text=True, timeout=2 * PATIENCE_SECONDS)
+        seconds, value = map(float, run.stdout.rpartition("\nRESULT")[2].split()[:2])
+    except (subprocess.TimeoutExpired, ValueError):
         return None
     return seconds if abs(value - wanted) < 1e-6 else None
-
-
-def maxima(script, facts=()):
-    """What follows RESULT. If it stops to ask for a sign, it starts again knowing the sign at the point."""
-    told = "".join(f"assume({fact})$ " for fact in facts)
-    command = ["timeout", str(2 * PATIENCE_SECONDS), "maxima", "--very-quiet", "--batch-string", told + script]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as child:
-        line = next((line for line in child.stdout if line.startswith(("RESULT", "Is "))), "")
-        child.terminate()
-    if (asked := re.match(r"Is (.+?) (positive|zero)", line)) and len(facts) < MAXIMA_QUESTIONS:
-        value = at_point(sympy.parse_expr(asked[1].replace("^", "**").replace("%", "")))
-        if value.is_number:
-            return maxima(script, (*facts, f"{asked[1]} {'>' if value > 0 else '<'} 0"))
-    return line.removeprefix("RESULT")
 
 
 def race(verb, law, peers):

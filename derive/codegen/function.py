@@ -12,14 +12,14 @@ from sympy import Add, Basic, Expr, S, Symbol, lambdify
 
 from derive.codegen.pointwise import in_blocks
 from derive.codegen.program import INDENT, Program
-from derive.codegen.python import VALUE, Python, identifier
+from derive.codegen.python import VALUE, IfNotFinite, Python, identifier
 from derive.codegen.quick import quick
 from derive.codegen.rescue import Rescue, rescue
 from derive.codegen.stable import call, stable
 from derive.core.data import for_every_row, is_datum
 from derive.core.facts import Facts
 from derive.core.logic import AnyOf, Compare, all_of, any_of, negate
-from derive.core.nodes import Cases, Indicator, subexpressions
+from derive.core.nodes import Cases, Indicator, depends, subexpressions
 from derive.core.solution import Solution
 from derive.notation.printing import Text
 
@@ -139,7 +139,8 @@ def _lines(solution: Solution, value: Symbol, parameters: set[Symbol], program: 
     is_cdf = isinstance(statistic, Indicator) and statistic.args[0] == Compare(solution.laws[0].random, "<=", x or 0)
     if x is not None and (is_cdf or solution.target.kind == "density"):
         at_infinity = call("np.heaviside", x, 0) if is_cdf else call("np.minimum", call("np.abs", x), 0)
-        lines.append(Cases(value, call("np.isfinite", x), at_infinity, S.true))
+        mended = Cases(value, call("np.isfinite", x), at_infinity, S.true)
+        lines.append(IfNotFinite(x, mended) if depends(lines[0], x) else mended)
     conditions = [*solution.conditions, *solution.guards]
     failures = [(stable(broken(spelled(c.relation)), facts), c.otherwise) for c in conditions]
     if len({otherwise for _, otherwise in failures}) > 1:

@@ -14,7 +14,7 @@ BLOCK = 16_000
 
 def by_table(function: Callable[[Any], Any], points: Any) -> Any:
     """function(points). Counts repeat, so for them it is worked out once for each whole number in their range."""
-    if len(points) < BLOCK // 8 or points.ndim > 1 or not points[0].is_integer():
+    if points.ndim > 1 or not points[0].is_integer():
         return function(points)
     low, high = points.min(), points.max()
     if not high - low < len(points) / 2 or (np.floor(points) != points).any():
@@ -27,7 +27,7 @@ def in_blocks(function: Callable[..., Any], name: str) -> Callable[..., Any]:
 
     @wraps(function)
     def run(*values: Any, **named: Any) -> Any:
-        points = values[0] if values else named.get(name)
+        points: Any = values[0] if values else named.get(name)
         if getattr(points, "size", 0) <= BLOCK:
             return function(*values, **named)
         if any(map(np.ndim, (*values[1:], *(value for key, value in named.items() if key != name)))):

@@ -15,7 +15,7 @@ from derive.core.data import Statistic, column_of, is_by_row, is_datum
 from derive.core.errors import CannotDerive
 from derive.core.forms import Grid
 from derive.core.logic import MIRRORED, AllOf, AnyOf, Compare, IsInteger
-from derive.core.nodes import Applied, Binder, Cases, Integral, Least, LeastInteger, Sum, contains
+from derive.core.nodes import Applied, Binder, Cases, Integral, Least, LeastInteger, Node, Sum, contains
 from derive.notation import layout
 
 # The generated function's own variable, which no symbol of the user's can be.
@@ -65,6 +65,10 @@ _STATISTICS = {"DataSum": ("sum", "total"), "Smallest": ("min", "smallest"), "La
 _LARGEST_EXACT = 2**53
 
 
+class IfNotFinite(Node):
+    """(points, formula): the value so far, unless a point is infinite or nan. Their sum tells that in one pass."""
+
+
 def identifier(symbol: Symbol) -> str:
     if symbol == VALUE:
         return "value"
@@ -99,6 +103,8 @@ class Python:
         if isinstance(expression, Grid):
             rows = (f"[{', '.join(map(self, row.args))}]" for row in expression.args)
             return f"samples.matrix([{', '.join(rows)}])"
+        if isinstance(expression, IfNotFinite):
+            return "value if np.isfinite({}.sum()) else {}".format(*map(self, expression.args))
         if isinstance(expression, Rescue):
             return self._rescue(expression)
         return self._binder(expression) if isinstance(expression, Binder) else self._call(expression)

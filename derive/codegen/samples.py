@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Sequence
-from functools import reduce
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -28,28 +28,24 @@ def columns(*data: Any, size: int | None = None) -> list[Array]:
     return arrays
 
 
-def _blocks(data: Sequence[Array], parameters: Sequence[Any]) -> Iterable[Sequence[Array]]:
+def _blocks(data: Sequence[Array], parameters: Sequence[Any]) -> Iterator[list[Array]]:
     """The observations run along a first axis, so that they broadcast against arrays of parameters."""
-    if len(data[0]) <= BLOCK and all(isinstance(parameter, float) for parameter in parameters):
-        return [data]
     shape = np.broadcast_shapes(*map(np.shape, parameters))
     step = max(1, BLOCK // max(1, math.prod(shape)))
-    starts = range(0, len(data[0]), step)
-    return ([column[start : start + step].reshape(-1, *[1] * len(shape)) for column in data] for start in starts)
-
-
-def _joined(join: np.ufunc, parts: Sequence[Any]) -> Any:
-    return join.reduce(parts) if len(parts) > 1 else parts[0]
+    for start in range(0, len(data[0]), step):
+        yield [column[start : start + step].reshape(-1, *[1] * len(shape)) for column in data]
 
 
 def _reduced(join: np.ufunc, term: Term, data: Sequence[Array], parameters: Sequence[Any]) -> Any:
-    return _joined(join, [join.reduce(term(*block)) for block in _blocks(data, parameters)])
+    if len(data[0]) <= BLOCK and set(map(type, parameters)) <= {np.float64}:
+        return join.reduce(term(*data))
+    return join.reduce([join.reduce(term(*block)) for block in _blocks(data, parameters)])
 
 
 def totals(terms: Term, data: Sequence[Array], *parameters: Any) -> list[Any]:
     """The sum over the sample of each of terms(*observation). `parameters` are what the terms broadcast against."""
     parts = [[np.add.reduce(term) for term in terms(*block)] for block in _blocks(data, parameters)]
-    return [_joined(np.add, column) for column in zip(*parts, strict=True)]
+    return [np.add.reduce(column) for column in zip(*parts, strict=True)]
 
 
 def total(term: Term, data: Sequence[Array], *parameters: Any) -> Any:
@@ -58,7 +54,7 @@ def total(term: Term, data: Sequence[Array], *parameters: Any) -> Any:
 
 def tallied(term: Term, data: Sequence[Array], *parameters: Any) -> Any:
     """`total`, for a costly term of one column that may hold counts."""
-    return total(lambda block: by_table(term, block), data, *parameters)
+    return _reduced(np.add, partial(by_table, term) if len(data[0]) > BLOCK else term, data, parameters)
 
 
 def smallest(term: Term, data: Sequence[Array], *parameters: Any) -> Any:
@@ -74,7 +70,7 @@ def squares(terms: Term, data: Sequence[Array], *parameters: Any) -> Any:
 
     residuals = (reduce(np.add, terms(*block)) for block in _blocks(data, parameters))
     found = np.sum([np.einsum("i,i", residual, residual) for residual in residuals])
-    size = max(np.max(np.abs(term)) for term in terms(*next(iter(_blocks(data, parameters)))))
+    size = max(np.max(np.abs(term)) for term in terms(*next(_blocks(data, parameters))))
     return np.where(found <= len(data[0]) * (_ROUNDING * size) ** 2, 0.0, found)[()]
 
 

@@ -36,7 +36,7 @@ from derive.core.limits import EXACT_DIGITS
 from derive.core.nodes import Binder, Decimal, Factors, Node, Quotient, Terms, subexpressions
 
 _FACTORIAL_LIKE = (gamma, factorial, beta, binomial, polygamma, zeta)
-_CONSTRUCTORS = {Pow: make.power, exp: make.exponential, log: make.logarithm}
+_CONSTRUCTORS = {Mul: make.product, Pow: make.power, exp: make.exponential, log: make.logarithm}
 _WRITTEN_DIGITS = 40
 _LARGEST_ARGUMENT = 35
 _LARGEST_COMPUTED = 2000
@@ -76,8 +76,6 @@ def is_gigantic(function: Any, args: tuple[Expr, ...]) -> bool:
 
 def build(function: Any, *args: Expr) -> Expr:
     """function(*args), evaluated unless its value is gigantic."""
-    if function is Mul:
-        return make.product(*map(sympify, args))
     if is_gigantic(function, args):
         return Unexpanded(function(*args, evaluate=False))
     if function is beta and all(arg.is_Integer and arg > 0 for arg in args):

@@ -65,10 +65,6 @@ def power(base: Expr, exponent: Expr) -> Expr:
     return Pow(base, exponent, evaluate=may_merge or not is_plain)
 
 
-def square_root(radicand: Expr) -> Expr:
-    return power(radicand, S.Half)
-
-
 @cacheit  # type: ignore[untyped-decorator]
 def product(*factors: Expr) -> Expr:
     return Mul(*factors) if len(factors) < 2 or (found := _plain_product(factors)) is None else found

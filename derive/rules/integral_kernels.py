@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from sympy import Add, Expr, S, Symbol, beta, cos, exp, factorial, factorial2, gamma, pi, sin, sqrt
 
+from derive.core import make
 from derive.core.algebra import expand, is_natural, linear, polynomial
 from derive.core.exact import substitute
 from derive.core.limits import MOMENT_ORDER
@@ -39,7 +40,9 @@ def gamma_integral(node: Binder, context: Context) -> Rewrite | None:
         return None
     s, shape = context.fresh("s r a", node), parts.power(x) + 1
     context.require(Compare(shape, ">", 0), Compare(rate, ">", 0))
-    return _kernel(gamma(s) * merged(rate**-s, context.facts), {s: shape}, {s: parts.logs.get(x, 0)}, "Gamma integral")
+    return _kernel(
+        gamma(s) * merged(make.power(rate, -s), context.facts), {s: shape}, {s: parts.logs.get(x, 0)}, "Gamma integral"
+    )
 
 
 def incomplete_gamma_integral(node: Binder, context: Context) -> Rewrite | None:
