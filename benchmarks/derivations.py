@@ -82,10 +82,14 @@ def is_right(answer, wanted):
     return not value.has(sympy.Integral, sympy.Sum) and abs(complex(value.evalf()) - wanted) < 1e-6
 
 
-def by_derive(verb, law, wanted):
+def question_of(verb, law):
     letters = {symbol.name for symbol in sympy.parse_expr(law.density).free_symbols} - {"x"}
     given = ["0 < q < 1" if name == "q" else f"{name} > 0" for name in sorted(letters)] if "(x)" in law.text else []
-    question = Question(verb, law.text, *law.other[:1] if verb == "kl" else (), given=given)
+    return Question(verb, law.text, *law.other[:1] if verb == "kl" else (), given=given)
+
+
+def by_derive(verb, law, wanted):
+    question = question_of(verb, law)
     try:
         answer = question.ask().result
     except derive.CannotDerive:

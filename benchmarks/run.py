@@ -16,8 +16,8 @@ from pathlib import Path
 import derive
 
 NAMES = [
-    *("derivations", "verbs", "command", "densities", "checking"),
-    *("documents", "estimation", "gradients", "tables", "page"),
+    *("derivations", "profiling", "verbs", "command", "densities", "checking"),
+    *("documents", "estimation", "tables", "gradients", "page"),
 ]
 
 
