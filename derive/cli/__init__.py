@@ -9,6 +9,7 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 
 from derive.api.phrasing import protected
 from derive.api.verbs import VERBS
@@ -17,7 +18,6 @@ from derive.cli.common import BAD_INPUT, INTERRUPTED, SUCCESS, UNFINISHED, add_c
 from derive.core.errors import CannotDerive, InputError
 from derive.web.command import add_serve
 
-_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 _CLOSING = """  derive check hw.tex
   derive fill hw.tex
   derive serve
@@ -41,23 +41,27 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _tune_process() -> None:
+def _tune_process(module: str | None) -> None:
     """Most of a command is imports, whose objects live to the end. Looking among them for garbage finds none."""
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    atexit.register(gc.freeze)
     # NumPy and SciPy would each start a pool of threads that spin, for matrices too small to share out.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    atexit.register(gc.freeze)
+    if module:
+        gc.disable()
+        import_module(module)
+        gc.freeze()
+        gc.enable()  # verification leaves large arrays in cycles
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    if argv is None:  # otherwise the process is the caller's
-        _tune_process()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
     words = sys.argv[1:] if argv is None else argv
     arguments = _parser().parse_args([protected(word) for word in words] or ["--help"])
     try:
+        if argv is None:  # otherwise the process is the caller's
+            _tune_process(getattr(arguments, "module", None))
         code: int = arguments.run(arguments)
         sys.stdout.flush()
     except InputError as error:

@@ -29,7 +29,7 @@ def examples(verb: Callable[..., Derivation], count: int | None = None) -> str:
 def add_to(commands: Commands) -> None:
     for verb in VERBS:
         command = add_command(commands, command_name(verb), verb.__doc__, examples(verb))
-        command.set_defaults(run=_run)
+        command.set_defaults(run=_run, module="derive.api.asking")
         add_arguments(command, verb)
         command.add_argument("--format", choices=[*_REMARKS, "json"], help="(default: text)")
         command.add_argument("--output", metavar="FILE", help="write a complete .tex, .pdf, .md or .html document")

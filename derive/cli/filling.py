@@ -20,7 +20,7 @@ directives, in the command's own syntax:
 
 def add_to(commands: Commands) -> None:
     command = add_command(commands, "fill", _SUMMARY, _EXAMPLES)
-    command.set_defaults(run=_run)
+    command.set_defaults(run=_run, module="derive.api.filling")
     command.add_argument("files", nargs="+", type=Path, metavar="FILE", help="a .tex or .md file, or a folder of them")
     mode = command.add_mutually_exclusive_group()
     mode.add_argument("--check", action="store_true", help="write nothing, and exit with 1 if a block is stale")

@@ -17,7 +17,7 @@ _EXAMPLES = """  derive check hw.tex
 
 def add_to(commands: Commands) -> None:
     command = add_command(commands, "check", check.__doc__, _EXAMPLES)
-    command.set_defaults(run=_run)
+    command.set_defaults(run=_run, module="derive.api.marking")
     command.add_argument(
         "sources",
         nargs="*",
