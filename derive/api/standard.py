@@ -40,6 +40,12 @@ class LeastInteger(nodes.LeastInteger):
     _eval_evalf = Sum._eval_evalf
 
 
+def _piecewise(*parts: Basic) -> Any:
+    """SymPy turns a comparison of numbers that it cannot settle this way and that, without end."""
+    is_open = any(case.is_Relational and not case.free_symbols for case in parts[1::2])
+    return sympy.Piecewise(*zip(parts[::2], parts[1::2], strict=True), evaluate=not is_open)
+
+
 _INDEX = Symbol("i")
 _RELATIONS = {"<": sympy.Lt, "<=": sympy.Le, ">": sympy.Gt, ">=": sympy.Ge, "=": sympy.Eq, "!=": sympy.Ne}
 _OUTWARD: dict[type, Any] = {
@@ -56,7 +62,7 @@ _OUTWARD: dict[type, Any] = {
     nodes.Least: Least,
     nodes.LeastInteger: LeastInteger,
     nodes.Indicator: lambda condition: sympy.Piecewise((1, condition), (0, True)),
-    nodes.Cases: lambda *parts: sympy.Piecewise(*zip(parts[::2], parts[1::2], strict=True)),
+    nodes.Cases: _piecewise,
     nodes.Sign: sympy.sign,
     data.DataSum: lambda body, size: sympy.Sum(body, (_INDEX, 1, size)),
     data.DataProduct: lambda body, size: sympy.Product(body, (_INDEX, 1, size)),

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import ctypes
 import os
+import sys
 import threading
 import time
 from collections.abc import Callable
 from functools import cache
+from types import FrameType
 from typing import TypeVar
 
 DEADLINE_SECONDS = 10.0
@@ -27,6 +29,7 @@ DOCUMENT_TOKENS = 3_000_000
 DESCENT_STEPS = 100_000
 DATA_BYTES = 100_000_000
 _TICK_SECONDS = 0.02
+_RETRY_SECONDS = 0.25
 
 T = TypeVar("T")
 
@@ -40,18 +43,18 @@ class _Watchdog:
 
     def __init__(self) -> None:
         self.lock = threading.Lock()
-        # When each job is due, and the thread that runs it.
-        self.jobs: dict[object, tuple[float, int]] = {}
+        # For the frame of each call of `within`: when it is due, and the thread that runs it.
+        self.jobs: dict[FrameType, tuple[float, int]] = {}
         self.is_watching = False
 
-    def add(self, job: object, seconds: float) -> None:
+    def add(self, job: FrameType, seconds: float) -> None:
         with self.lock:
             self.jobs[job] = time.monotonic() + seconds, threading.get_ident()
             if not self.is_watching:
                 threading.Thread(target=self._watch, daemon=True).start()
                 self.is_watching = True
 
-    def remove(self, job: object) -> None:
+    def remove(self, job: FrameType) -> None:
         with self.lock:
             self.jobs.pop(job, None)
 
@@ -60,11 +63,20 @@ class _Watchdog:
             time.sleep(_TICK_SECONDS)
             with self.lock:
                 for job in [job for job, (due, _) in self.jobs.items() if due <= time.monotonic()]:
-                    caller = ctypes.c_ulong(self.jobs.pop(job)[1])
-                    ctypes.pythonapi.PyThreadState_SetAsyncExc(caller, ctypes.py_object(OutOfTime))
+                    self._interrupt(job)
                 if not self.jobs:
                     self.is_watching = False
                     return
+
+    def _interrupt(self, job: FrameType) -> None:
+        """Again and again while the job runs, since a bare `except` or a finaliser may swallow the exception."""
+        thread = self.jobs.pop(job)[1]
+        frame = sys._current_frames().get(thread)
+        while frame is not None and frame is not job:
+            frame = frame.f_back
+        if frame is job:
+            self.jobs[job] = time.monotonic() + _RETRY_SECONDS, thread
+            ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), ctypes.py_object(OutOfTime))
 
 
 @cache
@@ -79,9 +91,9 @@ def within(seconds: float, job: Callable[[], T]) -> T:
     Signals reach only the main thread on Unix, and a child process needs a main guard; an asynchronous
     exception works everywhere. It cannot interrupt one long C call, which is why exact numbers are limited.
     """
-    watchdog, ticket = _watchdog(os.getpid()), object()
+    watchdog = _watchdog(os.getpid())
     try:
-        watchdog.add(ticket, seconds)
+        watchdog.add(sys._getframe(), seconds)
         return job()
     finally:
-        watchdog.remove(ticket)
+        watchdog.remove(sys._getframe())

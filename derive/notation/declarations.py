@@ -72,7 +72,9 @@ def statements_in(items: Statement) -> list[Statement]:
         starts = opening(item).kind == "law" or heading_of(item) is not None
         last = statements[-1] if statements else None
         typed = heading_of(without_subject(last[0])) if last else None
-        if typed and typed.name.name not in _OPERATORS:
+        if last and _is_chance_of_event(last[0]):
+            starts = True
+        elif typed and typed.name.name not in _OPERATORS:
             starts |= _defined_name(item) not in (None, typed.variable.name)
         elif last:
             starts |= last[-1].kind in ("relation", "law", "kind") and item.kind in ("relation", "kind")
@@ -81,6 +83,14 @@ def statements_in(items: Statement) -> list[Statement]:
         else:
             last.append(item)
     return list(statements)
+
+
+def _is_chance_of_event(item: Syntax) -> bool:
+    """P(A) = 0.5 is complete, where p(x) = 2x goes on to its support."""
+    heading = heading_of(item)
+    if heading is None or heading.is_mass or item.kind == "guarded" or "P" not in item.parts[0].parts[0].place.excerpt:
+        return False
+    return heading.variable.name[0].isupper() and heading.variable not in _bare_symbols(heading.body)
 
 
 def opening(item: Syntax) -> Syntax:

@@ -52,6 +52,9 @@ def read_family(node: Syntax, scope: Scope, random: Symbol, variable: Symbol, na
 
     letters = _letters(family, values, scope, suffix)
     shown = [letters.get(index, value) for index, value in enumerate(values)]
+    parameters = {symbol for value in values for symbol in value.free_symbols}
+    if variable in parameters:
+        variable = fresh_symbol("y t s u", parameters | scope.symbols | {random, name})
     apart = {x: Dummy()}
     density = family.density(*(substitute(value, apart) for value in shown))
     piece = Piece(density if variable == x else substitute(density, {x: variable, apart[x]: x}), family.support(*shown))

@@ -82,14 +82,18 @@ def _finish(work: Work, title: str, subject: Expr, value: Expr, statistic: Expr,
         return solution
     # λ − λ log λ + Σ ... is a small difference of large terms, while −Σ p log p has no cancellation.
     law = work.laws[0]
+    if not law.discrete and law.origin is None:  # its tail may underflow inside the logarithm
+        return solution
     densities = {Applied(other.name, law.random): other.pieces[0].density for other in work.laws}
     whole = law.total(law.pieces[0].density * release(substitute(statistic, densities)), law.pieces[0].span)
     return replace(solution, steadier_result=work.with_numbers(whole))
 
 
-def in_base(work: Work, subject: Expr, value: Expr, base: Expr) -> tuple[Expr, Expr]:
-    label = Applied(Symbol(f"{subject.args[0].name}_{text(base)}" if base.is_Integer else "H_b"), *subject.args[1:])
-    label = Divergence(*subject.args, base) if isinstance(subject, Divergence) else label
+def in_base(work: Work, subject: Expr, value: Expr, base: Expr, label: Expr | None = None) -> tuple[Expr, Expr]:
+    if label is None and isinstance(subject, Divergence):
+        label = Divergence(*subject.args, base)
+    elif label is None:
+        label = Applied(Symbol(f"{subject.args[0].name}_{text(base)}" if base.is_Integer else "H_b"), *subject.args[1:])
     if value not in (S.Infinity, S.NegativeInfinity, S.NaN):
         work.say("In base {}:", base)
         line = sum_of([term / log(base) for term in ordered_terms(value, ())])

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cmp_to_key, reduce
 from itertools import pairwise
 
-from sympy import Expr, Mul, S, Symbol, beta, binomial, factorial, floor, gamma, log
+from sympy import Add, Expr, Mul, S, Symbol, beta, binomial, factorial, floor, gamma, log
 
 from derive.core.algebra import base_and_exponent, differentiate, expand, linear, separate
 from derive.core.data import Root, accented
@@ -21,6 +21,7 @@ from derive.core.nodes import (
     Applied,
     Cases,
     DerivativeAt,
+    Least,
     Maximum,
     Minimum,
     Quotient,
@@ -46,17 +47,20 @@ from derive.topics.expectation import as_table
 from derive.topics.work import Work
 
 
-def mode(work: Work, law: Law) -> Solution:
+def mode(work: Work, law: Law, may_be_posterior: bool = True) -> Solution:
+    """Only a posterior has the sample that an estimator's search is compiled from."""
+    is_posterior = may_be_posterior and law.is_derived
     subject = Applied(Symbol("mode"), law.random)
     if not law.discrete and any(is_inside_a_sum(piece.density, law.variable) for piece in law.pieces):
         return _of_posterior(work, law, subject)
-    table, start = as_table(law), (len(work.blocks), len(work.conditions))
+    table, start, facts = as_table(law), (len(work.blocks), len(work.conditions)), work.facts
     try:
         row = (_of_table if table.is_table else _of_counts if law.discrete else _of_continuous)(work, table)
     except (Stuck, Undecided) as reason:
-        if law.is_derived and not law.discrete and law.origin is None:
+        if not law.discrete and law.origin is None and (is_posterior or _has_one_peak(work, law)):
             del work.blocks[start[0] :], work.conditions[start[1] :]
-            return _of_posterior(work, law, subject)
+            work.facts = facts
+            return (_of_posterior if is_posterior else _of_concave)(work, law, subject)
         table = as_table(law, TABLE_SIZE)
         if not table.is_table or as_table(law).is_table:
             doubt = (
@@ -67,6 +71,33 @@ def mode(work: Work, law: Law) -> Solution:
             raise CannotDerive(f"cannot tell {doubt}") from None
         row = _of_table(work, table)
     return work.finish("Mode", subject, work.conclude(subject, [row]), Target("mode"))
+
+
+def _has_one_peak(work: Work, law: Law) -> bool:
+    """A strictly concave logarithm, so that a search cannot stop at the wrong peak."""
+    x, (piece, *others) = law.variable, law.pieces
+    if others or contains(piece.density, Absolute, Cases):
+        return False
+    inside = work.facts.assume(Span(law.low, law.high).condition(x))
+    bends = (differentiate(differentiate(term, x), x) for term in Add.make_args(expanded_log(piece.density, inside)))
+    signs = [inside.signs(neat(bend, inside)) for bend in bends]
+    return NEGATIVE in signs and not any(each & PLUS for each in signs)
+
+
+def _of_concave(work: Work, law: Law, subject: Expr) -> Solution:
+    x, (piece,) = law.variable, law.pieces
+    slope = _written_slope(work, law, piece, is_whole=True)
+    try:
+        first, last = (_sign_near(work, slope, x, end, side) for end, side in ((law.low, 1), (law.high, -1)))
+    except Stuck:
+        raise CannotDerive("cannot tell whether the density peaks at an end; declare the parameters' ranges") from None
+    if first > 0 > last:
+        work.say("This falls throughout, and passes 0 once. No rule solves for where, so it is found numerically.")
+        row = Row(Least(-slope, x, law.low, law.high, S.Zero), Prose("where the slope reaches 0"))
+    else:
+        work.say(f"This falls throughout, and {'ends above' if last > 0 else 'starts below'} 0.")
+        row = Row(law.high if last > 0 else law.low, Prose("the end that the slope points to"))
+    return work.finish("Mode", subject, work.write(subject, [row]), Target("mode"))
 
 
 def _of_posterior(work: Work, law: Law, subject: Expr) -> Solution:
@@ -245,14 +276,20 @@ def _of_continuous(work: Work, law: Law) -> Row:
     return _highest(work, heights)
 
 
-def _peaks(work: Work, law: Law, piece: Piece, is_whole: bool) -> list[tuple[Expr, int]]:
-    """The local maxima of a smooth piece, each with the side from which the piece reaches it."""
-    x, span, case = law.variable, piece.span, piece.span.condition(law.variable)
+def _written_slope(work: Work, law: Law, piece: Piece, is_whole: bool) -> Expr:
+    x, case = law.variable, piece.span.condition(law.variable)
     logarithm = expanded_log(piece.density, work.facts.assume(case), keep_squares=True)
     slope = merged(differentiate(logarithm, x), work.facts.assume(case))
     work.blocks.append(Prose("The density peaks where its logarithm does.") if is_whole else Prose("For {}:", case))
     rows = [Row(DerivativeAt(logarithm, x, x, 1), Prose("take the logarithm")), Row(slope, Prose("differentiate"))]
     work.write(DerivativeAt(log(Applied(law.name, x)), x, x, 1), rows, case)
+    return slope
+
+
+def _peaks(work: Work, law: Law, piece: Piece, is_whole: bool) -> list[tuple[Expr, int]]:
+    """The local maxima of a smooth piece, each with the side from which the piece reaches it."""
+    x, span, case = law.variable, piece.span, piece.span.condition(law.variable)
+    slope = _written_slope(work, law, piece, is_whole)
     if is_whole:
         _require_interior_peak(work, slope, x, span)
     inside = work.facts.assume(case)

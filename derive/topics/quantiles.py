@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from sympy import Basic, Expr, S, Symbol, ceiling
+from sympy import Basic, Expr, S, Symbol, ceiling, gamma
 
 from derive.core.algebra import polynomial
 from derive.core.errors import CannotDerive
+from derive.core.exact import substitute
 from derive.core.facts import Facts, Undecided
 from derive.core.law import Law, Span
 from derive.core.logic import AllOf, Compare, IsInteger, all_of, between, equation
@@ -17,8 +18,10 @@ from derive.core.nodes import (
     Cases,
     Least,
     LeastInteger,
+    LowerGamma,
     Maximum,
     Probability,
+    UpperGamma,
     contains,
     depends,
     occurrences,
@@ -128,7 +131,7 @@ def _of_continuous(work: Work, law: Law, level: Expr) -> Row:
     for curve, case in _cdf_on_support(work, law, x):
         low, high = _ends(case, x, law)
         try:
-            top = S.One if high == law.high else neat(Approach(x, high, -1, facts).limit(curve), facts)
+            top = S.One if high == law.high else _reached_at(curve, x, high, facts)
         except Stuck:
             raise CannotDerive("cannot tell in which piece of the cdf the level is reached") from None
         reaches = Compare(level, "<=", top)
@@ -145,6 +148,16 @@ def _of_continuous(work: Work, law: Law, level: Expr) -> Row:
         facts = facts.assume(Compare(level, ">", top))
     work.say("So:")
     return Row(Cases.of(found), Prose("where the cdf reaches {}", level))
+
+
+def _reached_at(curve: Expr, x: Symbol, end: Expr, facts: Facts) -> Expr:
+    value = Approach(x, end, -1, facts).limit(curve)
+    whole = {
+        node: gamma(node.args[0]) if isinstance(node, UpperGamma) else S.Zero
+        for node in value.atoms(LowerGamma, UpperGamma)
+        if node.args[1] == 0
+    }
+    return neat(substitute(value, whole), facts)
 
 
 def _ends(case: Basic, x: Symbol, law: Law) -> tuple[Expr, Expr]:

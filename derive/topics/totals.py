@@ -16,6 +16,7 @@ from derive.core.solution import Condition, Prose, Row
 from derive.notation.printing import text
 from derive.rules.convergence import NEVER, Tail, UnknownTail, doubtful_tails
 from derive.rules.data_sums import is_inside_a_sum
+from derive.rules.detours import reduce_by_any_route
 from derive.rules.engine import pending_nodes, reduce_line
 from derive.rules.equations import zeros
 from derive.rules.rule import Context, Stuck
@@ -209,7 +210,7 @@ def _worked(work: Work, subject: Expr, rows: list[Row], is_known_finite: bool) -
     try:
         if _is_beyond_the_rules(line):
             raise Stuck
-        rows = rows + reduce_line(line, context)
+        rows = rows + (reduce_by_any_route if is_known_finite else reduce_line)(line, context)
     except Stuck:
         if not is_known_finite:
             work.write(subject, rows)

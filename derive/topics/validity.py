@@ -54,9 +54,16 @@ def admit(work: Work, law: Law) -> tuple[Law, bool]:
         *(c.relation for c in trial.conditions if unknown not in c.relation.free_symbols),
         *(s for s in trial.facts.statements[len(work.facts.statements) :] if unknown not in s.free_symbols),
     )
+    # A free factor has the sign of the rest, so the formula as typed settles it, with no cancellation in the way.
+    is_settled = unknown is not None and all(
+        not depends(piece.density / unknown, unknown)
+        and work.facts.assume(law.inside(piece.span, law.variable)).nonnegative(piece.density / unknown)
+        for piece in law.pieces
+    )
     if unknown is not None:
         law = work.laws[-1] = _normalised(work, trial, law, unknown, value, mass)
-    _refuse_if_negative(work, law)
+    if not is_settled:
+        _refuse_if_negative(work, law)
     return law, unknown is not None
 
 
@@ -112,12 +119,12 @@ def _unknown_constant(law: Law, mass: Expr, facts: Facts) -> tuple[Symbol, Expr]
     ends = {symbol for piece in law.pieces for end in (piece.span.low, piece.span.high) for symbol in end.free_symbols}
     symbols = sorted(mass.free_symbols, key=str)
     factors = [
-        (s, neat(substitute(mass, {s: S.One}) ** -way, facts))
+        (s, _raised(substitute(mass, {s: S.One}), -way, facts))
         for s in symbols
         for way in (1, -1)
         if s not in ends and not any(depends(piece.density / s**way, s) for piece in law.pieces)
     ]
-    if len(factors) == 1 and not contains(mass, Cases):
+    if len(factors) == 1:
         return factors[0]
     if len(symbols) == 1 and all(polynomial(piece.density, symbols[0]) for piece in law.pieces):
         with suppress(Stuck, Undecided):
@@ -129,6 +136,12 @@ def _unknown_constant(law: Law, mass: Expr, facts: Facts) -> tuple[Symbol, Expr]
     raise InputError(
         f"this is not a density: it {'sums' if law.discrete else 'integrates'} to {total}{hint}", law.place
     )
+
+
+def _raised(value: Expr, power: int, facts: Facts) -> Expr:
+    if isinstance(value, Cases):
+        return Cases.of([(neat(branch**power, facts), case) for branch, case in value.branches])
+    return neat(value**power, facts)
 
 
 def _normalised(work: Work, trial: Work, law: Law, unknown: Symbol, value: Expr, mass: Expr) -> Law:
@@ -145,6 +158,11 @@ def _normalised(work: Work, trial: Work, law: Law, unknown: Symbol, value: Expr,
     ]
     work.write(None, rows, unknown=unknown)
     work.values[unknown] = value
+    if contains(value, Binder, Cases):
+        # Inside every later integral it would hide the integrand from the rules.
+        work.facts = work.facts.assume(Compare(unknown, ">", 0))
+        work.say("We keep writing {} for this number.", unknown)
+        return law
     solved = law.substituted({unknown: value})
     pieces = (Piece(merged(piece.density, work.facts), piece.span) for piece in solved.pieces)
     solved = replace(solved, pieces=tuple(piece for piece in pieces if piece.density != 0))

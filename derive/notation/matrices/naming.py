@@ -13,7 +13,7 @@ from derive.core.errors import CannotDerive, InputError, Place
 from derive.core.exact import exact_decimals
 from derive.core.forms import Element
 from derive.core.model import Definition, Model, key_of, split
-from derive.core.nodes import Binder
+from derive.core.nodes import Binder, Factors, Quotient
 from derive.core.space import Space
 from derive.core.tensors import SCALAR, Array, Blocks, is_column, names_in, shape_of
 from derive.notation.matrices.sizes import Sizes
@@ -46,9 +46,23 @@ class Namer(ABC):
         self.loose = {stem for stem in stems if nodes.count(stem) == stems.count(stem)}
         self.loose -= set(map(Symbol, (*model.shapes, *model.definitions)))
         self.loose -= {node.args[0] for node in self.elements if any(i.free_symbols & running for i in node.args[1:])}
+        self.counts = self._counts_in(nodes)
         self.from_zero: dict[Symbol, set[int]] = {}
         self.place: Place | None = None
         self.restart()
+
+    def _counts_in(self, nodes: Sequence[Basic]) -> dict[Basic, Symbol]:
+        """In (1/n) Σᵢ, with no limits written, n is the number of terms."""
+        counts = {}
+        for node in (node for node in nodes if isinstance(node, Factors | forms.Dotted | Quotient)):
+            parts = [node, *node.args, *(part for each in node.args for part in each.args)]
+            below = {s for part in parts if isinstance(part, Quotient) for s in part.args[1].free_symbols}
+            letters = [s for s in below - self.variables - self.indices if s.name in ("n", "N", "m", "M")]
+            letters = [s for s in letters if not self.model.shapes.get(s.name) and s.name not in self.model.definitions]
+            sums = [part for part in parts if isinstance(part, forms.SumOver)]
+            if len(letters) == 1 and sums:
+                counts[sums[0]] = letters[0]
+        return counts
 
     def restart(self) -> None:
         """The formulas are read twice: once to match the sizes, and once with them known."""
@@ -258,6 +272,8 @@ class Namer(ABC):
                     raise InputError(f"{text(name.stem)} is given {length} entries where {known} are needed")
 
     def name_sizes(self) -> None:
+        for node, count in self.counts.items():
+            self.sizes.match(self.sizes.unknown(node), count)
         taken, arrays = self.space.taken | self.symbols, list(self.space.arrays.values())
         for array in arrays:
             is_data = array.stem.name in "xyX" and array.stem not in self.variables

@@ -24,10 +24,10 @@ from derive.notation.expressions import core_of
 from derive.notation.matrices.losses import named_loss
 from derive.notation.matrices.shaping import Shaper
 from derive.notation.printing import text
+from derive.notation.strictly import pointing_at
 from derive.notation.syntax import Syntax, parse
 from derive.notation.working.declarations import declare, in_order, name_of, note_numbers
 from derive.notation.working.definitions import function_head
-from derive.notation.working.laws import UnknownLaw
 from derive.notation.working.reader import WorkingReader
 from derive.notation.working.runs import Items, bare, scripts_of
 from derive.notation.working.shapes import infer_shapes
@@ -92,12 +92,9 @@ class Texts:
         for other in others:
             note_numbers(parse(other, is_working=True), self.model)
         for line in in_order(given, self.model):
-            try:
+            with pointing_at(line):
                 declare(line, self.model)
-            except UnknownLaw as error:
-                raise InputError("this is not a known family", Place.whole(line)) from error
-            except ValueError as error:
-                raise error if isinstance(error, InputError) else InputError(str(error), Place.whole(line)) from None
+            _require_sizes(self.model, line)
         self._note_indices([*others, *given], others[1:])
         for tree in (parse(line, is_working=True) for line in given):
             if tree.kind == "relation" and tree.operators == ["="] and self._defines(tree.parts[0]):
@@ -262,6 +259,13 @@ class Texts:
         return variable**2 if isinstance(name, forms.Raised) else variable
 
 
+def _require_sizes(model: Model, line: str) -> None:
+    for size in (size for sizes in model.shapes.values() for size in sizes):
+        plain = exact_decimals(size)
+        if (plain.is_number and not (plain.is_Integer and plain > 0)) or model.shapes.get(str(plain)):
+            raise InputError(f"a size is a positive integer or a letter, and not {text(size)}", Place.whole(line))
+
+
 def _may_be_product(call: forms.Unknown) -> bool:
     """L(x − y) may be, but nobody brackets a lone factor as in R(w)."""
     return call.args[0].name not in ("f", "g", "h", "phi") and not isinstance(call.args[-1], Symbol | Element)
@@ -385,9 +389,18 @@ def _free_names(formula: Expr, model: Model) -> list[Symbol]:
     return sorted({node for node in nodes if node.is_Symbol and model.definition_of(node) is None} - indices, key=str)
 
 
+def _is_valued(name: Symbol, model: Model) -> bool:
+    own = model.definition_of(name)
+    return own is not None and not own.body.free_symbols
+
+
 def _only_variables(formula: Expr, model: Model, tree: Syntax) -> list[Expr]:
     """With no `wrt`: the formula's one name, or the weights of a named loss."""
     names = _free_names(formula, model)
+    # With no free name, x³ given x = 2 asks about x at that point.
+    names = names or sorted((node for node in formula.atoms(Symbol) if _is_valued(node, model)), key=str)
+    if not names:
+        raise tree.error("this formula has no variable")
     usual = [name for name in names if name.name in ("w", "W")]
     if len(names) > 1 and not (len(usual) == 1 and contains(formula, Element)):
         raise tree.error(f"say which variable is meant, with wrt: {', '.join(map(str, names))}")

@@ -19,6 +19,7 @@ from derive.core.tensors import Array, Eye, is_scalar, names_in, shape_of
 from derive.distributions.vectors import GAUSSIAN, MULTINOMIAL, VectorFamily
 from derive.notation.matrices.problems import Texts
 from derive.notation.printing import text
+from derive.notation.strictly import pointing_at
 from derive.notation.syntax import Syntax
 from derive.notation.vectors.statements import Call, Statements
 from derive.notation.working.declarations import subjects_in
@@ -86,7 +87,8 @@ class VectorReader:
         return capital
 
     def subjects(self, nodes: Sequence[Syntax]) -> list[Expr]:
-        return subjects_in(nodes, self.model)
+        with pointing_at(nodes[0].place.text):
+            return subjects_in(nodes, self.model)
 
     def is_vector(self, name: Expr) -> bool:
         return len(self.model.shapes.get(key_of(name), ())) == 1

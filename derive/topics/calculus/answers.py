@@ -100,7 +100,10 @@ def _numbers(sheet: Sheet, found: Found, names: dict[str, Expr], details: dict[s
         return {key: number for key, number in numbers.items() if number is not None}
     function = sheet.compile(sheet.calculation("minimum", **details))
     used = function.names if found.search else (*details["outputs"].values(), *sheet.requirements)
-    unset = set().union(*map(names_in, used)) - {*map(Symbol, data), *map(stem_of, space.values), *space.sizes}
+    known = {*map(Symbol, data), *map(stem_of, space.values)}
+    # A size is known only from an array that has numbers.
+    sizes = {size for stem in known & space.arrays.keys() for n in space.arrays[stem].axes for size in n.free_symbols}
+    unset = set().union(*map(names_in, used)) - known - (space.sizes if data else sizes)
     if unset:
         if data:
             sheet.say(Prose("To put in the data, give values to ") + Prose.listing(sorted(unset, key=str)) + ".")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from sympy import Basic, Symbol
@@ -22,16 +22,21 @@ def left_out(missing: Sequence[int]) -> Prose:
     return Prose(f"{len(missing):,} {rows} left out: row{'s' * (len(missing) > 1)} {listed}.")
 
 
-def require_rows(data: Observations, tests: Sequence[tuple[Symbol, Basic, str]]) -> None:
-    """Each test comes with the column to blame, and the name to call it by."""
+def require_rows(
+    data: Observations, tests: Sequence[tuple[Symbol, Basic, str]], needs: Mapping[Symbol, Basic] | None = None
+) -> None:
+    """Each test comes with the column to blame, and the name to call it by. `needs` are quoted in place of tests."""
     function = SampleEvaluator({}, data=data.columns).on_rows()
+    failures = []
     for symbol, test, name in tests:
-        column = data.columns[symbol]
         with np.errstate(all="ignore"):
-            is_wrong = ~(np.isfinite(column) & function.test(test)(0.0, np.zeros(())))
+            is_wrong = ~(np.isfinite(data.columns[symbol]) & function.test(test)(0.0, np.zeros(())))
         if is_wrong.any():
-            at = int(np.argmax(is_wrong))
-            raise InputError(
-                f"row {at + 1 if data.rows is None else data.rows[at]} has {name} = {column[at]:.15g}, which is "
-                f"impossible: the model needs {text(test) if np.isfinite(column[at]) else 'finite numbers'}"
-            )
+            failures.append((int(np.argmax(is_wrong)), symbol, (needs or {}).get(symbol, test), name))
+    if failures:
+        at, symbol, need, name = min(failures, key=lambda failure: failure[0])
+        value = data.columns[symbol][at]
+        raise InputError(
+            f"row {at + 1 if data.rows is None else data.rows[at]} has {name} = {value:.15g}, which is "
+            f"impossible: the model needs {text(need) if np.isfinite(value) else 'finite numbers'}"
+        )

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from contextlib import suppress
 
-import numpy as np
 from sympy import Expr, S, Symbol, log
 
 from derive.core.data import Observations, accented, column_of, statistics_in
@@ -15,10 +14,10 @@ from derive.core.logic import Compare
 from derive.core.nodes import Absolute, Cases, Extremum, contains, depends
 from derive.core.solution import Solution
 from derive.notation.printing import text
-from derive.numeric.samples import SampleEvaluator
 from derive.rules.equations import solved
 from derive.rules.growth import Approach
 from derive.rules.rule import Stuck
+from derive.topics.calculus.observed import require_rows
 from derive.topics.estimation.likelihood import log_term
 from derive.topics.estimation.numbers import Fit, with_rationals
 from derive.topics.estimation.setting import Setting, parts_of
@@ -32,24 +31,12 @@ def require_possible(setting: Setting, data: Observations) -> None:
     logarithms = log_term(setting).atoms(log) if len(sample.law.pieces) == 1 and not sample.law.discrete else ()
     inner = sorted((Compare(each.args[0], ">", 0) for each in logarithms if not each.has(Absolute)), key=text)
     tests += [solved(test, [sample.datum], Facts()) for test in inner]
-    function = SampleEvaluator({}, data=data.columns).on_rows()
-    problems = [(~np.isfinite(column), symbol, S.true) for symbol, column in data.columns.items()]
-    for test in (substitute(each, values) for each in tests):
-        if test.free_symbols and test.free_symbols <= data.columns.keys():
-            with np.errstate(all="ignore"):
-                problems.append((~function.test(test)(0.0, np.zeros(())), min(test.free_symbols, key=str), test))
-    found = [(int(np.argmax(wrong)), symbol, test) for wrong, symbol, test in problems if wrong.any()]
-    if found:
-        index, symbol, test = min(found, key=lambda problem: problem[0])
-        need = (
-            "finite numbers"
-            if test is S.true
-            else text(substitute(sample.support, values) if symbol == sample.datum and sample.law.discrete else test)
-        )
-        raise InputError(
-            f"row {index + 1 if data.rows is None else data.rows[index]} has {column_of(symbol)} = "
-            f"{data.columns[symbol][index]:.15g}, which is impossible: the model needs {need}"
-        )
+    known = [test for test in (substitute(each, values) for each in tests) if test.free_symbols <= data.columns.keys()]
+    checks = [(symbol, S.true, column_of(symbol)) for symbol in data.columns]
+    blamed = ((min(test.free_symbols, key=str), test) for test in known if test.free_symbols)
+    checks += [(symbol, test, column_of(symbol)) for symbol, test in blamed]
+    whole = substitute(sample.support, values)
+    require_rows(data, checks, {sample.datum: whole} if sample.law.discrete else {})
 
 
 def is_at_an_end(fit: Fit, unknown: Symbol, hat: Symbol) -> bool:

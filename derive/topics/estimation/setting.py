@@ -10,7 +10,7 @@ from typing import Any
 from sympy import Basic, Expr, Mul, S, Symbol, beta, factorial, sqrt
 
 from derive.core.data import Conditional, DataSum, Sample, accented, for_every_row, is_by_row, is_datum
-from derive.core.errors import InputError
+from derive.core.errors import CannotDerive, InputError
 from derive.core.exact import substitute
 from derive.core.facts import Facts
 from derive.core.law import Law, Span
@@ -99,7 +99,11 @@ class Setting:
         # Of 0 < xᵢ < θ, the first half is kept.
         parts = (part for s in self.facts.statements for part in (parts_of(s) if s.free_symbols & free else [s]))
         known = (s for s in parts if s not in solution.assumptions and not s.free_symbols & free)
-        return replace(solution, sample=self.sample, consequences=tuple(known), **fields)
+        solution = replace(solution, sample=self.sample, consequences=tuple(known), **fields)
+        # The range of a name that the model does not use cannot be tested, since the function does not take it.
+        own = {*solution.parameters, *free, *self.sample.size.free_symbols, *self.definitions, *self.sample.columns}
+        own |= {s for law in (self.sample.law, *self.priors.values()) for s in law.parameters}
+        return replace(solution, domain=tuple(part for part in solution.domain if part.free_symbols <= own))
 
     def in_typed_symbols(self) -> None:
         """For a result that is a function of the parameters: it takes σ, though the variable was σ²."""
@@ -156,6 +160,9 @@ def prepared(reading: Reading, is_bayesian: bool, needs_unknowns: bool) -> Setti
         raise InputError("this distribution has no unknown parameter", law.place)
     for unknown in unknowns:
         _require_parameter(unknown, law, work)
+        hidden = None if is_bayesian else reading.priors.get(unknown)
+        if hidden and (hidden.discrete or (not named and unknown.name in ("X", "Y", "Z"))):
+            raise CannotDerive(f"{text(unknown)} is a hidden random variable, and summing it out is not supported")
     priors = {unknown: reading.priors[unknown] for unknown in unknowns if is_bayesian and unknown in reading.priors}
     setting = Setting(work, replace(sample, law=law, given=unknowns if is_bayesian else ()), unknowns, priors)
     setting.meanings[setting.density] = law.density_at(setting.sample.datum)

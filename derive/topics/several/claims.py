@@ -6,7 +6,8 @@ from sympy import Add, Expr, binomial, factorial
 
 from derive.core.errors import CannotDerive
 from derive.core.facts import Facts
-from derive.core.forms import Pinned
+from derive.core.forms import Density, Pinned
+from derive.core.joint import JointTable
 from derive.core.logic import Compare, IsInteger
 from derive.core.nodes import (
     Factors,
@@ -15,13 +16,13 @@ from derive.core.nodes import (
     subexpressions,
 )
 from derive.core.solution import Prose
+from derive.notation.printing import text
 from derive.topics.cases import essential
 from derive.topics.several import factorising, inequalities, logs, proofs, refuting
 from derive.topics.several.admitting import admit_all
 from derive.topics.several.consistency import refuse_contradictions
-from derive.topics.several.reading import (
-    plain,
-)
+from derive.topics.several.reading import plain
+from derive.topics.several.sense import require_sense
 from derive.topics.several.setting import Setting
 from derive.topics.several.terms import averages_in
 
@@ -65,11 +66,22 @@ def _assume_counts(setting: Setting, sides: list[Expr]) -> None:
     setting.work.scope.facts = setting.work.scope.facts.assume(*ranges)
 
 
+def _refuse_masses_of_continua(setting: Setting, written: list[Expr]) -> None:
+    """The rules for averages read p(x) as P(X = x), and a sum as one over all the values."""
+    for node in (node for side in written for node in subexpressions(side) if isinstance(node, Density)):
+        for variable in (pin.args[0] for pin in node.pins if isinstance(pin, Pinned) and pin.args[1].is_Symbol):
+            law, joint = setting.law_of(variable), setting.joint_of({variable})
+            if (law and not law.discrete) or (joint and not isinstance(joint, JointTable)):
+                raise CannotDerive(f"no rule proves a claim about the density of {text(variable)}; ask for the density")
+
+
 def _prove_averages(setting: Setting, written: list[Expr], sign: str) -> tuple[Compare, bool]:
+    _refuse_masses_of_continua(setting, written)
     sides = [plain(setting, side) for side in written]
     inside = {s for side in sides for node in averages_in(side) for s in node.free_symbols}
     setting.model.randoms |= {s.name for s in inside if s.name in "XYZ"}
     claim = Compare(sides[0], sign, sides[1])
+    require_sense(setting, *sides)
     _assume_counts(setting, sides)
     admit_all(setting)
     refuse_contradictions(setting)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 
-from sympy import Basic, Expr, S, Symbol
+from sympy import Basic, Expr, S, Symbol, cos, sin, tan
 
 from derive.core.algebra import differentiate, linear
 from derive.core.data import Conditional
@@ -121,6 +121,9 @@ def _branches(curve: Expr, x: Symbol, y: Symbol, piece: Piece, facts: Facts) -> 
     if contains(curve, Extremum, Cases):
         raise CannotDerive(f"{text(curve)} may be constant on a stretch, and then has no density")
     breaks = [*divisors(curve), *(node.args[0] for node in subexpressions(curve) if isinstance(node, Absolute))]
+    for node in (node for node in subexpressions(curve) if isinstance(node, tan) and depends(node, x)):
+        if not inside.positive(cos(node.args[0])):
+            raise CannotDerive(f"{text(node)} has a rule only between −π/2 and π/2")
     corners = points_inside([root for each in breaks for root in zeros(each, x, inside)], low, high, facts)
     branches = []
     for start, stop in pairwise([low, *corners, high]):
@@ -131,7 +134,8 @@ def _branches(curve: Expr, x: Symbol, y: Symbol, piece: Piece, facts: Facts) -> 
             own = facts.assume(Span(first, last).condition(x))
             if not depends(smooth, x) or substitute(smooth, {x: point_between(first, last)}).has(S.ImaginaryUnit):
                 raise CannotDerive(f"{text(curve)} is constant or not real on part of the support")
-            ends = [Approach(x, end, side, facts).limit(smooth) for end, side in ((first, 1), (last, -1))]
+            ratio = smooth.replace(tan, lambda angle: sin(angle) / cos(angle))
+            ends = [Approach(x, end, side, facts).limit(ratio) for end, side in ((first, 1), (last, -1))]
             image = Span(*(ends if facts.precedes(*ends) else ends[::-1]))
             steps = isolate(smooth, y, x, own.assume(image.condition(y)))
             branches.append((piece.density, steps[-1].right if steps else y, image))

@@ -6,8 +6,7 @@ The reader of documents gives the structure. Each single law is read again stric
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 
 from sympy import Basic, Expr, S, Symbol, log
@@ -24,11 +23,13 @@ from derive.core.nodes import Applied, Probability, Sum, contains, subexpression
 from derive.core.scope import Scope
 from derive.notation.declarations import read_law, without_subject
 from derive.notation.expressions import name_of
+from derive.notation.printing import text
+from derive.notation.strictly import pointing_at
 from derive.notation.syntax import Syntax, parse
 from derive.notation.vocabulary import GREEK
 from derive.notation.working import declarations
 from derive.notation.working.events import sections_of
-from derive.notation.working.laws import UnknownLaw, case_in, without_guard
+from derive.notation.working.laws import case_in, without_guard
 from derive.notation.working.long_tables import long_table
 from derive.notation.working.reader import WorkingReader
 from derive.topics.several.setting import INDEX, Setting
@@ -36,16 +37,6 @@ from derive.topics.several.terms import Given, average, parts_of, together
 from derive.topics.work import Work
 
 _UNSUPPORTED = (forms.Transpose, forms.Grid, forms.Unknown, forms.Derivative, forms.Norm, forms.Product, forms.Listed)
-
-
-@contextmanager
-def _pointing_at(text: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError:
-        raise
-    except (ValueError, UnknownLaw) as error:
-        raise InputError(str(error).partition(", so it is")[0], Place.whole(text)) from None
 
 
 def labels_in(lines: Sequence[str]) -> set[str]:
@@ -70,7 +61,7 @@ def read_setting(lines: Sequence[str], subjects: Sequence[str]) -> Setting:
     lines = declarations.in_order(lines, model)
     trees = [declarations.tree_of(line) for line in lines]
     for line in lines:
-        with _pointing_at(line):
+        with pointing_at(line):
             declarations.declare(line, model)
     if model.shapes:
         raise CannotDerive("this question is not supported for vectors and matrices")
@@ -141,6 +132,8 @@ def _read_law(setting: Setting, items: Sequence[Syntax], position: int) -> None:
     nodes = [*items[:position], without_guard(items[position]).parts[0]]
     bar = next((index for index, node in enumerate(nodes) if node.kind == "given"), len(nodes))
     subjects = declarations.subjects_in([*nodes[:bar], *(node.parts[0] for node in nodes[bar : bar + 1])], model)
+    if len(set(subjects)) < len(subjects):
+        raise nodes[0].error("a variable is listed twice here")
     if setting.joint_of(set(subjects)) and (len(subjects) > 1 or nodes[0].is_group("(")):
         if setting.joined & set(subjects) or any(each in setting.laws or setting.member(each) for each in subjects):
             raise nodes[0].error("a law is declared twice for one of these variables")
@@ -151,7 +144,10 @@ def _read_law(setting: Setting, items: Sequence[Syntax], position: int) -> None:
     for subject in subjects:
         variable = Element(subject.args[0], INDEX) if isinstance(subject, Element) else subject
         case, earlier = case_in(nodes[bar:], model), setting.laws.get(variable)
-        is_new_case = case is not None and earlier and earlier.branches and case not in dict(earlier.branches)
+        cases = dict(earlier.branches) if earlier else {}
+        if case is not None and any(other.args[0] != case.args[0] for other in cases):
+            raise nodes[0].error("the cases of one law must be values of the same variable")
+        is_new_case = case is not None and cases and case not in cases
         if (earlier and not is_new_case) or setting.joint_of({variable}) or variable in setting.definitions:
             raise nodes[0].error("this variable's law is declared twice")
         stem = Symbol(stem_of(key_of(variable)))
@@ -218,7 +214,7 @@ def read_formula(setting: Setting, text: str, opening: str = "", closing: str = 
 
 def read_written(setting: Setting, text: str, opening: str = "", closing: str = "") -> Expr:
     """The text, with any operator put around it. An error points into the text alone."""
-    with _pointing_at(text):
+    with pointing_at(text):
         try:
             written = WorkingReader(setting.model).expression(parse(f"{opening}{text}{closing}", is_working=True))
         except InputError as error:
@@ -229,7 +225,7 @@ def read_written(setting: Setting, text: str, opening: str = "", closing: str = 
 
 def read_group(setting: Setting, text: str) -> tuple[list[Expr], Given]:
     """X, Y | Z: some variables, and the conditions."""
-    with _pointing_at(text):
+    with pointing_at(text):
         first, given, _ = sections_of(parse(f"({text})", is_working=True))
         nodes = [item for node in first for item in (node.items if node.is_group("(") else (node,))]
         variables = [read_formula(setting, node.place.excerpt) for node in nodes]
@@ -244,6 +240,8 @@ def plain(setting: Setting, formula: Basic) -> Expr:
         if not isinstance(node, Pinned):
             return convert(node)
         variable, value = map(convert, node.args)
+        if variable != value and variable in value.free_symbols:
+            raise CannotDerive(f"a condition needs a value here, as in {text(value)} = 1, or must be one variable")
         return variable if variable == value else equation(variable, value)
 
     def convert(node: Basic) -> Basic:

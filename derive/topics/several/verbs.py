@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from sympy import Add, Basic, Expr, S, Symbol, exp, log, sqrt
 
@@ -26,7 +27,7 @@ from derive.core.nodes import (
     Word,
 )
 from derive.core.solution import Chain, Prose, Row, Solution, Target
-from derive.notation.printing import text
+from derive.notation.printing import Latex, text
 from derive.notation.syntax import parse
 from derive.topics import modes, probability, quantiles
 from derive.topics.information import in_base
@@ -46,6 +47,7 @@ from derive.topics.several.reading import (
     read_written,
     with_labels,
 )
+from derive.topics.several.sense import require_conditions, require_random, require_sense
 from derive.topics.several.setting import Setting
 from derive.topics.several.tables import briefly, is_long
 from derive.topics.several.terms import average, averages_in, density_label, parts_of, rewritten
@@ -98,6 +100,7 @@ class Several:
                 and not setting.leaves(symbol)
             ):
                 raise InputError(f"{text(symbol)} is not declared; it is a different name from the variable {stem}")
+        require_sense(setting, *formulas)
         admit_all(setting)
         refuse_contradictions(setting)
 
@@ -254,9 +257,12 @@ def _in_base(question: Several, title: str, subject: Expr, value: Expr, base: Ex
     if base is None or base is S.Exp1:
         return question.finish(title, subject, value, "nats")
     work = question.setting.work
+    question.setting.premises += [Latex()(Compare(base, ">", 1))] * bool(base.free_symbols)
+    # Only a whole number can be a subscript that reads back as the base.
+    label = None if base.is_Integer else subject / log(base)
     if is_long(value):
         exact = Add(*(term / log(base) for term in value.args))
-        label = in_base(replace(work, blocks=[]), subject, S.Zero, base)[0]
+        label = in_base(replace(work, blocks=[]), subject, S.Zero, base, label)[0]
         rows = [
             Row(Quotient(briefly(value), log(base)), Prose("divide by {}", log(base)), sign="approx"),
             Row(briefly(exact), Prose("arithmetic"), sign="approx"),
@@ -264,7 +270,7 @@ def _in_base(question: Several, title: str, subject: Expr, value: Expr, base: Ex
         work.write(label, rows)
         subject, value = label, exact
     else:
-        subject, value = in_base(work, subject, value, base)
+        subject, value = in_base(work, subject, value, base, label)
     return question.finish(title, subject, value, "bits" if base == 2 else f"in base {text(base)}")
 
 
@@ -272,6 +278,8 @@ def entropy(question: Several) -> Solution:
     setting, base = question.setting, question.options.base()
     variables, given = read_group(setting, question.subjects[0])
     question.begin(*variables)
+    require_random(setting, *variables)
+    require_conditions(setting, given)
     variables = [
         each if each.is_Symbol and not setting.sample_behind(each) else setting.name_for(each, "Z W V")
         for each in variables
@@ -284,8 +292,8 @@ def mutual_information(question: Several) -> Solution:
     setting, base = question.setting, question.options.base()
     (first, early), (second, late) = (read_group(setting, subject) for subject in question.subjects)
     question.begin(*first, *second)
-    if fixed := [each for each in (*first, *second) if not setting.leaves(each)]:
-        raise InputError(f"{text(fixed[0])} is not a random variable")
+    require_random(setting, *first, *second)
+    require_conditions(setting, (*early, *late))
     value = information.mutual_information(setting, first, second, (*early, *late))
     return _in_base(
         question, "Mutual information", information.information_label(first, second, (*early, *late)), value, base
@@ -309,7 +317,9 @@ def bias(question: Several) -> Solution:
     setting, work = question.setting, question.setting.work
     (estimator,), _ = parts_of(centre := question.average("E[", "]"))
     truth = read_formula(setting, question.options.options["of"].place.text)
-    if setting.leaves(truth):
+    # A small x stands for a value of X, unless a law has taken it for a parameter.
+    owners = (setting.model.variable(symbol.name) for symbol in truth.free_symbols)
+    if setting.leaves(truth) or any(map(setting.model.is_random, owners)):
         raise question.options.options["of"].error("what is estimated must be a fixed parameter")
     question.begin(centre)
     name = estimator if estimator.is_Symbol else setting.name_for(estimator, "T U V")
@@ -354,7 +364,7 @@ SOLVERS: dict[str, Callable[..., Solution]] = {
     "density": _of_law(_density),
     "cdf": _of_law(probability.cdf),
     "quantile": _of_law(quantiles.quantile, level=Question.level),
-    "mode": _of_law(modes.mode),
+    "mode": _of_law(partial(modes.mode, may_be_posterior=False)),
     "entropy": entropy,
     "mutual_information": mutual_information,
     "independent": independent,

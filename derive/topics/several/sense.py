@@ -1,0 +1,63 @@
+"""Refusing what the lenient reader of documents lets through, but a question cannot mean."""
+
+from __future__ import annotations
+
+from sympy import Basic, Expr
+
+from derive.core.errors import InputError
+from derive.core.joint import JointTable
+from derive.core.logic import AllOf, AnyOf, Compare
+from derive.core.nodes import Probability, subexpressions
+from derive.notation.printing import text
+from derive.topics.several.events import is_named
+from derive.topics.several.setting import Setting
+from derive.topics.several.terms import Given, averages_in, parts_of
+
+
+def require_sense(setting: Setting, *formulas: Basic) -> None:
+    """Of every mean, variance and probability in the formulas, and among the declarations."""
+    for formula in (*formulas, *setting.known, *(left for left, _ in setting.equations)):
+        for node in averages_in(formula):
+            statistics, given = parts_of(node)
+            if isinstance(node, Probability):
+                _require_event(setting, statistics[0])
+            require_conditions(setting, given)
+
+
+def require_conditions(setting: Setting, given: Given) -> None:
+    for condition in given:
+        if not setting.leaves(condition):
+            name = min(condition.free_symbols, key=str, default=condition)
+            raise InputError(f"a condition must be about a random variable, and {text(name)} is not declared as one")
+        if isinstance(condition, Compare | AllOf | AnyOf):
+            _require_event(setting, condition)
+
+
+def require_random(setting: Setting, *variables: Expr) -> None:
+    if fixed := [each for each in variables if not setting.leaves(each)]:
+        raise InputError(f"{text(fixed[0])} is not a random variable")
+
+
+def _require_event(setting: Setting, event: Basic) -> None:
+    if isinstance(event, AllOf | AnyOf):
+        for part in event.args:
+            _require_event(setting, part)
+    elif not isinstance(event, Compare):
+        raise InputError(f"{text(event)} is not an event; write a comparison such as X > 1, or a name such as A")
+    for test in (node for node in subexpressions(event) if isinstance(node, Compare)):
+        for left, _, right in test.links:
+            _require_value(setting, left, right)
+            _require_value(setting, right, left)
+
+
+def _require_value(setting: Setting, variable: Expr, value: Expr) -> None:
+    """An event happens or does not, and a variable with labels takes only those."""
+    if is_named(setting, variable) and value not in (0, 1):
+        raise InputError(f"{text(variable)} is an event, and {text(value)} is not one of its outcomes")
+    if not variable.is_Symbol and (events := [s for s in variable.free_symbols if is_named(setting, s)]):
+        raise InputError(f"{text(min(events, key=str))} is an event, and cannot stand in {text(variable)}")
+    table = setting.joint_of({variable})
+    if isinstance(table, JointTable) and not setting.leaves(value):
+        own = [label for (label,) in table.marginal([variable])]
+        if value not in own and value.is_Symbol and all(label.is_Symbol for label in own):
+            raise InputError(f"{text(variable)} takes the values {', '.join(map(text, own))}, and not {text(value)}")
