@@ -11,12 +11,12 @@ from collections import Counter
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-import densities
-import losses
+import random_densities
+import random_losses
 
 
 def main():
-    kinds = {"densities": densities.case, "losses": losses.case}
+    kinds = {"densities": random_densities.case, "losses": random_losses.case}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("kind", choices=kinds)
     parser.add_argument("--count", type=int, default=1000)

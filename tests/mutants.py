@@ -65,7 +65,7 @@ def outcome(question, deadline):
         derivation = ask(f"{question} --deadline {deadline}")
     except (derive.InputError, derive.CannotDerive) as error:
         if "does not expect" in str(error):
-            raise error.__cause__ from None
+            raise AssertionError(error) from error
         return "refused"
     assert derivation.result is not None and derivation.conditions is not None
     assert derivation.latex() and derivation.json() and str(derivation)

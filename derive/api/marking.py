@@ -27,9 +27,9 @@ def check_sources(sources: Sequence[str], given: list[str] | None, root: str | N
     if paths == [Path(sources[0])]:
         return [check(paths[0], given, root)]
     check("", given, root)  # a bad declaration is reported once, and not for every file
-    reports = sorted(
-        _with_progress(_each(paths, given, root, jobs), len(paths)), key=lambda report: paths.index(Path(report.file))
-    )
+    order = {path: place for place, path in enumerate(paths)}
+    reports = _with_progress(_each(paths, given, root, jobs), len(paths))
+    reports.sort(key=lambda report: order[Path(report.file)])
     # A file that another takes in with \input has been checked there, with its macros.
     inner = {path for report in reports for path in report.included}
     covered = {path for report in reports if Path(report.file).resolve() not in inner for path in report.included}

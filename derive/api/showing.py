@@ -20,6 +20,7 @@ from derive.core.logic import Compare, equation
 from derive.core.nodes import Phrase
 from derive.core.solution import Prose, Solution
 from derive.notation.matrices.problems import read_problem
+from derive.notation.strictly import pointing_at
 from derive.notation.syntax import parse
 from derive.topics.calculus.identities import meet
 
@@ -128,7 +129,11 @@ def _not_negative(equality: Shown) -> Derivation:
 def _refuted(found: Derived, parts: list[Derivation], base: Solution, deadline: float) -> Shown:
     from derive.api.reading_back import counterexample_to
 
-    evidence = derived(lambda: counterexample_to(found.value, found.claimed, found.lines), [], deadline)
+    def search() -> tuple[Prose, ResultCheck] | None:
+        with pointing_at(", ".join(found.lines)):
+            return counterexample_to(found.value, found.claimed, found.lines)
+
+    evidence = derived(search, [], deadline)
     if evidence is None:
         raise CannotDerive(f"no rule turns {found.value} into {found.claimed}, and no counterexample was found")
     words, check = evidence

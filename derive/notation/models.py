@@ -102,7 +102,9 @@ def read_model(subject: str, names: Sequence[str], given: Sequence[str], is_baye
         name = _parameter(declared.subjects[0], scope)
         if name in reading.priors:
             raise declared.subjects[0].error("this has two priors")
-        reading.priors[name] = _prior(declared, name, scope)
+        reading.priors[name] = prior = _prior(declared, name, scope)
+        if prior.parameters & {sample.law.random, sample.datum}:
+            raise declared.subjects[0].error("a prior cannot depend on the observations")
     return reading
 
 

@@ -15,7 +15,7 @@ from derive.core.exact import fresh_symbol, substitute
 from derive.core.law import Law, Piece, Span
 from derive.core.limits import TABLE_SIZE
 from derive.core.logic import MIRRORED, AllOf, AnyOf, Compare, IsInteger, all_of, negate
-from derive.core.nodes import Absolute, Cases, Indicator, depends, subexpressions
+from derive.core.nodes import Absolute, Cases, Expectation, Indicator, Variance, contains, depends, subexpressions
 from derive.core.scope import Scope
 from derive.notation.conditions import declare, read_conditions
 from derive.notation.expressions import Reader, core_of, name_of, unwrapped
@@ -149,6 +149,8 @@ def _law(pieces: list[Piece], random: Symbol, x: Symbol, discrete: bool, name: S
         raise InputError("this density is 0 everywhere", place)
     if any(piece.density.has(S.ComplexInfinity, S.NaN, S.Infinity) for piece in kept):
         raise InputError("this formula has no value at one of the points listed", place)
+    if any(contains(piece.density, Expectation, Variance) for piece in kept):
+        raise InputError("a density cannot hold a mean or a variance", place)
     return Law(random, x, kept, discrete, name, place=place)
 
 

@@ -132,7 +132,8 @@ def _fills_no_gap(work: Work, p: Law, q: Law) -> bool:
     x, table = p.variable, as_table(p, TABLE_SIZE)
     try:
         if table.is_table and p.discrete:
-            return all(work.facts.decide(q.support(piece.span.low)) for piece in table.pieces)
+            listed = {piece.span for piece in q.pieces}
+            return all(each.span in listed or work.facts.decide(q.support(each.span.low)) for each in table.pieces)
         outside = AllOf(*(negate(piece.span.condition(x)) for piece in q.pieces))
         return not any(spans_where(outside, x, piece.span, p.discrete, work.facts) for piece in p.pieces)
     except (Stuck, Undecided):
@@ -179,9 +180,9 @@ def _log_terms(density: Expr, X: Symbol, facts: Facts) -> list[Expr]:
 
 def _piece_by_piece(law: Law, logs: list[tuple[int, Law]], facts: Facts) -> Row:
     x, other = law.variable, logs[-1][1]
-    parts = []
+    parts, points = [], {piece.span: [piece] for piece in other.pieces if piece.span.is_point}
     for piece in law.pieces:
-        for inner in [piece] if other.name == law.name else other.pieces:
+        for inner in [piece] if other.name == law.name else points.get(piece.span, other.pieces):
             for span in spans_where(
                 S.true if inner is piece else inner.span.condition(x), x, piece.span, law.discrete, facts
             ):

@@ -197,6 +197,8 @@ class VectorReader:
         if not isinstance(means, forms.Grid) or {len(means.args), len(rows), *map(len, rows)} != {len(names)}:
             raise call.source.error("a Gaussian with one block for each of these vectors is needed here")
         self.parts += names
+        for name in (name for name in names if not self.is_vector(name)):
+            self._shape(name, 1, self.fresh("q r s k"))
         for name, mean in zip(names, means.args, strict=True):
             self.add_moment([name], mean.args[0])
         for at, first in enumerate(names):
@@ -243,6 +245,8 @@ def _long_enough(formulas: Sequence[Expr], space: Space) -> list[Compare]:
 
 
 def _as_sample(law: VectorLaw, count: Expr, space: Space) -> VectorLaw:
+    if any(isinstance(each, Array) and each.stem == INDEX for each in law.arguments):
+        raise InputError("i is the index of the sample; give this parameter another letter", law.place)
     stem = law.variable.stem
     space.arrays[stem], space.families[stem] = Array.named(stem.name, count, law.length), 1
     return replace(law, variable=space.arrays[stem].at(INDEX), count=count)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection
 from contextlib import suppress
 from typing import Any
@@ -49,6 +50,8 @@ from derive.rules.equations import neat
 from derive.rules.matrices.signs import Masks
 from derive.rules.matrices.stacking import NoMatrixForm, Stacker
 from derive.rules.powers import oriented
+
+_MOST_TERMS = 5000
 
 
 def bulk(node: Basic) -> float:
@@ -181,6 +184,13 @@ def _is_entry(exponent: Expr, whole: Expr, logits: Expr, index: Basic) -> bool:
     return bool(own == exponent)
 
 
+def _term_count(formula: Expr) -> int:
+    """About how many terms there are after multiplying out. A product of n brackets has 2ⁿ."""
+    if formula.is_Add or formula.is_Mul:
+        return (sum if formula.is_Add else math.prod)(map(_term_count, formula.args))
+    return _term_count(formula.base) if formula.is_Pow else 1
+
+
 class Tidier:
     def __init__(self, space: Space, kept: Collection[Basic] = ()) -> None:
         """`kept` are the parts of the user's own formula, which stay as they are."""
@@ -205,6 +215,8 @@ class Tidier:
         if not any(part.is_Add for factor in Mul.make_args(formula) for part in (factor, factor.as_base_exp()[0])):
             return formula
         masked = self.masks.masked(formula)
+        if _term_count(masked) > _MOST_TERMS:
+            return formula
         facts = self.masks.facts
         forms = [expand(masked, powers=False), oriented(factored(masked), facts)]
         forms += [neat(formula, facts)] if masked == formula else []

@@ -15,7 +15,7 @@ from derive.core.facts import Facts, Undecided
 from derive.core.forms import Enclosed
 from derive.core.law import Span
 from derive.core.logic import Compare
-from derive.core.nodes import Phrase
+from derive.core.nodes import Cases, Indicator, Phrase, Sign
 from derive.core.solution import Table
 from derive.core.tensors import names_in
 from derive.notation.printing import text
@@ -98,7 +98,10 @@ def on_a_line(sheet: Sheet, x: Symbol) -> tuple[Point, bool]:
     for before, after in pairwise([None, *runs, None]):
         at = after[0].low if after else runs[-1][0].high
         sides = [(run, side) for run, side in ((before, -1), (after, 1)) if run]
-        value = S.NaN if at.is_infinite else resolved(formula.xreplace({x: at}), facts)
+        # Where the two sides of a max meet at an irrational point, SymPy cannot tell that they are equal.
+        is_meeting = not at.is_Rational and not formula.has(Cases, Indicator, Sign) and at.is_number
+        here = sides[0][0][0].formula if is_meeting else formula
+        value = S.NaN if at.is_infinite else resolved(here.xreplace({x: at}), facts)
         is_reached = len(sides) == 2 or (span.low_closed if after else span.high_closed)
         if not is_reached or value.has(S.NaN, S.ComplexInfinity, S.Infinity, S.NegativeInfinity):
             limits += [

@@ -126,6 +126,8 @@ def _admitted(setting: Setting, joint: Joint) -> Joint:
         raise InputError(
             f"write the joint density in the values of the variables, and not in {text(min(inside, key=str))}"
         )
+    if setting.leaves(*_entries(joint)):
+        raise InputError("the entries of a joint law cannot hold a random variable")
     if isinstance(joint, JointTable):
         if constant := _normaliser(setting, total_of(joint.masses.values()), "these probabilities add up to"):
             joint = replace(joint, masses={cell: substitute(mass, constant) for cell, mass in joint.masses.items()})
@@ -142,6 +144,12 @@ def _admitted(setting: Setting, joint: Joint) -> Joint:
     elif isinstance(joint, JointGaussian):
         _admit_gaussian(setting, joint)
     return joint
+
+
+def _entries(joint: Joint) -> set[Expr]:
+    if isinstance(joint, JointTable):
+        return {part for cell, mass in joint.masses.items() for part in (*cell, mass) if not part.is_Number}
+    return {*joint.mean, *joint.covariance} if isinstance(joint, JointGaussian) else set()
 
 
 def _normaliser(setting: Setting, total: Expr, words: str) -> dict[Symbol, Expr]:

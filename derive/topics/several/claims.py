@@ -52,7 +52,8 @@ def _prove_factors(setting: Setting, written: list[Expr]) -> tuple[Compare, bool
 
 def _assume_counts(setting: Setting, sides: list[Expr]) -> None:
     """The letters of a binomial coefficient or a factorial are counts."""
-    nodes = [node for side in sides for node in side.atoms(binomial, factorial) if not setting.leaves(node)]
+    found = (node for side in sides for node in subexpressions(side) if isinstance(node, binomial | factorial))
+    nodes = [node for node in found if not setting.leaves(node)]
     letters = {s for node in nodes for s in node.free_symbols} & {s for side in sides for s in side.free_symbols}
     ranges = [IsInteger(letter) for letter in sorted(letters, key=str) if not setting.work.scope.is_declared(letter)]
     for node in (node for node in nodes if node.free_symbols <= letters and ranges):

@@ -102,6 +102,8 @@ class Space:
             found = reduce(int.__and__, map(self.mask, event.args))
         elif isinstance(event, AnyOf):
             found = reduce(or_, map(self.mask, event.args))
+        elif not isinstance(event, Compare):
+            raise CannotDerive(f"with declared probabilities, {text(event)} needs a value, as in {text(event)} = 1")
         else:
             variable, sign, value = event.links[0]
             hits = (

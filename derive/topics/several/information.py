@@ -20,8 +20,9 @@ from derive.topics import information
 from derive.topics.several import laws, mixtures, regions, tables
 from derive.topics.several.averages import derive
 from derive.topics.several.direct import with_law
+from derive.topics.several.sense import require_random
 from derive.topics.several.setting import Setting
-from derive.topics.several.terms import Given, added, held
+from derive.topics.several.terms import Given, added, held, is_event
 from derive.topics.work import Work
 
 Group = Sequence[Expr]
@@ -57,6 +58,7 @@ def _combined(setting: Setting, subject: Expr, signed: Sequence[tuple[int, Group
 
 
 def entropy(setting: Setting, variables: Group, given: Given = ()) -> Expr:
+    require_random(setting, *variables, *(each for each in given if not is_event(each)))
     subject = entropy_label(variables, given)
     if subject not in setting.lemmas:
         setting.lemmas[subject] = _entropy(setting, subject, list(variables), given)
@@ -131,6 +133,7 @@ def _of_table(setting: Setting, table: JointTable, subject: Expr, variables: lis
 
 def mutual_information(setting: Setting, first: Group, second: Group, given: Given = ()) -> Expr:
     subject, work = information_label(first, second, given), setting.work
+    require_random(setting, *first, *second, *given)
     if held(given) != set(given):
         raise CannotDerive("a mutual information may be conditioned on variables, and not on their values")
     if setting.are_independent(set(first), set(second), given):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from sympy import Basic, Expr, Mul, S, Symbol, binomial, exp, factorial, log
 
 from derive.core.algebra import differentiate, expand, linear
-from derive.core.exact import release, substitute
+from derive.core.exact import build, release, substitute
 from derive.core.facts import Facts
 from derive.core.forms import Covariance
 from derive.core.logic import MIRRORED, Compare, all_of, equation
@@ -66,6 +66,10 @@ def tower(setting: Setting, node: Expr) -> algebra.Move | None:
     return algebra.mean(rest * body, given), "law of total expectation"
 
 
+def _in_factorials(top: Expr, bottom: Expr) -> Expr:
+    return Quotient(build(factorial, top), Factors(build(factorial, bottom), build(factorial, top - bottom)))
+
+
 def worked_sides(setting: Setting, sides: list[Expr], is_thorough: bool) -> list[Expr]:
     """`is_thorough` takes every variance down to means."""
     work, values = setting.work, []
@@ -92,11 +96,8 @@ def worked_sides(setting: Setting, sides: list[Expr], is_thorough: bool) -> list
             values.append(work_out(setting, side, rows, rules))
         elif contains(side, Binder) and not setting.leaves(side):
             values.append(evaluate(work, side, lambda _, side=side: [Row(side, Prose("as given"))]))  # type: ignore[misc]
-        elif side.has(binomial) and not side.is_number:
-            parts = {
-                c: Quotient(factorial(c.args[0]), Factors(factorial(c.args[1]), factorial(c.args[0] - c.args[1])))
-                for c in side.atoms(binomial)
-            }
+        elif side.has(binomial) and side.free_symbols:
+            parts = {c: _in_factorials(*c.args) for c in side.atoms(binomial) if c.free_symbols}
             values.append(work.conclude(side, [Row(substitute(side, parts), Prose("definition of the coefficient"))]))
         else:
             values.append(side)

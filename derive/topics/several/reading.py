@@ -159,6 +159,9 @@ def _read_law(setting: Setting, items: Sequence[Syntax], position: int) -> None:
         scope.symbols |= law.letters.keys()
         scope.facts = with_no_points.facts
         values = {s: Symbol(name) for s in law.parameters if model.is_random(name := model.variable(s.name))}
+        if bar == len(nodes) and (unclear := sorted((s for s in values if values[s] not in (s, stem)), key=str)):
+            value, owner = unclear[0], values[unclear[0]]
+            raise nodes[0].error(f"{value} is a value of {owner}; write {stem} | {owner} ~ ..., or use another letter")
         law = law.substituted(values if bar < len(nodes) else {})
         random = Symbol(f"{stem}_{INDEX}") if isinstance(variable, Element) else variable
         law = replace(law, random=random)

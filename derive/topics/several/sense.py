@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-from sympy import Basic, Expr
+import re
+from collections.abc import Sequence
+
+from sympy import Basic, Expr, Symbol
 
 from derive.core.errors import InputError
 from derive.core.joint import JointTable
 from derive.core.logic import AllOf, AnyOf, Compare
 from derive.core.nodes import Probability, subexpressions
 from derive.notation.printing import text
+from derive.notation.strictly import require_finite_terms
 from derive.topics.several.events import is_named
 from derive.topics.several.setting import Setting
 from derive.topics.several.terms import Given, averages_in, parts_of
@@ -16,12 +20,23 @@ from derive.topics.several.terms import Given, averages_in, parts_of
 
 def require_sense(setting: Setting, *formulas: Basic) -> None:
     """Of every mean, variance and probability in the formulas, and among the declarations."""
+    _require_declared(setting, formulas)
     for formula in (*formulas, *setting.known, *(left for left, _ in setting.equations)):
+        require_finite_terms(formula)
         for node in averages_in(formula):
             statistics, given = parts_of(node)
             if isinstance(node, Probability):
                 _require_event(setting, statistics[0])
             require_conditions(setting, given)
+
+
+def _require_declared(setting: Setting, formulas: Sequence[Basic]) -> None:
+    """Beside a random X, an undeclared X₂ is a slip and not a constant."""
+    used = {symbol for each in (*formulas, *setting.known.values()) for symbol in each.free_symbols}
+    for symbol in sorted(used.union(*(law.parameters for law in setting.laws.values())), key=str):
+        stem = re.sub(r"_?\d+$", "", symbol.name)
+        if stem != symbol.name and stem[0].isupper() and setting.leaves(Symbol(stem)) and not setting.leaves(symbol):
+            raise InputError(f"{text(symbol)} is not declared; it is a different name from the variable {stem}")
 
 
 def require_conditions(setting: Setting, given: Given) -> None:
@@ -45,7 +60,9 @@ def _require_event(setting: Setting, event: Basic) -> None:
     elif not isinstance(event, Compare):
         raise InputError(f"{text(event)} is not an event; write a comparison such as X > 1, or a name such as A")
     for test in (node for node in subexpressions(event) if isinstance(node, Compare)):
-        for left, _, right in test.links:
+        for left, sign, right in test.links:
+            if sign == "=" and (left.is_infinite or right.is_infinite):
+                raise InputError(f"{text(test)} cannot happen, since a random variable is finite")
             _require_value(setting, left, right)
             _require_value(setting, right, left)
 
@@ -54,6 +71,9 @@ def _require_value(setting: Setting, variable: Expr, value: Expr) -> None:
     """An event happens or does not, and a variable with labels takes only those."""
     if is_named(setting, variable) and value not in (0, 1):
         raise InputError(f"{text(variable)} is an event, and {text(value)} is not one of its outcomes")
+    name = str(variable)
+    if is_named(setting, variable) and len(name) == 2 and name.isalpha() and is_named(setting, Symbol(name[0])):
+        raise InputError(f"{name} may be an event of its own or a slip for {name[0]}; give it a longer name")
     if not variable.is_Symbol and (events := [s for s in variable.free_symbols if is_named(setting, s)]):
         raise InputError(f"{text(min(events, key=str))} is an event, and cannot stand in {text(variable)}")
     table = setting.joint_of({variable})

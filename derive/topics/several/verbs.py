@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from sympy import Add, Basic, Expr, S, Symbol, exp, log, sqrt
+from sympy import Add, Basic, Expr, S, exp, log, sqrt
 
 from derive.core.data import Conditional, Listing
 from derive.core.errors import CannotDerive, InputError, Place
@@ -47,7 +46,7 @@ from derive.topics.several.reading import (
     read_written,
     with_labels,
 )
-from derive.topics.several.sense import require_conditions, require_random, require_sense
+from derive.topics.several.sense import require_conditions, require_sense
 from derive.topics.several.setting import Setting
 from derive.topics.several.tables import briefly, is_long
 from derive.topics.several.terms import average, averages_in, density_label, parts_of, rewritten
@@ -88,18 +87,6 @@ class Several:
                 f"declare the random variables, as in {name} ~ Normal(0, 1) or {name} random",
                 Place.whole(self.subjects[0]),
             )
-        used = {s for each in (*formulas, *setting.known.values()) for s in each.free_symbols}
-        for symbol in sorted(
-            used.union(*(law.parameters for law in setting.laws.values())) - setting.leaves(*used), key=str
-        ):
-            stem = re.sub(r"_?\d+$", "", symbol.name)
-            if (
-                stem != symbol.name
-                and stem[0].isupper()
-                and setting.leaves(Symbol(stem))
-                and not setting.leaves(symbol)
-            ):
-                raise InputError(f"{text(symbol)} is not declared; it is a different name from the variable {stem}")
         require_sense(setting, *formulas)
         admit_all(setting)
         refuse_contradictions(setting)
@@ -278,7 +265,6 @@ def entropy(question: Several) -> Solution:
     setting, base = question.setting, question.options.base()
     variables, given = read_group(setting, question.subjects[0])
     question.begin(*variables)
-    require_random(setting, *variables)
     require_conditions(setting, given)
     variables = [
         each if each.is_Symbol and not setting.sample_behind(each) else setting.name_for(each, "Z W V")
@@ -292,8 +278,6 @@ def mutual_information(question: Several) -> Solution:
     setting, base = question.setting, question.options.base()
     (first, early), (second, late) = (read_group(setting, subject) for subject in question.subjects)
     question.begin(*first, *second)
-    require_random(setting, *first, *second)
-    require_conditions(setting, (*early, *late))
     value = information.mutual_information(setting, first, second, (*early, *late))
     return _in_base(
         question, "Mutual information", information.information_label(first, second, (*early, *late)), value, base
@@ -321,7 +305,7 @@ def bias(question: Several) -> Solution:
     owners = (setting.model.variable(symbol.name) for symbol in truth.free_symbols)
     if setting.leaves(truth) or any(map(setting.model.is_random, owners)):
         raise question.options.options["of"].error("what is estimated must be a fixed parameter")
-    question.begin(centre)
+    question.begin(centre, truth)
     name = estimator if estimator.is_Symbol else setting.name_for(estimator, "T U V")
     work.say("The mean of the estimator:")
     expected = question.value(Expectation(name))

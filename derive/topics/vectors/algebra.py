@@ -334,7 +334,7 @@ class Algebra(Affine):
             x == y or are_independent(self.question.model, x.name, y.name) for x, y in pairs(self.stems, repeat=2)
         )
         draws = {law.variable: (law.family.sampler, law.arguments) for law in laws}
-        return Sampled(statistics, draws) if is_fixed else None
+        return Sampled(statistics, draws) if is_fixed and draws else None
 
 
 def _outer(first: Expr, second: Expr) -> Expr:
