@@ -60,7 +60,7 @@ def mutant(seed, corpus=None):
 
 
 def outcome(question, deadline):
-    """answered or refused. Any other exception escapes, as does a refusal that covers one, or a failed verification."""
+    """answered or refused. Anything else raises, as does a refusal that covers a fault, or a failed check."""
     try:
         derivation = ask(f"{question} --deadline {deadline}")
     except (derive.InputError, derive.CannotDerive) as error:

@@ -25,7 +25,7 @@ DOCUMENT_BYTES = 2_000_000
 NOTEBOOK_BYTES = 100_000_000
 # Tokens that one use of a macro may produce, and that all macros and included files may produce together.
 MACRO_TOKENS = 20_000
-DOCUMENT_TOKENS = 3_000_000
+DOCUMENT_TOKENS = 1_500_000
 DESCENT_STEPS = 100_000
 DATA_BYTES = 100_000_000
 _TICK_SECONDS = 0.02

@@ -9,7 +9,7 @@ from sympy import Basic, S
 
 from derive.core.errors import InputError, Place
 from derive.core.logic import Compare
-from derive.core.nodes import Binder, subexpressions
+from derive.core.nodes import Binder, Sum, subexpressions
 
 
 @contextmanager
@@ -25,9 +25,11 @@ def pointing_at(text: str) -> Iterator[None]:
         raise InputError(str(error).partition(", so it is")[0], Place.whole(text)) from None
 
 
-def require_finite_terms(formula: Basic) -> None:
-    """∞ may end a range or be compared with, and nothing else."""
+def require_sound_terms(formula: Basic) -> None:
+    """∞ may end a range or be compared with, and nothing else. No range may end at its own variable."""
     for node in subexpressions(formula):
+        if isinstance(node, Sum) and any(node.variable in end.free_symbols for end in (node.low, node.high)):
+            raise InputError(f"{node.variable} is both the index of a sum and one of its limits")
         parts = node.args[:1] if isinstance(node, Binder) else () if isinstance(node, Compare) else node.args
         if S.Infinity in parts or S.NegativeInfinity in parts:
             raise InputError("∞ is not a number, and cannot stand in a formula")

@@ -17,7 +17,7 @@ from derive.core.solution import Solution
 from derive.notation.declarations import is_law, read_event, read_formula, read_scope, read_subject_law
 from derive.notation.expressions import Reader, name_of
 from derive.notation.printing import text
-from derive.notation.strictly import require_finite_terms
+from derive.notation.strictly import require_sound_terms
 from derive.notation.syntax import Syntax, parse
 from derive.topics.estimation.carrying import carry_over, with_its_sample
 from derive.topics.moments import with_inner_values
@@ -71,7 +71,7 @@ class Question:
             law = self._admitted(read_subject_law(tree, self.scope))
             return law, law.random
         statistic, condition = read_formula(tree, self.scope)
-        require_finite_terms(statistic)
+        require_sound_terms(statistic)
         law = self._admitted(self._law_of(tree, statistic, condition))
         if condition is S.true:
             return law, statistic

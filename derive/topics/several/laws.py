@@ -311,6 +311,8 @@ def _conditional(setting: Setting, joint: JointDensity, variable: Expr, given: G
         raise InputError(
             f"the condition {text(equation(other, value))} is impossible: the density of {text(other)} is 0 there"
         )
+    if any(work.facts.holds(substitute(condition, at)) is False for condition in joint.conditions):
+        raise InputError(f"the condition {text(equation(other, value))} lies on an edge that the support leaves out")
     strip = strips[fits[0]]
     span = strip.inner.substituted(at)
     case = [strip.outer.condition(own)] * (value == other) + [span.condition(point)]

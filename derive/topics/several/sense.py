@@ -12,7 +12,7 @@ from derive.core.joint import JointTable
 from derive.core.logic import AllOf, AnyOf, Compare
 from derive.core.nodes import Probability, subexpressions
 from derive.notation.printing import text
-from derive.notation.strictly import require_finite_terms
+from derive.notation.strictly import require_sound_terms
 from derive.topics.several.events import is_named
 from derive.topics.several.setting import Setting
 from derive.topics.several.terms import Given, averages_in, parts_of
@@ -22,7 +22,7 @@ def require_sense(setting: Setting, *formulas: Basic) -> None:
     """Of every mean, variance and probability in the formulas, and among the declarations."""
     _require_declared(setting, formulas)
     for formula in (*formulas, *setting.known, *(left for left, _ in setting.equations)):
-        require_finite_terms(formula)
+        require_sound_terms(formula)
         for node in averages_in(formula):
             statistics, given = parts_of(node)
             if isinstance(node, Probability):
