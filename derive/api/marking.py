@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import signal
 import sys
+import threading
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from multiprocessing import Pool
 from pathlib import Path
@@ -46,8 +48,26 @@ def _each(paths: list[Path], given: list[str] | None, root: str | None, jobs: in
         yield from map(job, paths)
         return
     # Ctrl-C is the parent's to handle: leaving the block stops the workers.
-    with Pool(min(jobs, len(paths)), signal.signal, (signal.SIGINT, signal.SIG_IGN)) as pool:
+    with ExitStack() as stack:
+        with _interrupt_put_off():
+            pool = stack.enter_context(Pool(min(jobs, len(paths)), signal.signal, (signal.SIGINT, signal.SIG_IGN)))
         yield from pool.imap_unordered(job, paths)
+
+
+@contextmanager
+def _interrupt_put_off() -> Iterator[None]:
+    """A pool that is interrupted while it starts loses track of its workers."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    received: list[int] = []
+    handler = signal.signal(signal.SIGINT, lambda number, _: received.append(number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        if received:
+            signal.raise_signal(signal.SIGINT)
 
 
 def _one(path: Path, given: list[str] | None, root: str | None) -> Report:
