@@ -82,14 +82,18 @@ def _finish(work: Work, title: str, subject: Expr, value: Expr, statistic: Expr,
         return solution
     # λ − λ log λ + Σ ... is a small difference of large terms, while −Σ p log p has no cancellation.
     law = work.laws[0]
+    if not law.discrete and law.origin is None:  # its tail may underflow inside the logarithm
+        return solution
     densities = {Applied(other.name, law.random): other.pieces[0].density for other in work.laws}
     whole = law.total(law.pieces[0].density * release(substitute(statistic, densities)), law.pieces[0].span)
     return replace(solution, steadier_result=work.with_numbers(whole))
 
 
-def in_base(work: Work, subject: Expr, value: Expr, base: Expr) -> tuple[Expr, Expr]:
-    label = Applied(Symbol(f"{subject.args[0].name}_{text(base)}" if base.is_Integer else "H_b"), *subject.args[1:])
-    label = Divergence(*subject.args, base) if isinstance(subject, Divergence) else label
+def in_base(work: Work, subject: Expr, value: Expr, base: Expr, label: Expr | None = None) -> tuple[Expr, Expr]:
+    if label is None and isinstance(subject, Divergence):
+        label = Divergence(*subject.args, base)
+    elif label is None:
+        label = Applied(Symbol(f"{subject.args[0].name}_{text(base)}" if base.is_Integer else "H_b"), *subject.args[1:])
     if value not in (S.Infinity, S.NegativeInfinity, S.NaN):
         work.say("In base {}:", base)
         line = sum_of([term / log(base) for term in ordered_terms(value, ())])
@@ -128,7 +132,8 @@ def _fills_no_gap(work: Work, p: Law, q: Law) -> bool:
     x, table = p.variable, as_table(p, TABLE_SIZE)
     try:
         if table.is_table and p.discrete:
-            return all(work.facts.decide(q.support(piece.span.low)) for piece in table.pieces)
+            listed = {piece.span for piece in q.pieces}
+            return all(each.span in listed or work.facts.decide(q.support(each.span.low)) for each in table.pieces)
         outside = AllOf(*(negate(piece.span.condition(x)) for piece in q.pieces))
         return not any(spans_where(outside, x, piece.span, p.discrete, work.facts) for piece in p.pieces)
     except (Stuck, Undecided):
@@ -175,9 +180,9 @@ def _log_terms(density: Expr, X: Symbol, facts: Facts) -> list[Expr]:
 
 def _piece_by_piece(law: Law, logs: list[tuple[int, Law]], facts: Facts) -> Row:
     x, other = law.variable, logs[-1][1]
-    parts = []
+    parts, points = [], {piece.span: [piece] for piece in other.pieces if piece.span.is_point}
     for piece in law.pieces:
-        for inner in [piece] if other.name == law.name else other.pieces:
+        for inner in [piece] if other.name == law.name else points.get(piece.span, other.pieces):
             for span in spans_where(
                 S.true if inner is piece else inner.span.condition(x), x, piece.span, law.discrete, facts
             ):

@@ -19,6 +19,7 @@ from derive.core.tensors import Array, Eye, is_scalar, names_in, shape_of
 from derive.distributions.vectors import GAUSSIAN, MULTINOMIAL, VectorFamily
 from derive.notation.matrices.problems import Texts
 from derive.notation.printing import text
+from derive.notation.strictly import pointing_at
 from derive.notation.syntax import Syntax
 from derive.notation.vectors.statements import Call, Statements
 from derive.notation.working.declarations import subjects_in
@@ -86,7 +87,8 @@ class VectorReader:
         return capital
 
     def subjects(self, nodes: Sequence[Syntax]) -> list[Expr]:
-        return subjects_in(nodes, self.model)
+        with pointing_at(nodes[0].place.text):
+            return subjects_in(nodes, self.model)
 
     def is_vector(self, name: Expr) -> bool:
         return len(self.model.shapes.get(key_of(name), ())) == 1
@@ -195,6 +197,8 @@ class VectorReader:
         if not isinstance(means, forms.Grid) or {len(means.args), len(rows), *map(len, rows)} != {len(names)}:
             raise call.source.error("a Gaussian with one block for each of these vectors is needed here")
         self.parts += names
+        for name in (name for name in names if not self.is_vector(name)):
+            self._shape(name, 1, self.fresh("q r s k"))
         for name, mean in zip(names, means.args, strict=True):
             self.add_moment([name], mean.args[0])
         for at, first in enumerate(names):
@@ -241,6 +245,8 @@ def _long_enough(formulas: Sequence[Expr], space: Space) -> list[Compare]:
 
 
 def _as_sample(law: VectorLaw, count: Expr, space: Space) -> VectorLaw:
+    if any(isinstance(each, Array) and each.stem == INDEX for each in law.arguments):
+        raise InputError("i is the index of the sample; give this parameter another letter", law.place)
     stem = law.variable.stem
     space.arrays[stem], space.families[stem] = Array.named(stem.name, count, law.length), 1
     return replace(law, variable=space.arrays[stem].at(INDEX), count=count)
