@@ -130,3 +130,30 @@ def test_help_does_not_import_sympy():
     )
     assert "examples:" in run.stdout
     assert "sympy" not in run.stderr
+
+
+def test_an_at_sign_is_a_matrix_product():
+    given = ["X in R^{n x d}", "w in R^d", "y in R^n"]
+    assert (
+        derive.grad(r"\|X @ w - y\|^2", "w", given=given).result
+        == derive.grad(r"\|X w - y\|^2", "w", given=given).result
+    )
+
+
+def test_a_mutable_matrix_is_a_formula():
+    x, y = sympy.symbols("x y")
+    assert derive.jacobian(sympy.Matrix([x * y, x + y]), [x, y]).result == sympy.Matrix([[y, x], [1, 1]])
+
+
+def test_the_tangent_of_a_uniform_angle_is_cauchy():
+    assert derive.density(r"\tan X", given="X ~ U(-pi/2, pi/2)").numpy()(1.0) == pytest.approx(0.5 / float(sympy.pi))
+
+
+def test_a_rational_density_needs_no_cases():
+    mean = derive.mean(r"f(x) = c (\theta + x)/(x + 1), 0 < x < 1", given="theta > 0")
+    assert not mean.result.has(sympy.Piecewise)
+
+
+def test_a_joint_density_needs_two_letters():
+    with pytest.raises(derive.InputError, match="two different letters"):
+        derive.mean("X", given="(X, Y) ~ f(x, e) = 2, 0 < x < y < 1")

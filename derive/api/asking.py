@@ -9,7 +9,7 @@ from fractions import Fraction
 from numbers import Real
 from typing import Any, TypeVar
 
-from sympy import Basic, Eq, S, Symbol
+from sympy import Basic, Eq, MatrixBase, S, Symbol
 
 from derive.api.derivation import Derivation, steps_of
 from derive.api.restating import constant_condition
@@ -74,8 +74,8 @@ class Inputs:
             return value
         if isinstance(value, Derivation):
             return self._of_derivation(value)
-        if isinstance(value, Basic):
-            return self._of_sympy(value)
+        if isinstance(value, Basic | MatrixBase):
+            return self._of_sympy(value.as_immutable() if isinstance(value, MatrixBase) else value)
         if isinstance(value, Real) and not isinstance(value, bool):
             return _number(value)
         raise InputError(f"expected text, a number or a SymPy expression, and not {type(value).__name__}")

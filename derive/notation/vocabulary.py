@@ -89,7 +89,12 @@ SIGNS: dict[str, tuple[str, str]] = {
     spelling: (terminal, value)
     for terminal, table in {
         "SIGN": {"+": "+", "-": "- − – ‐ ‑ —", "±": r"\pm ±", "∓": r"\mp ∓"},
-        "OPERATOR": {"*": r"* cdot times · × ⋅ ∗ \ast", "/": "/ div ÷", "odot": "odot circ ⊙ ∘", "otimes": "otimes ⊗"},
+        "OPERATOR": {
+            "*": r"* @ cdot times · × ⋅ ∗ \ast",
+            "/": "/ div ÷",
+            "odot": "odot circ ⊙ ∘",
+            "otimes": "otimes ⊗",
+        },
         "CARET": {"^": "^ **"},
         "UNDER": {"_": "_"},
         "POSTFIX": {"!": "!", "%": r"% \%", "'": "' ′ ’"},

@@ -141,6 +141,8 @@ def peel(left: Expr, right: Expr, x: Symbol, facts: Facts) -> Peeled:
         return Peeled(left.args[0], acos(right), 0, Prose("take the inverse cosine"))
     elif isinstance(left, sin) and facts.holds(Compare(-pi / 2, "<=", left.args[0], "<=", pi / 2)):
         return Peeled(left.args[0], asin(right), 0, Prose("take the inverse sine"))
+    elif isinstance(left, tan) and facts.holds(Compare(-pi / 2, "<", left.args[0], "<", pi / 2)):
+        return Peeled(left.args[0], atan(right), 0, Prose("take the inverse tangent"))
     elif type(left) in _INVERSES:
         inverse, name = _INVERSES[type(left)]
         return Peeled(left.args[0], inverse(right), 1, Prose(name))

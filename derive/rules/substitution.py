@@ -200,6 +200,9 @@ def scale_to_beta(node: Binder, context: Context) -> Rewrite | None:
     bases = list(dict.fromkeys([*parts.powers, *parts.logs]))
     if parts.exponent != 0 or not parts.obstacles or not all(linear(base, x) for base in bases):
         return None
+    powers = parts.powers.values()
+    if node.high is not S.Infinity and all(p.is_Integer for p in powers) and not parts.logs and min(powers) < 0:
+        return None  # a rational function, which partial fractions integrate with no cases
     roots = list(dict.fromkeys(_root(base, x, facts) for base in bases))
     if len(roots) > 2:
         roots = list(_lines_by_root(node, facts))

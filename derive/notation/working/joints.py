@@ -75,7 +75,10 @@ def _read(variables: tuple[Symbol, ...], node: Syntax, after: Sequence[Syntax], 
     if (heading := heading_of(node)) and len(variables) == len(node.parts[0].parts[1].items) == 2:
         conditions = tuple(exact_decimals(condition) for condition, _ in read_conditions(after, reader))
         density = exact_decimals(reader.expression(heading.body))
-        return JointDensity(variables, entries(node.parts[0].parts[1]), density, gaps_of(conditions), conditions)
+        points = entries(node.parts[0].parts[1])
+        if not all(point.is_Symbol for point in points) or points[0] == points[1]:
+            raise node.parts[0].error("the arguments of a joint density must be two different letters")
+        return JointDensity(variables, points, density, gaps_of(conditions), conditions)
     return None
 
 
