@@ -192,3 +192,7 @@ def test_a_damaged_document_gets_a_report_or_an_input_error(seed):
             )
         with contextlib.suppress(derive.InputError):
             assert "internal error" not in str(check_text("".join(tokens), None))
+
+
+def test_a_macro_that_never_ends_is_named_even_in_a_sentence():
+    assert "never ends" in derive.check(r"\def\a{\a\a} Then $\a = 1$.").rows[0].message

@@ -20,6 +20,7 @@ from derive.checker.stating import declare_given, declares, not_understood, stat
 from derive.core.errors import InputError, Place
 from derive.core.limits import ROW_SECONDS, OutOfTime, within
 from derive.documents.passages import SPELLED, Boundary, Given, Heading, Passage, Position, Problem, Statement
+from derive.documents.tokens import PROBLEM
 from derive.notation.working.declarations import in_order
 from derive.notation.working.laws import UnknownLaw
 
@@ -165,7 +166,7 @@ class _Walk:
         for index, link in enumerate(statement.links):
             finding, left, right = _judged(chain, index)
             # A formula in a sentence that cannot be checked is more likely a mention than a claim.
-            if not (chain.is_aside and finding.verdict == "unchecked"):
+            if not (chain.is_aside and finding.verdict == "unchecked") or PROBLEM in statement.text:
                 self._add(link.position, finding, left, SPELLED[link.sign], right)
         _guarded(partial(results.remember, chain))
         self.last_derivation = chain if results.is_derivation(chain) else self.last_derivation

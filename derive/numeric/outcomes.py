@@ -113,6 +113,10 @@ class Outcomes:
 
     def _with_law(self, name: str, law: Law) -> Value:
         model = self.owner.model
+        # Parents first, so that their own integrals are not taken again at each of this variable's nodes.
+        for parent in sorted(symbol.name for symbol in law.parameters if symbol not in self.owner.point):
+            if model.is_random(parent) and model.law_of(parent) and parent != name:
+                self.value(parent)
         if name in self.pinned:
             value, weights = self.pinned[name], self.owner.density_of(law, self.pinned[name])
         else:
