@@ -12,7 +12,8 @@ from test_acceptance import CASES
 import derive
 from derive.api.phrasing import ask
 from derive.notation.printing import Latex, Text
-from derive.render.measure import cut, width_of
+from derive.render.breaking import cut
+from derive.render.measure import width_of
 
 VARIABLES = [read("x")]
 

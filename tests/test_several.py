@@ -61,6 +61,7 @@ VALUES = [
     ("mean", ["Y | X = x"], ["Y = a + b X + epsilon", "epsilon ~ N(0, 1)", "X, epsilon independent"], "a + b*x"),
     ("variance", ["X"], ["X | M ~ Normal(M, s^2)", "M ~ Normal(m, t^2)"], "s**2 + t**2"),
     ("correlation", ["X", "Y"], ["(X, Y) ~ f(x, y) = (x + 2 y)/4, 0 < x < 2, 0 < y < 1"], "-1/11"),
+    ("mean", ["X"], ["X | N ~ Binomial(N, p)", "N ~ Geometric(q)"], "p/q"),
     ("mean", ["X"], CLASSES, "9/10"),
     ("variance", ["X"], CLASSES, "319/100"),
     ("probability", ["Z = 1 | X = 2"], ["X | Z ~ N(3 Z, 1)", "Z ~ Bernoulli(0.3)"], "1/(1 + 7*exp(-3/2)/3)"),

@@ -8,8 +8,9 @@ import pytest
 import derive
 from derive.api.phrasing import ask
 from derive.cli import main
+from derive.render.breaking import lines_of
 from derive.render.escaping import latex_comment, latex_words, markdown_comment, markdown_words
-from derive.render.measure import lines_of, width_of
+from derive.render.measure import width_of
 
 COURSE = "E, ln, ^T, x^(i)"
 

@@ -21,8 +21,8 @@ from derive.core.facts import Undecided
 from derive.core.limits import OutOfTime, within
 from derive.core.solution import Block, Chain, Prose, Solution, Target
 from derive.notation.printing import Latex, text
+from derive.render.declarations import law_as_text
 from derive.render.page import arrange
-from derive.render.typeset import law_as_text
 from derive.rules.rule import Stuck
 from derive.topics import information, modes, moments, probability, products, quantiles
 from derive.topics.questions import Question

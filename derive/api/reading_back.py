@@ -30,8 +30,8 @@ from derive.numeric.quadrature import Unevaluable
 from derive.numeric.result_check import ResultCheck
 from derive.numeric.step_check import POINTS, RowCheck
 from derive.numeric.tensors import lift
+from derive.render.declarations import declarations_of
 from derive.render.page import Page
-from derive.render.typeset import declarations_of
 
 _WORLDS = 12
 _AGREEMENT = 1e-6

@@ -156,7 +156,9 @@ class Outcomes:
         if np.median(np.abs(tensors.summed(tensors.scale(self.weight, weights), self.axes) / self.total(1) - 1)) > 1e-4:
             raise Unevaluable("a law is too spread out to be combined with another")
         count = owner.trace.axes[axis]
-        if self._is_full or weights.size > count or (weights > 1e-12).sum() <= 2 * _GAUSS_NODES[-1]:
+        # Gauss nodes are not whole numbers, as a number of trials must be.
+        is_size = law.discrete and any(own.discrete and own.high.has(Symbol(name)) for own in owner.model.laws.values())
+        if is_size or self._is_full or weights.size > count or (weights > 1e-12).sum() <= 2 * _GAUSS_NODES[-1]:
             return nodes, weights
         few = gauss_rule(nodes.ravel(), weights.ravel(), _GAUSS_NODES[owner.fineness])
         if few[1].min() < _HEAVY_TAIL:

@@ -14,7 +14,8 @@ from sympy import Basic, S
 from derive.core.solution import Chain, Display, Prose, Table
 from derive.notation.printing import Latex, Text
 from derive.render import bundle
-from derive.render.measure import cut, width_of
+from derive.render.breaking import cut
+from derive.render.measure import width_of
 from derive.render.page import Block, Page, answers, words
 
 # In ems: the room for a row in a narrow window, and in a usual one.
