@@ -260,6 +260,8 @@ class Namer(ABC):
         if declared and (len(declared) != len(axes) or not all(map(self.sizes.match, axes, declared))):
             raise self.error(f"the numbers given for {name} do not have its declared shape")
         whole = self.array(name, *axes)
+        if value.has(S.Infinity, S.NegativeInfinity):
+            raise self.error("a given value must be finite")
         self.space.values[whole] = value
         return whole
 
