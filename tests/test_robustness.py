@@ -70,6 +70,11 @@ def test_questions_that_the_generators_found(question, wanted):
     assert_close(float(gap.subs(dict.fromkeys(gap.free_symbols, 3))), 0)
 
 
+@pytest.mark.parametrize("power", [4, 6, 10])
+def test_a_huge_integral_is_no_evidence_against_a_step(power):
+    assert not derive.variance(f"LogNormal(mu, sigma^{power})").verify().failed
+
+
 @pytest.mark.parametrize("count", ["n", "m"])
 def test_a_sum_with_no_limits_has_as_many_terms_as_it_is_divided_by(count):
     derivation = derive.grad(rf"\frac{{1}}{{2{count}}} \sum_i (w x_i - y_i)^2", wrt="w")

@@ -20,7 +20,7 @@ from derive.numeric.evaluator import Evaluator, Point
 from derive.numeric.quadrature import Array, Unevaluable, add_up, integrate
 from derive.numeric.samples import Compiled
 from derive.numeric.sampling import draw_sample
-from derive.numeric.step_check import POINTS, admissible
+from derive.numeric.step_check import LARGEST_INTEGRAL, POINTS, admissible
 
 SAMPLE_SIZE = 100_000
 # By the normal approximation, a right answer is this many standard errors off once in 1.7 million runs.
@@ -115,6 +115,8 @@ class _Judge:
     def _agreement(self, claimed: float, estimate: float, error: float, quantity: str = "") -> ResultCheck:
         if math.isfinite(estimate) and error > _WIDEST_ERROR * max(abs(estimate), 1e-2):
             raise Unevaluable("the numeric error is too large")
+        if math.isinf(estimate) and LARGEST_INTEGRAL < abs(claimed) < math.inf:
+            raise Unevaluable("the value is too large to tell from an infinite one")
         ok = bool(np.isclose(claimed, estimate, _AGREEMENT + self.rounding, 10 * error + 1e-300, equal_nan=True))
         return ResultCheck("definition", ok, self.shown, claimed, estimate, error, quantity)
 

@@ -27,6 +27,8 @@ _QUADRATURE_DOUBT = 1e-6
 _NOISE = 1e-13
 # An error bar wider than this share of the values proves nothing, unless both are 0 within it.
 _WIDEST_ERROR = 1e-4
+# The mass of a larger integral lies so far out that quadrature takes it for divergence.
+LARGEST_INTEGRAL = 1e50
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,11 @@ def compare(first: Expr, second: Expr, evaluator: Evaluator, confirms: bool = Tr
         a, b = evaluator.estimate(first)[0], evaluator.estimate(second)[0]
     if second is S.NaN and evaluator.mp.isinf(a) and any(law.discrete for law in evaluator.laws[:1]):
         raise Unevaluable("floating point cannot tell a division by zero from an infinite term")
+    if evaluator.is_rough and any(evaluator.is_finite(v) and evaluator.size(v) > LARGEST_INTEGRAL for v in (a, b)):
+        raise Unevaluable("quadrature cannot tell so large a value from an infinite one")
     if not (evaluator.is_finite(a) and evaluator.is_finite(b)):
+        if evaluator.is_rough and second is not S.NaN and evaluator.mp.isinf(a) and evaluator.mp.isnan(b):
+            raise Unevaluable("quadrature left a difference of infinite values")
         return str(a) == str(b), a, b
     if evaluator.distance(a, b) <= _AGREEMENT * max(evaluator.size(a), evaluator.size(b)):
         return True, a, b
