@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
@@ -62,9 +63,9 @@ def compare(first: Expr, second: Expr, evaluator: Evaluator, confirms: bool = Tr
         a, b = evaluator.estimate(first)[0], evaluator.estimate(second)[0]
     if second is S.NaN and evaluator.mp.isinf(a) and any(law.discrete for law in evaluator.laws[:1]):
         raise Unevaluable("floating point cannot tell a division by zero from an infinite term")
-    if evaluator.is_rough and any(evaluator.is_finite(v) and evaluator.size(v) > LARGEST_INTEGRAL for v in (a, b)):
-        raise Unevaluable("quadrature cannot tell so large a value from an infinite one")
     if not (evaluator.is_finite(a) and evaluator.is_finite(b)):
+        if evaluator.is_rough and any(evaluator.is_finite(v) and evaluator.size(v) > LARGEST_INTEGRAL for v in (a, b)):
+            raise Unevaluable("quadrature cannot tell so large a value from an infinite one")
         if evaluator.is_rough and second is not S.NaN and evaluator.mp.isinf(a) and evaluator.mp.isnan(b):
             raise Unevaluable("quadrature left a difference of infinite values")
         return str(a) == str(b), a, b
@@ -78,7 +79,7 @@ def compare(first: Expr, second: Expr, evaluator: Evaluator, confirms: bool = Tr
     if not evaluator.careful and (confirms or gap <= max(100 * error, _WIDEST_ERROR * size, _NOISE)):
         return compare(first, second, evaluator.carefully())
     # Quadrature can understate its own error, as it does on a slowly damped wave.
-    is_noise = gap == size < _NOISE
+    is_noise = gap == size < _NOISE or size > sys.float_info.max
     if not gap > error or (evaluator.is_rough and (gap <= _QUADRATURE_DOUBT * size or is_noise)):
         raise Unevaluable("the numeric error is too large")
     return False, a, b
