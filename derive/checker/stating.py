@@ -13,11 +13,11 @@ from derive.checker.sides import reason_for
 from derive.core.errors import CannotDerive, InputError
 from derive.core.model import Model
 from derive.documents.passages import Statement
-from derive.notation.syntax import parse
+from derive.notation.syntax import parse, without_guard
 from derive.notation.typed_laws import heading_of
 from derive.notation.vocabulary import GREEK
 from derive.notation.working.declarations import declare
-from derive.notation.working.laws import UnknownLaw, without_guard
+from derive.notation.working.laws import UnknownLaw
 from derive.notation.working.reader import WorkingReader
 
 _OPENS_CASE = re.compile(r"\b(for|if|when|case)\W*$", re.IGNORECASE)

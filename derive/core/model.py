@@ -156,6 +156,9 @@ class Model:
     # Values that a variable is said to take, and so must be among its atoms.
     landmarks: dict[str, tuple[Expr, ...]] = field(default_factory=dict)
 
+    def body_of(self, name: str) -> Expr | None:
+        return own.body if (own := self.definitions.get(name)) else None
+
     def __post_init__(self) -> None:
         self._stems: dict[Basic, frozenset[str] | None] = {}
 

@@ -16,7 +16,7 @@ from derive.distributions.catalogue import find_family
 from derive.notation.conditions import declare, read_conditions
 from derive.notation.expressions import Reader, core_of, name_of
 from derive.notation.named_laws import family_call, read_family
-from derive.notation.syntax import Syntax
+from derive.notation.syntax import Syntax, without_guard
 from derive.notation.typed_laws import heading_of, point_masses, read_density, read_table
 
 Statement = Sequence[Syntax]
@@ -69,7 +69,7 @@ def statements_in(items: Statement) -> list[Statement]:
     """Split at the commas that start something new; the others continue a list or a support."""
     statements: list[list[Syntax]] = []
     for item in items:
-        starts = opening(item).kind == "law" or heading_of(item) is not None
+        starts = without_guard(item).kind == "law" or heading_of(item) is not None
         last = statements[-1] if statements else None
         typed = heading_of(without_subject(last[0])) if last else None
         if last and _is_chance_of_event(last[0]):
@@ -91,10 +91,6 @@ def _is_chance_of_event(item: Syntax) -> bool:
     if heading is None or heading.is_mass or item.kind == "guarded" or "P" not in item.parts[0].parts[0].place.excerpt:
         return False
     return heading.variable.name[0].isupper() and heading.variable not in _bare_symbols(heading.body)
-
-
-def opening(item: Syntax) -> Syntax:
-    return item.parts[0] if item.kind == "guarded" else item
 
 
 def without_subject(item: Syntax) -> Syntax:
@@ -124,7 +120,7 @@ def _declares_law(statement: Statement) -> bool:
         return len(statement) > 1 or first.kind == "guarded"
     if _defined_name(first):
         return _is_family(first.parts[2]) or any(item.kind == "entry" for item in first.parts[2].items)
-    return opening(first).kind == "law"
+    return without_guard(first).kind == "law"
 
 
 def _define_all(definitions: list[Syntax], scope: Scope) -> None:
@@ -173,7 +169,7 @@ def _declare_ranges(statement: Statement, scope: Scope) -> None:
 
 
 def _declare_law(statement: Statement, scope: Scope) -> Law:
-    first = opening(statement[0])
+    first = without_guard(statement[0])
     if heading_of(statement[0]):
         law = read_law(statement, scope)
         key = law.random
@@ -237,7 +233,7 @@ def _typed_variables(scope: Scope) -> set[Symbol]:
 def is_law(tree: Syntax, scope: Scope) -> bool:
     """Whether a subject is a distribution, as opposed to a formula in declared variables."""
     first = tree.items[0] if tree.kind == "list" else tree
-    if point_masses(tree.items) or heading_of(first) or opening(first).kind == "law":
+    if point_masses(tree.items) or heading_of(first) or without_guard(first).kind == "law":
         return True
     if first.is_group("{", "\\{"):
         return len(first.items) > 1 or first.items[0].kind == "entry"
@@ -264,7 +260,7 @@ def read_subject_law(tree: Syntax, scope: Scope, suffix: str = "") -> Law:
     if name and Symbol(name) in scope.laws:
         return scope.laws[Symbol(name)]
     items = tree.items if tree.kind == "list" else (tree,)
-    if opening(items[0]).kind == "law":
+    if without_guard(items[0]).kind == "law":
         return _declare_law(items, scope)
     return read_law(items, scope, suffix=suffix)
 

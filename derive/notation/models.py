@@ -16,14 +16,13 @@ from derive.core.scope import Scope
 from derive.notation.declarations import (
     Statement,
     is_law,
-    opening,
     read_law,
     scope_of,
     statements_in,
     without_subject,
 )
 from derive.notation.expressions import Reader, name_of, unwrapped
-from derive.notation.syntax import Syntax, parse
+from derive.notation.syntax import Syntax, parse, without_guard
 from derive.notation.typed_laws import heading_of
 
 _IID = re.compile(
@@ -77,7 +76,9 @@ def read_model(subject: str, names: Sequence[str], given: Sequence[str], is_baye
     tree, *others = (parse(_without_iid(text)) for text in (subject, *given))
     items = tree.items if tree.kind == "list" else (tree,)
     statements = [statement for other in others for statement in _statements(other)]
-    is_model = (tree.kind != "NAME" and is_law(tree, Scope())) or any(opening(item).kind == "law" for item in items)
+    is_model = (tree.kind != "NAME" and is_law(tree, Scope())) or any(
+        without_guard(item).kind == "law" for item in items
+    )
     wanted = [item for text in names for item in parse(text).items] + ([] if is_model else list(items))
     laws = [_declared(statement) for statement in statements if _declares_law(statement)]
     own = _declared(next(_statements(tree))) if is_model else None
@@ -128,18 +129,18 @@ def _statements(tree: Syntax) -> Iterator[Statement]:
 def _declares_law(statement: Statement) -> bool:
     heading = heading_of(statement[0])
     is_typed = heading is not None and (heading.is_proportional or len(statement) > 1 or statement[0].kind == "guarded")
-    return is_typed or any(opening(item).kind == "law" for item in statement)
+    return is_typed or any(without_guard(item).kind == "law" for item in statement)
 
 
 def _declared(statement: Statement) -> _Declared:
-    at = next((index for index, item in enumerate(statement) if opening(item).kind == "law"), None)
+    at = next((index for index, item in enumerate(statement) if without_guard(item).kind == "law"), None)
     if at is None:
         if heading_of(statement[0]) is None:
             return _Declared([], False, statement)
-        first = opening(statement[0]).parts[0].parts[1].items[0]
+        first = without_guard(statement[0]).parts[0].parts[1].items[0]
         variable = first.parts[0] if first.kind == "given" else first
         return _Declared([variable.parts[2] if variable.kind == "relation" else variable], False, statement)
-    left = [*statement[:at], opening(statement[at]).parts[0]]
+    left = [*statement[:at], without_guard(statement[at]).parts[0]]
     bar = next((index for index, node in enumerate(left) if node.kind == "given"), len(left))
     subjects = [*left[:bar], *(node.parts[0] for node in left[bar : bar + 1])]
     if len(subjects) > 1 and not any(node.kind == "DOTS" for node in subjects):

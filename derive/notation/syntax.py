@@ -93,3 +93,7 @@ def _convert(text: str, node: Tree[Token] | Token, depth: int) -> Syntax:
         raise InputError("the formula is nested too deeply", Place.whole(text))
     parts = tuple(_convert(text, child, depth + 1) for child in node.children)
     return Syntax(str(node.data), "", parts, parts[0].through(parts[-1]))
+
+
+def without_guard(item: Syntax) -> Syntax:
+    return item.parts[0] if item.kind == "guarded" else item

@@ -21,7 +21,7 @@ from derive.notation.conditions import declare, read_conditions
 from derive.notation.expressions import Reader, core_of, name_of, unwrapped
 from derive.notation.printing import text
 from derive.notation.sets import listed, membership
-from derive.notation.syntax import Syntax
+from derive.notation.syntax import Syntax, without_guard
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class _Branch:
 
 
 def heading_of(item: Syntax) -> Heading | None:
-    statement = item.parts[0] if item.kind == "guarded" else item
+    statement = without_guard(item)
     if statement.kind != "relation" or statement.operators not in (["="], ["propto"]):
         return None
     call, body = statement.operands
@@ -74,7 +74,7 @@ def read_density(heading: Heading, items: Sequence[Syntax], scope: Scope, random
     if (body := unwrapped(branches[0].value)).is_group("cases"):
         outer = branches[0].conditions or []
         first = body.items[0]
-        branches = _branches(first.parts[0] if first.kind == "guarded" else first, body.items, reader, x)
+        branches = _branches(without_guard(first), body.items, reader, x)
     scale = fresh_symbol("c C", scope.symbols) if heading.is_proportional else S.One
 
     guarded: list[tuple[Expr, Basic]] = []

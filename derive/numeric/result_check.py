@@ -20,7 +20,7 @@ from derive.numeric.evaluator import Evaluator, Point
 from derive.numeric.quadrature import Array, Unevaluable, add_up, integrate
 from derive.numeric.samples import Compiled
 from derive.numeric.sampling import draw_sample
-from derive.numeric.step_check import LARGEST_INTEGRAL, POINTS, admissible
+from derive.numeric.step_check import LARGEST_INTEGRAL, POINTS, WIDEST_ERROR, admissible
 
 SAMPLE_SIZE = 100_000
 # By the normal approximation, a right answer is this many standard errors off once in 1.7 million runs.
@@ -29,7 +29,6 @@ STANDARD_ERRORS = 5
 _LARGEST_KURTOSIS = SAMPLE_SIZE / 50
 _CANDIDATES = 12
 _AGREEMENT = 1e-6
-_WIDEST_ERROR = 1e-4
 
 
 @dataclass(frozen=True)
@@ -113,7 +112,7 @@ class _Judge:
         self.shown = drawn_values(solution, evaluator.point)
 
     def _agreement(self, claimed: float, estimate: float, error: float, quantity: str = "") -> ResultCheck:
-        if math.isfinite(estimate) and error > _WIDEST_ERROR * max(abs(estimate), 1e-2):
+        if math.isfinite(estimate) and error > WIDEST_ERROR * max(abs(estimate), 1e-2):
             raise Unevaluable("the numeric error is too large")
         if math.isinf(estimate) and LARGEST_INTEGRAL < abs(claimed) < math.inf:
             raise Unevaluable("the value is too large to tell from an infinite one")

@@ -27,7 +27,7 @@ _QUADRATURE_DOUBT = 1e-6
 # What floats may leave of a total that is 0.
 _NOISE = 1e-13
 # An error bar wider than this share of the values proves nothing, unless both are 0 within it.
-_WIDEST_ERROR = 1e-4
+WIDEST_ERROR = 1e-4
 # The mass of a larger integral lies so far out that quadrature takes it for divergence.
 LARGEST_INTEGRAL = 1e50
 
@@ -73,14 +73,14 @@ def compare(first: Expr, second: Expr, evaluator: Evaluator, confirms: bool = Tr
         return True, a, b
     (a, a_error), (b, b_error) = evaluator.estimate(first), evaluator.estimate(second)
     gap, size, error = evaluator.distance(a, b), max(evaluator.size(a), evaluator.size(b)), 10 * (a_error + b_error)
-    is_sharp = error <= _WIDEST_ERROR * size or size <= error <= _WIDEST_ERROR
+    is_sharp = error <= WIDEST_ERROR * size or size <= error <= WIDEST_ERROR
     if (gap <= error and is_sharp) or gap <= _AGREEMENT * size:
         return True, a, b
-    if not evaluator.careful and (confirms or gap <= max(100 * error, _WIDEST_ERROR * size, _NOISE)):
+    if not evaluator.careful and (confirms or gap <= max(100 * error, WIDEST_ERROR * size, _NOISE)):
         return compare(first, second, evaluator.carefully())
     # Quadrature can understate its own error, as it does on a slowly damped wave.
-    is_noise = gap == size < _NOISE or size > sys.float_info.max
-    if not gap > error or (evaluator.is_rough and (gap <= _QUADRATURE_DOUBT * size or is_noise)):
+    is_out_of_range = gap == size < _NOISE or size > sys.float_info.max
+    if not gap > error or (evaluator.is_rough and (gap <= _QUADRATURE_DOUBT * size or is_out_of_range)):
         raise Unevaluable("the numeric error is too large")
     return False, a, b
 

@@ -105,14 +105,11 @@ class Namer(ABC):
         if 0 in numbers:  # otherwise a bias
             return Symbol(stem) in self.from_zero
         is_indexed = any(node.args[0].name == stem for node in self.elements) and Symbol(stem) not in self.loose
-        if is_indexed or self.model.shapes.get(stem) or isinstance(body := self._body(stem), forms.Grid):
+        if is_indexed or self.model.shapes.get(stem) or isinstance(body := self.model.body_of(stem), forms.Grid):
             return True
         # In z = z₁ + z₂ they are names of their own.
         is_apart = body is not None and all(split(key_of(node))[0] != stem for node in self.model.unfolded(body))
         return is_apart and is_column(self._whole(stem))
-
-    def _body(self, name: str) -> Basic | None:
-        return own.body if (own := self.model.definitions.get(name)) else None
 
     def _family_count(self, name: str) -> int:
         return next((count for count in (1, 2) if self.model.shapes.get(name + "_*" * count)), 0)
@@ -185,7 +182,7 @@ class Namer(ABC):
             return self._defined(name, own)
         capital = name.upper()
         is_row = (family == 1 or count == 2) and name not in model.shapes and len(name) == 1 and capital != name
-        if is_row and (len(model.shapes.get(capital, ())) == 2 or isinstance(self._body(capital), forms.Grid)):
+        if is_row and (len(model.shapes.get(capital, ())) == 2 or isinstance(self.model.body_of(capital), forms.Grid)):
             matrix = self._whole(capital)
             if family and not self.sizes.match(matrix.axes[-1], self._axes(f"{name}_*")[-1]):
                 raise self.error(f"the rows of {capital} and the vectors {name}_i differ in length")

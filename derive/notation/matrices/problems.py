@@ -112,12 +112,9 @@ class Texts:
                 continue
             own = f"{base.value}_{script.value}"
             is_vector = len(model.shapes.get(base.value, ())) == 1 or base.is_group("(")
-            is_likely = base.value in summed or isinstance(self._body(base.value), forms.Softmax)
+            is_likely = base.value in summed or isinstance(self.model.body_of(base.value), forms.Softmax)
             if is_vector or (is_likely and own not in model.shapes and own not in model.definitions):
                 model.integers.add(script.value)
-
-    def _body(self, name: str) -> Basic | None:
-        return own.body if (own := self.model.definitions.get(name)) else None
 
     def _defines(self, left: Syntax) -> bool:
         return core_of(left).kind in ("NAME", "accent") and left.kind != "run"

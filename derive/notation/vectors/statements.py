@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 
 from derive.distributions.vectors import GAUSSIAN, VectorFamily, find_vector_family
 from derive.notation.expressions import core_of
-from derive.notation.syntax import Syntax, parse
+from derive.notation.syntax import Syntax, parse, without_guard
 from derive.notation.working.declarations import split_statements
-from derive.notation.working.laws import family_named, without_guard
+from derive.notation.working.laws import family_named
 from derive.notation.working.runs import flatten
 
 # The x of R^{n x d}.

@@ -27,7 +27,7 @@ from derive.core.model import (
 from derive.core.nodes import Probability
 from derive.notation.declarations import statements_in
 from derive.notation.expressions import core_of
-from derive.notation.syntax import Syntax, parse
+from derive.notation.syntax import Syntax, parse, without_guard
 from derive.notation.typed_laws import heading_of
 from derive.notation.working import definitions, dots, laws, names, ranges
 from derive.notation.working.joints import add_joint
@@ -71,7 +71,7 @@ def tree_of(text: str) -> Syntax:
 
 
 def law_among(items: Sequence[Syntax]) -> int | None:
-    return next((index for index, item in enumerate(items) if laws.without_guard(item).kind == "law"), None)
+    return next((index for index, item in enumerate(items) if without_guard(item).kind == "law"), None)
 
 
 def declare(text: str, model: Model) -> None:

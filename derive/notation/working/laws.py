@@ -30,7 +30,7 @@ from derive.distributions.vectors import CATEGORICAL, GAUSSIAN, VectorFamily, fa
 from derive.notation.declarations import read_law
 from derive.notation.expressions import core_of
 from derive.notation.named_laws import family_arguments, implied_by_positivity
-from derive.notation.syntax import Syntax
+from derive.notation.syntax import Syntax, without_guard
 from derive.notation.typed_laws import heading_of
 from derive.notation.working import declarations, densities, ranges
 from derive.notation.working.joints import declare_joint
@@ -44,10 +44,6 @@ class UnknownLaw(Exception):
     def __init__(self, law: str, nearest: str) -> None:
         super().__init__(f"the law {law} is not known, so it is taken to be any law")
         self.nearest = nearest
-
-
-def without_guard(item: Syntax) -> Syntax:
-    return item.parts[0] if item.kind == "guarded" else item
 
 
 def declare_law(before: Sequence[Syntax], item: Syntax, after: Sequence[Syntax], model: Model, measure: str) -> None:

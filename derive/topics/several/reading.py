@@ -25,11 +25,11 @@ from derive.notation.declarations import read_law, without_subject
 from derive.notation.expressions import name_of
 from derive.notation.printing import text
 from derive.notation.strictly import pointing_at
-from derive.notation.syntax import Syntax, parse
+from derive.notation.syntax import Syntax, parse, without_guard
 from derive.notation.vocabulary import GREEK
 from derive.notation.working import declarations
 from derive.notation.working.events import sections_of
-from derive.notation.working.laws import case_in, without_guard
+from derive.notation.working.laws import case_in
 from derive.notation.working.long_tables import long_table
 from derive.notation.working.reader import WorkingReader
 from derive.topics.several.setting import INDEX, Setting
